@@ -14,7 +14,7 @@ from numpy import uint32 as u32
 from numpy import uint64 as u64
 
 from lightrt.runtime import settings as _settings
-from lightrt.runtime import thread_limits as _thread_limits
+from lightrt.runtime.interop import thread_limits as _thread_limits
 from lightrt.runtime.settings import get_num_threads, seed, set_num_threads
 
 __version__ = "0.1.0"
@@ -57,10 +57,10 @@ if _typing.TYPE_CHECKING:
     from lightrt.profiling.merging import merge_reports
     from lightrt.profiling.overhead import overhead_report, reset_overhead
     from lightrt.profiling.profiler import Profiler
-    from lightrt.runtime.arrays import ndarray
-    from lightrt.runtime.decorators import batch, data_oriented, func, kernel
-    from lightrt.runtime.devices import cpu, cuda, gpu, init, sync
-    from lightrt.runtime.fields import field
+    from lightrt.runtime.data.arrays import ndarray
+    from lightrt.runtime.data.devices import cpu, cuda, gpu, init, sync
+    from lightrt.runtime.data.fields import field
+    from lightrt.runtime.dispatch.decorators import batch, data_oriented, func, kernel
 else:
     _NAMES_BY_MODULE = {
         "compiler.errors": "CompileError",
@@ -75,10 +75,10 @@ else:
         "profiling.merging": "merge_reports",
         "profiling.overhead": "overhead_report reset_overhead",
         "profiling.profiler": "Profiler",
-        "runtime.arrays": "ndarray",
-        "runtime.devices": "cpu cuda gpu init sync",
-        "runtime.fields": "field",
-        "runtime.decorators": "batch data_oriented func kernel",
+        "runtime.data.arrays": "ndarray",
+        "runtime.data.devices": "cpu cuda gpu init sync",
+        "runtime.data.fields": "field",
+        "runtime.dispatch.decorators": "batch data_oriented func kernel",
     }
 
     def __getattr__(name: str) -> object:

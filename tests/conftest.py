@@ -43,12 +43,12 @@ class Cpu:
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-shortcuts", action="store_true", help="launch through the C loops, as off x86-64")
+    parser.addoption("--no-guard-stubs", action="store_true", help="launch through the C loops, as off x86-64")
 
 
 def pytest_configure(config):
-    if config.option.no_shortcuts:
-        importlib.import_module("lightrt._native").allow_shortcuts(False)
+    if config.option.no_guard_stubs:
+        importlib.import_module("lightrt._native").allow_guard_stubs(False)
     use_a_temporary_cache(config)
     config.addinivalue_line("markers", "cuda: runs on a GPU, or on the doubles if there is none")
 

@@ -17,8 +17,8 @@ import lightrt as lr
 from lightrt.backends.cpu import loader, toolchain
 from lightrt.cli import main
 from lightrt.cli.cache import describe_cache
-from lightrt.runtime import cache, cpu_code
-from lightrt.runtime.cache_folder import CacheFolder
+from lightrt.runtime.build import cache, cpu_code
+from lightrt.runtime.build.cache_folder import CacheFolder
 
 from .support import report_of
 

@@ -20,7 +20,7 @@ def test_only_the_launcher_and_the_settings_are_loaded(run_script):
         loaded = sys.modules.keys() - before
         print(*sorted(name for name in loaded if name.split(".")[0] not in sys.stdlib_module_names))
     """
-    runtime = ["lightrt.runtime", "lightrt.runtime.settings", "lightrt.runtime.thread_limits"]
+    runtime = [f"lightrt.runtime{part}" for part in ("", ".interop", ".interop.thread_limits", ".settings")]
     assert run_script(script, prelude="").split() == ["lightrt", "lightrt._host", "lightrt._native", *runtime]
 
 

@@ -19,9 +19,9 @@ from lightrt import _native
 
 @pytest.fixture(autouse=True, params=["shortcuts", "loops"])
 def _either_way(request):
-    _native.allow_shortcuts(request.param == "shortcuts")
+    _native.allow_guard_stubs(request.param == "shortcuts")
     yield
-    _native.allow_shortcuts(not request.config.option.no_shortcuts)
+    _native.allow_guard_stubs(not request.config.option.no_guard_stubs)
 
 
 def read_member(owner):

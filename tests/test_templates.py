@@ -86,7 +86,7 @@ def test_a_template_that_keeps_changing_warns_and_stops_compiling():
 
 
 def test_specialisations_are_bounded(monkeypatch):
-    monkeypatch.setattr("lightrt.runtime.specializer.MOST_SPECIALIZATIONS", 256)
+    monkeypatch.setattr("lightrt.runtime.dispatch.specializer.MOST_SPECIALIZATIONS", 256)
 
     @lr.kernel
     def length(text: lr.template()):

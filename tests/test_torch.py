@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import lightrt as lr
-from lightrt.runtime import torch_access
+from lightrt.runtime.interop import torch_access
 
 from .support import DTYPES, assert_names, report_of
 

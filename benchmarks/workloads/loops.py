@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from lightrt.runtime.kernel import Kernel
+from lightrt.runtime.dispatch.kernel import Kernel
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.harness.work import Work
 from kernels.workloads import WORKLOADS
-from lightrt.runtime.kernel import Kernel
+from lightrt.runtime.dispatch.kernel import Kernel
 
 
 class Steps(Work):

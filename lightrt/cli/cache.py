@@ -2,7 +2,7 @@
 
 import sys
 
-from lightrt.runtime.cache_folder import CacheFolder
+from lightrt.runtime.build.cache_folder import CacheFolder
 
 
 def describe_cache() -> str:

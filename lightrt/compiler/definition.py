@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lightrt.compiler.dtypes import SUPPORTED, is_supported
+from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.compiler.source import remember_file_of
 from lightrt.language import types
 from lightrt.language.elements import CompoundType, MatrixType, OpenMatrixType, StructType

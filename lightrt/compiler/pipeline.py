@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from lightrt.compiler import ir
 from lightrt.compiler.passes.accumulators import accumulate_in_registers
-from lightrt.compiler.passes.bounds import drop_proven_checks
-from lightrt.compiler.passes.liveness import remove_dead_code
+from lightrt.compiler.passes.check_hoisting import drop_proven_checks
+from lightrt.compiler.passes.dead_code import remove_dead_code
 from lightrt.compiler.passes.parallelize import SerialLoop, parallelize
-from lightrt.compiler.passes.repeats import merge_repeated_checks
+from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
 from lightrt.profiling.passes import timed_pass
 
 

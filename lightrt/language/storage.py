@@ -39,15 +39,15 @@ def is_cupy(kind: type) -> bool:
 
 
 def is_array(value: object) -> bool:
-    return isinstance(value, np.ndarray | _native.Loan) or is_cupy(type(value))
+    return isinstance(value, np.ndarray | _native.BorrowedArray) or is_cupy(type(value))
 
 
 def gpu_of(value: Any) -> int | None:
     """None for anything but an array that is on a GPU."""
-    if isinstance(value, _native.Loan):
+    if isinstance(value, _native.BorrowedArray):
         return value.gpu
     return value.data.device_id if is_cupy(type(value)) else None
 
 
-#: Takes another library's array, and lends its memory for one launch. See runtime/lenders.py.
-Lender = Callable[[Any], _native.Loan]
+#: Takes another library's array, and borrows its memory for one launch. See runtime/interop/array_import.py.
+ArrayImporter = Callable[[Any], _native.BorrowedArray]

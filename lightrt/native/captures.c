@@ -31,7 +31,7 @@ static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
         return index < Py_SIZE(parent) ? Py_NewRef(PyList_GET_ITEM(parent, index)) : NULL;
     case FETCH_CLOSURE:
         return Py_XNewRef(PyCell_GET(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), index)));
-    case FETCH_LOAN:
+    case FETCH_BORROWED:
         *called_out = true;
         return call_lender(capture->holder, parent);
     case FETCH_SELF:
@@ -78,8 +78,8 @@ static bool same_constant(PyObject *value, PyObject *expected) {
 static bool passes(const Capture *capture, PyObject *value) {
     PyObject *expected = capture->expected;
     switch (capture->guard) {
-    case GUARD_WORD:
-        return word_of(value) == capture->word;
+    case GUARD_TYPE_KEY:
+        return type_key_of(value) == capture->word;
     case GUARD_LENGTH:
         return (PyObject *)Py_TYPE(value) == expected && (Word)Py_SIZE(value) == capture->word;
     case GUARD_FUNCTION:
@@ -92,7 +92,7 @@ static bool passes(const Capture *capture, PyObject *value) {
 
 /* A path that has gone, or an array that will not be lent, is a miss: Python then reports it by name. */
 COLD static Match judge_failure(const Capture *capture) {
-    PyObject *excused = capture->fetch == FETCH_LOAN ? PyExc_Exception : PyExc_LookupError;
+    PyObject *excused = capture->fetch == FETCH_BORROWED ? PyExc_Exception : PyExc_LookupError;
     if (PyErr_Occurred() && (PyErr_ExceptionMatches(PyExc_AttributeError) || PyErr_ExceptionMatches(excused)))
         PyErr_Clear();
     return PyErr_Occurred() ? MATCH_ERROR : MATCH_NO;
@@ -141,9 +141,9 @@ int parse_capture(PyObject *description, Py_ssize_t position, Capture *capture) 
 static const Constant constants[] = {
     CONSTANT(FETCH_GLOBAL), CONSTANT(FETCH_CELL),
     CONSTANT(FETCH_ATTRIBUTE), CONSTANT(FETCH_ITEM), CONSTANT(FETCH_LIST_ITEM), CONSTANT(FETCH_CLOSURE),
-    CONSTANT(FETCH_LOAN),
+    CONSTANT(FETCH_BORROWED),
     CONSTANT(FETCH_SELF), CONSTANT(FETCH_STORED), CONSTANT(FETCH_TUPLE_ITEM),
-    CONSTANT(GUARD_WORD), CONSTANT(GUARD_IDENTITY), CONSTANT(GUARD_CONSTANT),
+    CONSTANT(GUARD_TYPE_KEY), CONSTANT(GUARD_IDENTITY), CONSTANT(GUARD_CONSTANT),
     CONSTANT(GUARD_LENGTH), CONSTANT(GUARD_FUNCTION), CONSTANT(GUARD_ABSENT),
     {0},
 };

@@ -92,9 +92,9 @@ bool pack_leaf(const Leaf *leaf, PyObject *value, Slot *context) {
         pack_geometry(&geometry, value, leaf->packing == PACK_STRIDED, slots);
         return true;
     }
-    case PACK_LOAN_DENSE:
-    case PACK_LOAN_STRIDED:
-        pack_geometry(&((Loan *)value)->geometry, value, leaf->packing == PACK_LOAN_STRIDED, slots);
+    case PACK_BORROWED_DENSE:
+    case PACK_BORROWED_STRIDED:
+        pack_geometry(&((BorrowedArray *)value)->geometry, value, leaf->packing == PACK_BORROWED_STRIDED, slots);
         return true;
     case PACK_CUPY_DENSE:
     case PACK_CUPY_STRIDED:
@@ -125,11 +125,11 @@ Py_ssize_t parse_leaf(PyObject *description, Py_ssize_t values, Leaf *leaf) {
     leaf->most = most;
     switch (packing) {
     case PACK_DENSE:
-    case PACK_LOAN_DENSE:
+    case PACK_BORROWED_DENSE:
     case PACK_CUPY_DENSE:
         return ARRAY_EXTENTS + leaf->ndim;
     case PACK_STRIDED:
-    case PACK_LOAN_STRIDED:
+    case PACK_BORROWED_STRIDED:
     case PACK_CUPY_STRIDED:
         return ARRAY_EXTENTS + 2 * leaf->ndim;
     case PACK_COMPLEX:
@@ -140,8 +140,8 @@ Py_ssize_t parse_leaf(PyObject *description, Py_ssize_t values, Leaf *leaf) {
 }
 
 static const Constant constants[] = {
-    CONSTANT(PACK_DENSE), CONSTANT(PACK_LOAN_DENSE), CONSTANT(PACK_CUPY_DENSE),
-    CONSTANT(PACK_STRIDED), CONSTANT(PACK_LOAN_STRIDED), CONSTANT(PACK_CUPY_STRIDED),
+    CONSTANT(PACK_DENSE), CONSTANT(PACK_BORROWED_DENSE), CONSTANT(PACK_CUPY_DENSE),
+    CONSTANT(PACK_STRIDED), CONSTANT(PACK_BORROWED_STRIDED), CONSTANT(PACK_CUPY_STRIDED),
     CONSTANT(PACK_PY_FLOAT), CONSTANT(PACK_PY_INT), CONSTANT(PACK_INTEGER), CONSTANT(PACK_REAL), CONSTANT(PACK_COMPLEX),
     CONSTANT(PACK_REFERENCE),
     {0},

@@ -12,8 +12,8 @@ typedef enum {
     PACK_REAL,      /* any real number as a double */
     PACK_COMPLEX,   /* any number as two doubles */
     PACK_REFERENCE, /* the object itself, borrowed */
-    PACK_LOAN_DENSE,
-    PACK_LOAN_STRIDED,
+    PACK_BORROWED_DENSE,
+    PACK_BORROWED_STRIDED,
     PACK_CUPY_DENSE,
     PACK_CUPY_STRIDED,
 } Packing;

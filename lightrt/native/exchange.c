@@ -42,22 +42,22 @@ static int vet_tensor(Exchange *self, PyObject *tensor) {
     return 0;
 }
 
-static Loan *lend_vetted(Exchange *self, PyObject *tensor) {
+static BorrowedArray *lend_vetted(Exchange *self, PyObject *tensor) {
     DlTensor described;
     if (vet_tensor(self, tensor) || self->table->describe(tensor, &described))
         return NULL;
-    Loan *loan = lend_tensor(tensor, &described, true);
+    BorrowedArray *loan = lend_tensor(tensor, &described, true);
     if (loan)
         loan->keep = Py_NewRef(self->keep);
     return loan;
 }
 
 /* Only an export says whether the memory may be written. */
-static Loan *lend_exported(Exchange *self, PyObject *array) {
+static BorrowedArray *lend_exported(Exchange *self, PyObject *array) {
     DlManaged *managed;
     if (self->table->export(array, &managed))
         return NULL;
-    Loan *loan = lend_managed(array, managed, true);
+    BorrowedArray *loan = lend_managed(array, managed, true);
     if (loan)
         loan->managed = managed;
     else

@@ -6,8 +6,8 @@
 static_assert(sizeof(npy_intp) == sizeof(int64_t), "numpy's extents are read in place");
 
 bool read_geometry(PyObject *value, Geometry *found, Axes *room) {
-    if (Py_IS_TYPE(value, &LoanType)) {
-        *found = ((Loan *)value)->geometry;
+    if (Py_IS_TYPE(value, &BorrowedArrayType)) {
+        *found = ((BorrowedArray *)value)->geometry;
         return true;
     }
     if (!PyArray_Check(value))

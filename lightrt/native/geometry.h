@@ -9,7 +9,7 @@ typedef struct {
     char *data;
     int ndim;
     int device;     /* with FLAG_CUDA, which GPU; otherwise 0 */
-    uint32_t flags; /* contiguity, NPY_ARRAY_WRITEABLE, FLAG_CUDA and FLAG_LOAN */
+    uint32_t flags; /* contiguity, NPY_ARRAY_WRITEABLE, FLAG_CUDA and FLAG_BORROWED */
     PyArray_Descr *dtype;
     const int64_t *extents, *strides;
 } Geometry;

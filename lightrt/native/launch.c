@@ -26,7 +26,7 @@ HOT bool read_words(PyObject *const *args, Py_ssize_t count, Word *words) {
     if (PyErr_Occurred())
         return false;
     for (Py_ssize_t i = 0; i < count; i++)
-        if ((words[i] = word_of(args[i])) == WORD_ERROR)
+        if ((words[i] = type_key_of(args[i])) == WORD_ERROR)
             return false;
     return true;
 }

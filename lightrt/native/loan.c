@@ -1,14 +1,14 @@
 #include "loan.h"
 
 /* Freed loans, so that a warm launch allocates none. The GIL protects them. */
-static Loan *spare[64];
+static BorrowedArray *spare[64];
 static size_t spare_count;
 
-static Loan *new_loan(PyObject *original, PyArray_Descr *dtype) {
-    Loan *self = spare_count ? spare[--spare_count] : PyObject_Malloc(sizeof(Loan));
+static BorrowedArray *new_loan(PyObject *original, PyArray_Descr *dtype) {
+    BorrowedArray *self = spare_count ? spare[--spare_count] : PyObject_Malloc(sizeof(BorrowedArray));
     if (!self)
-        return (Loan *)PyErr_NoMemory();
-    PyObject_Init((PyObject *)self, &LoanType);
+        return (BorrowedArray *)PyErr_NoMemory();
+    PyObject_Init((PyObject *)self, &BorrowedArrayType);
     self->original = Py_NewRef(original);
     self->keeper = self->keep = NULL;
     self->managed = NULL;
@@ -26,7 +26,7 @@ void release_managed(DlManaged *managed) {
     PyErr_Restore(type, error, traceback);
 }
 
-static void loan_dealloc(Loan *self) {
+static void loan_dealloc(BorrowedArray *self) {
     if (self->managed)
         release_managed(self->managed);
     Py_XDECREF(self->keeper);
@@ -39,7 +39,7 @@ static void loan_dealloc(Loan *self) {
         PyObject_Free(self);
 }
 
-int extend_loan(Loan *self) {
+int extend_loan(BorrowedArray *self) {
     return self->keep && !self->keeper && !(self->keeper = PyObject_CallOneArg(self->keep, self->original)) ? -1 : 0;
 }
 
@@ -52,9 +52,9 @@ static PyArray_Descr *dtype_of(const DlTensor *tensor) {
     return is_known ? dtypes[tensor->type_code][size] : NULL;
 }
 
-COLD static Loan *refuse(const char *reason) { return (Loan *)PyErr_Format(PyExc_BufferError, "%s", reason); }
+COLD static BorrowedArray *refuse(const char *reason) { return (BorrowedArray *)PyErr_Format(PyExc_BufferError, "%s", reason); }
 
-Loan *lend_tensor(PyObject *original, const DlTensor *tensor, bool is_writable) {
+BorrowedArray *lend_tensor(PyObject *original, const DlTensor *tensor, bool is_writable) {
     PyArray_Descr *dtype = dtype_of(tensor);
     bool on_gpu = tensor->device_type == DL_CUDA || tensor->device_type == DL_CUDA_MANAGED;
     if (unlikely(!dtype))
@@ -63,7 +63,7 @@ Loan *lend_tensor(PyObject *original, const DlTensor *tensor, bool is_writable) 
         return refuse("it is neither on the CPU nor on a CUDA device");
     if (unlikely((unsigned)tensor->ndim > NPY_MAXDIMS))
         return refuse("it has more axes than a numpy array can");
-    Loan *self = new_loan(original, dtype);
+    BorrowedArray *self = new_loan(original, dtype);
     if (!self)
         return NULL;
 
@@ -83,12 +83,12 @@ Loan *lend_tensor(PyObject *original, const DlTensor *tensor, bool is_writable) 
     geometry->ndim = tensor->ndim;
     geometry->device = on_gpu ? tensor->device : 0;
     geometry->flags =
-        FLAG_LOAN | contiguity_of(geometry) | (on_gpu ? FLAG_CUDA : 0) | (is_writable ? NPY_ARRAY_WRITEABLE : 0);
+        FLAG_BORROWED | contiguity_of(geometry) | (on_gpu ? FLAG_CUDA : 0) | (is_writable ? NPY_ARRAY_WRITEABLE : 0);
     self->word = word_of_geometry(geometry);
     return self;
 }
 
-Loan *lend_managed(PyObject *original, const DlManaged *managed, bool is_writable) {
+BorrowedArray *lend_managed(PyObject *original, const DlManaged *managed, bool is_writable) {
     if (managed->major != DL_MAJOR_VERSION)
         return refuse("it speaks a later major version of DLPack");
     if (managed->flags & DL_IS_COPIED)
@@ -98,7 +98,7 @@ Loan *lend_managed(PyObject *original, const DlManaged *managed, bool is_writabl
 
 /* The capsule is kept and never renamed, so its own destructor releases the tensor. One without a version cannot say
  * whether it may be written. */
-static Loan *lend_capsule(PyObject *original, PyObject *capsule, bool is_writable) {
+static BorrowedArray *lend_capsule(PyObject *original, PyObject *capsule, bool is_writable) {
     if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
         return lend_managed(original, PyCapsule_GetPointer(capsule, "dltensor_versioned"), is_writable);
     if (PyCapsule_IsValid(capsule, "dltensor"))
@@ -106,10 +106,10 @@ static Loan *lend_capsule(PyObject *original, PyObject *capsule, bool is_writabl
     return refuse("it gave neither an array nor an unused DLPack capsule");
 }
 
-static Loan *lend_view(PyObject *original, PyObject *view, bool is_writable) {
+static BorrowedArray *lend_view(PyObject *original, PyObject *view, bool is_writable) {
     Geometry found;
     Axes room;
-    Loan *self = read_geometry(view, &found, &room) ? new_loan(original, found.dtype) : NULL;
+    BorrowedArray *self = read_geometry(view, &found, &room) ? new_loan(original, found.dtype) : NULL;
     if (!self)
         return NULL;
     for (int axis = 0; axis < found.ndim; axis++) {
@@ -118,37 +118,37 @@ static Loan *lend_view(PyObject *original, PyObject *view, bool is_writable) {
     }
     found.extents = self->axes.extents;
     found.strides = self->axes.strides;
-    found.flags = (found.flags | FLAG_LOAN) & ~(uint32_t)(is_writable ? 0 : NPY_ARRAY_WRITEABLE);
+    found.flags = (found.flags | FLAG_BORROWED) & ~(uint32_t)(is_writable ? 0 : NPY_ARRAY_WRITEABLE);
     self->geometry = found;
     self->word = word_of_geometry(&found);
     return self;
 }
 
-/* Loan(original, a DLPack capsule or a numpy or cupy view of it, whether it may be written if that agrees) */
+/* BorrowedArray(original, a DLPack capsule or a numpy or cupy view of it, whether it may be written if that agrees) */
 static PyObject *loan_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *original, *keeper;
     int is_writable;
     Word word;
-    if (!PyArg_ParseTuple(args, "OOp", &original, &keeper, &is_writable) || (word = word_of(keeper)) == WORD_ERROR)
+    if (!PyArg_ParseTuple(args, "OOp", &original, &keeper, &is_writable) || (word = type_key_of(keeper)) == WORD_ERROR)
         return NULL;
-    Loan *self = (word & WORD_IS_ARRAY ? lend_view : lend_capsule)(original, keeper, is_writable);
+    BorrowedArray *self = (word & WORD_IS_ARRAY ? lend_view : lend_capsule)(original, keeper, is_writable);
     if (self)
         self->keeper = Py_NewRef(keeper);
     return (PyObject *)self;
 }
 
-static PyObject *get_original(Loan *self, void *Py_UNUSED(unused)) { return Py_NewRef(self->original); }
-static PyObject *get_dtype(Loan *self, void *Py_UNUSED(unused)) { return Py_NewRef(self->geometry.dtype); }
-static PyObject *get_ndim(Loan *self, void *Py_UNUSED(unused)) { return PyLong_FromLong(self->geometry.ndim); }
+static PyObject *get_original(BorrowedArray *self, void *Py_UNUSED(unused)) { return Py_NewRef(self->original); }
+static PyObject *get_dtype(BorrowedArray *self, void *Py_UNUSED(unused)) { return Py_NewRef(self->geometry.dtype); }
+static PyObject *get_ndim(BorrowedArray *self, void *Py_UNUSED(unused)) { return PyLong_FromLong(self->geometry.ndim); }
 
-static PyObject *get_gpu(Loan *self, void *Py_UNUSED(unused)) {
+static PyObject *get_gpu(BorrowedArray *self, void *Py_UNUSED(unused)) {
     return self->geometry.flags & FLAG_CUDA ? PyLong_FromLong(self->geometry.device) : Py_NewRef(Py_None);
 }
 
-PyTypeObject LoanType = {
+PyTypeObject BorrowedArrayType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "lightrt._native.Loan",
-    .tp_basicsize = sizeof(Loan),
+    .tp_name = "lightrt._native.BorrowedArray",
+    .tp_basicsize = sizeof(BorrowedArray),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_new = loan_new,
     .tp_dealloc = (destructor)loan_dealloc,
@@ -182,5 +182,5 @@ int loan_init(PyObject *module) {
     for (size_t i = 0; i < Py_ARRAY_LENGTH(known); i++)
         if (!(dtypes[known[i].code][known[i].size] = PyArray_DescrFromType(known[i].type_number)))
             return -1;
-    return PyModule_AddType(module, &LoanType) || PyModule_AddFunctions(module, functions);
+    return PyModule_AddType(module, &BorrowedArrayType) || PyModule_AddFunctions(module, functions);
 }

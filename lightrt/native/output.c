@@ -20,7 +20,7 @@ static PyObject *box_array(const Slot *slots, int ndim, PyArray_Descr *dtype) {
     Axes room;
     if (!read_geometry(owner, &whole, &room))
         return NULL;
-    Loan *loan = whole.flags & FLAG_LOAN ? (Loan *)owner : NULL;
+    BorrowedArray *loan = whole.flags & FLAG_BORROWED ? (BorrowedArray *)owner : NULL;
     if (is_whole_of(&whole, slots, ndim, dtype))
         return Py_NewRef(loan ? loan->original : owner);
     if (loan && extend_loan(loan))
@@ -34,9 +34,9 @@ static PyObject *box_array(const Slot *slots, int ndim, PyArray_Descr *dtype) {
 
 /* numba takes nothing but a numpy array as the owner of one. */
 static PyObject *owner_for_numba(PyObject *owner) {
-    if (!Py_IS_TYPE(owner, &LoanType))
+    if (!Py_IS_TYPE(owner, &BorrowedArrayType))
         return Py_NewRef(owner);
-    return extend_loan((Loan *)owner) ? NULL : new_numpy_view(owner, &((Loan *)owner)->geometry);
+    return extend_loan((BorrowedArray *)owner) ? NULL : new_numpy_view(owner, &((BorrowedArray *)owner)->geometry);
 }
 
 static PyObject *box_tuple(const Box *box, const Slot **slots) {

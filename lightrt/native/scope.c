@@ -8,20 +8,20 @@ typedef struct {
     PyObject_HEAD
     PyObject *label;
     uint64_t recorder; /* its serial number, or EVERY_RECORDER */
-} Scope;
+} TimedScope;
 
-static bool reports_to(const Scope *self, const Recorder *recorder) {
+static bool reports_to(const TimedScope *self, const Recorder *recorder) {
     return self->recorder == recorder->serial || self->recorder == EVERY_RECORDER;
 }
 
-static PyObject *scope_enter(Scope *self, PyObject *Py_UNUSED(unused)) {
+static PyObject *scope_enter(TimedScope *self, PyObject *Py_UNUSED(unused)) {
     for (Recorder *each = running_recorders; each; each = each->next)
         if (reports_to(self, each) && open_scope(each, self->label) < 0)
             return NULL;
     Py_RETURN_NONE;
 }
 
-static PyObject *scope_exit(Scope *self, PyObject *const *Py_UNUSED(args), Py_ssize_t Py_UNUSED(nargs)) {
+static PyObject *scope_exit(TimedScope *self, PyObject *const *Py_UNUSED(args), Py_ssize_t Py_UNUSED(nargs)) {
     Ticks now = clock_now();
     for (Recorder *each = running_recorders; each; each = each->next)
         if (reports_to(self, each))
@@ -29,13 +29,13 @@ static PyObject *scope_exit(Scope *self, PyObject *const *Py_UNUSED(args), Py_ss
     Py_RETURN_NONE;
 }
 
-/* Scope(label[, recorder]) */
+/* TimedScope(label[, recorder]) */
 static PyObject *scope_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *label;
     Recorder *recorder = NULL;
     if (!PyArg_ParseTuple(args, "O|O!", &label, &RecorderType, &recorder))
         return NULL;
-    Scope *self = (Scope *)type->tp_alloc(type, 0);
+    TimedScope *self = (TimedScope *)type->tp_alloc(type, 0);
     if (self) {
         self->label = Py_NewRef(label);
         self->recorder = recorder ? recorder->serial : EVERY_RECORDER;
@@ -43,15 +43,15 @@ static PyObject *scope_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUS
     return (PyObject *)self;
 }
 
-static void scope_dealloc(Scope *self) {
+static void scope_dealloc(TimedScope *self) {
     Py_XDECREF(self->label);
     Py_TYPE(self)->tp_free(self);
 }
 
 static PyTypeObject ScopeType = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "lightrt._native.Scope",
-    .tp_basicsize = sizeof(Scope),
+    .tp_name = "lightrt._native.TimedScope",
+    .tp_basicsize = sizeof(TimedScope),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = scope_new,
     .tp_dealloc = (destructor)scope_dealloc,

@@ -54,7 +54,7 @@ static Memory value_at(const Writer *writer, Py_ssize_t position) {
 static bool expect_array(Writer *writer, Word word) {
     int ndim = (int)(word >> (WORD_FLAGS_SHIFT + WORD_FLAG_BITS)), type_number = (uint8_t)(word >> 32);
     uint32_t flags = flags_of_word(word);
-    if (flags & (FLAG_CUDA | FLAG_LOAN) || !PyTypeNum_ISNUMBER(type_number))
+    if (flags & (FLAG_CUDA | FLAG_BORROWED) || !PyTypeNum_ISNUMBER(type_number))
         return false;
     PyArray_Descr *dtype = PyArray_DescrFromType(type_number);
     Py_DECREF(dtype); /* numpy keeps it */
@@ -188,7 +188,7 @@ static bool fetch(Writer *writer, const Capture *capture) {
 
 static bool guard(Writer *writer, const Capture *capture) {
     switch (capture->guard) {
-    case GUARD_WORD:
+    case GUARD_TYPE_KEY:
         return expect_word(writer, capture->word);
     case GUARD_LENGTH:
         expect_word(writer, ADDRESS(capture->expected));
@@ -247,10 +247,10 @@ static bool write_context(Writer *writer, Py_ssize_t turn) {
         copy(writer, leaf->slot + ARRAY_DATA, ARRAY(data));
         copy_axes(writer, leaf->slot + ARRAY_EXTENTS, ARRAY(dimensions), leaf->ndim);
         return true;
-    case PACK_LOAN_DENSE:
+    case PACK_BORROWED_DENSE:
         store(OUT, AT(CONTEXT, 8 * (leaf->slot + ARRAY_OWNER)), VALUE);
-        copy(writer, leaf->slot + ARRAY_DATA, MEMBER(VALUE, Loan, geometry.data));
-        copy_axes(writer, leaf->slot + ARRAY_EXTENTS, MEMBER(VALUE, Loan, geometry.extents), leaf->ndim);
+        copy(writer, leaf->slot + ARRAY_DATA, MEMBER(VALUE, BorrowedArray, geometry.data));
+        copy_axes(writer, leaf->slot + ARRAY_EXTENTS, MEMBER(VALUE, BorrowedArray, geometry.extents), leaf->ndim);
         return true;
     case PACK_PY_FLOAT:
         copy(writer, leaf->slot, MEMBER(VALUE, PyFloatObject, ob_fval));
@@ -318,13 +318,13 @@ void free_shortcuts(Shortcuts *shortcuts) {
 }
 
 /* So that the tests, and the sanitizers, can reach the loops that other processors always run. */
-static PyObject *py_allow_shortcuts(PyObject *Py_UNUSED(module), PyObject *allowed) {
+static PyObject *py_allow_guard_stubs(PyObject *Py_UNUSED(module), PyObject *allowed) {
     are_wanted = RUNS_X86_64 && allowed == Py_True;
     Py_RETURN_NONE;
 }
 
 static PyMethodDef functions[] = {
-    {"allow_shortcuts", py_allow_shortcuts, METH_O, NULL},
+    {"allow_guard_stubs", py_allow_guard_stubs, METH_O, NULL},
     {0},
 };
 

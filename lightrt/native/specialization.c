@@ -2,7 +2,7 @@
 
 bool check_from(Py_ssize_t turn, const Specialization *self, PyObject *const *args) {
     for (; turn != Py_SIZE(self); turn = skip(self->shortcuts.checks, turn + 1, args, NULL, NULL))
-        if (word_of(args[turn]) != self->words[turn])
+        if (type_key_of(args[turn]) != self->words[turn])
             return false;
     return true;
 }
@@ -12,8 +12,8 @@ static bool arrays_are_unchanged(const Specialization *self, PyObject *const *ar
     for (const Leaf *leaf = self->leaves; leaf != self->leaves + self->leaf_count; leaf++) {
         Py_ssize_t position = leaf->value;
         Word word = position < Py_SIZE(self) ? self->words[position] : self->captures[position - Py_SIZE(self)].word;
-        bool can_change = word & WORD_IS_ARRAY && !(flags_of_word(word) & FLAG_LOAN);
-        if (can_change && word_of(value_of(self, args, captured, position)) != word)
+        bool can_change = word & WORD_IS_ARRAY && !(flags_of_word(word) & FLAG_BORROWED);
+        if (can_change && type_key_of(value_of(self, args, captured, position)) != word)
             return false;
     }
     return true;

@@ -13,8 +13,8 @@ static PyObject *plain_arrays;
 
 Word large_object_word(PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
-    if (type == &LoanType)
-        return ((Loan *)value)->word;
+    if (type == &BorrowedArrayType)
+        return ((BorrowedArray *)value)->word;
     /* Every array has `@`, and hardly anything else, so functions and classes need no look-up. */
     if (!type->tp_as_number || !type->tp_as_number->nb_matrix_multiply || !is_plain_array)
         return (Word)(uintptr_t)type;
@@ -33,12 +33,12 @@ Word large_object_word(PyObject *value) {
 }
 
 static PyObject *py_word_of(PyObject *Py_UNUSED(module), PyObject *value) {
-    Word word = word_of(value);
+    Word word = type_key_of(value);
     return word == WORD_ERROR ? NULL : PyLong_FromUnsignedLongLong(word);
 }
 
 static PyObject *py_array_flags(PyObject *Py_UNUSED(module), PyObject *value) {
-    Word word = word_of(value);
+    Word word = type_key_of(value);
     if (word == WORD_ERROR)
         return NULL;
     return word & WORD_IS_ARRAY ? PyLong_FromUnsignedLong(flags_of_word(word)) : Py_NewRef(Py_None);
@@ -50,7 +50,7 @@ static PyObject *py_classify_arrays_with(PyObject *Py_UNUSED(module), PyObject *
 }
 
 static PyMethodDef functions[] = {
-    {"word_of", py_word_of, METH_O, NULL},
+    {"type_key_of", py_word_of, METH_O, NULL},
     {"array_flags", py_array_flags, METH_O, NULL},
     {"classify_arrays_with", py_classify_arrays_with, METH_O, NULL},
     {0},
@@ -61,7 +61,7 @@ static const Constant constants[] = {
     {"FLAG_F_CONTIGUOUS", NPY_ARRAY_F_CONTIGUOUS},
     {"FLAG_ALIGNED", NPY_ARRAY_ALIGNED},
     {"FLAG_WRITEABLE", NPY_ARRAY_WRITEABLE},
-    CONSTANT(FLAG_DENSE_ROWS), CONSTANT(FLAG_CUDA), CONSTANT(FLAG_LOAN),
+    CONSTANT(FLAG_DENSE_ROWS), CONSTANT(FLAG_CUDA), CONSTANT(FLAG_BORROWED),
     {0},
 };
 

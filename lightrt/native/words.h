@@ -24,7 +24,7 @@ enum {
     /* The last axis is dense though the whole is not, as in a[1:-1, 1:-1]. numpy leaves this bit unused. */
     FLAG_DENSE_ROWS = 1 << 3,
     FLAG_CUDA = 1 << 4, /* never among the flags kept of a numpy array */
-    FLAG_LOAN = 1 << 5, /* nor this: see loan.h */
+    FLAG_BORROWED = 1 << 5, /* nor this: see loan.h */
     FLAGS_CONTIGUOUS = NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS,
     FLAGS_KEPT = FLAGS_CONTIGUOUS | NPY_ARRAY_ALIGNED | NPY_ARRAY_WRITEABLE,
 };
@@ -71,7 +71,7 @@ extern PyTypeObject *cupy_type;
 
 Word cupy_word(PyObject *array);
 
-HOT Word word_of(PyObject *value) {
+HOT Word type_key_of(PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
     if (likely(type == ndarray_type))
         return array_word((PyArrayObject *)value);

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 from lightrt import _native
-from lightrt.profiling.labels import Label
+from lightrt.profiling.labels import ProfileLabel
 from lightrt.profiling.page import Row, Table, duration
 
 #: Launches and nanoseconds, which the launcher adds to.
-Totals: TypeAlias = dict[Label, tuple[int, float]]
+Totals: TypeAlias = dict[ProfileLabel, tuple[int, float]]
 
 
 class Total(NamedTuple):
@@ -46,7 +46,7 @@ def collect() -> None:
     _native.read_device_times()
 
 
-def since_reset(label: Label) -> Total:
+def since_reset(label: ProfileLabel) -> Total:
     return Total(*_for_report.get(label, (0, 0.0)))
 
 

@@ -10,10 +10,10 @@ STEPS = ("checks", "lookup", "context", "kernel", "output")
 
 
 @dataclass(frozen=True, eq=False)
-class Label:
+class ProfileLabel:
     """Names a node of a profile. The recorder compares labels by identity, so namesakes stay apart."""
 
-    kind: Literal["scope", "launch", "detour", "compile", "pass"]
+    kind: Literal["scope", "launch", "detour", "compile", "pass"]  # as reports spell them; "detour" is a slow path
     name: str
 
 

@@ -48,17 +48,17 @@ def reset_overhead() -> None:
 
 def _summarize(record: KernelRecord, clock: Clock, in_detail: bool) -> KernelReport:
     # Copies, since another thread may be compiling.
-    specializations, misses, detours = list(record.specializations), list(record.misses), record.detours.copy()
-    whole, parts = Estimate(launches=detours.total()), []
+    specializations, misses, slow_paths = list(record.specializations), list(record.misses), record.slow_paths.copy()
+    whole, parts = Estimate(launches=slow_paths.total()), []
     for each, estimate in zip(specializations, estimate_each(each.counters for each in specializations), strict=True):
         whole.add(estimate)
-        if each.detour:
-            detours[each.detour] += estimate.launches
+        if each.slow_path:
+            slow_paths[each.slow_path] += estimate.launches
         if in_detail and estimate.launches:
             timings = _timings(estimate, [miss for miss in misses if miss.specialization is each], clock)
             parts.append(SpecializationReport(**timings, signature=each.signature, reason=each.reason))
 
-    slow = Counter(miss.specialization.reason for miss in misses) + detours
+    slow = Counter(miss.specialization.reason for miss in misses) + slow_paths
     later = (miss.specialization for miss in misses if miss.specialization is not specializations[0])
     adopted = [each for each in specializations if each.route != "lightrt"]
     device_launches, device_ns = device_times.since_reset(record.label)
@@ -70,14 +70,14 @@ def _summarize(record: KernelRecord, clock: Clock, in_detail: bool) -> KernelRep
         devices=tuple(dict.fromkeys(each.device for each in specializations)),
         device_launches=device_launches,
         device_ns=device_ns / max(device_launches, 1),
-        route=adopted[0].route if adopted else "numba" if record.detours else "lightrt",
+        route=adopted[0].route if adopted else "numba" if record.slow_paths else "lightrt",
         route_reason=adopted[0].route_reason if adopted else "",
         serial_loops=tuple(dict.fromkeys(loop for each in specializations for loop in each.serial_loops)),
         inside=_batched([site for each in specializations for site in each.sites], clock),
         advice=(),
         specializations=tuple(parts),
     )
-    return replace(report, advice=tuple(advise(report, detours.total())))
+    return replace(report, advice=tuple(advise(report, slow_paths.total())))
 
 
 def _batched(sites: Sequence[LaunchSite], clock: Clock) -> tuple[BatchedReport, ...]:

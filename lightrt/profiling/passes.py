@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from lightrt import _native
-from lightrt.profiling.labels import Label
+from lightrt.profiling.labels import ProfileLabel
 
 
 @dataclass
@@ -28,7 +28,7 @@ _thread = _Thread()
 
 
 @contextmanager
-def timed_compile(scope: _native.Scope) -> Iterator[Pass]:
+def timed_compile(scope: _native.TimedScope) -> Iterator[Pass]:
     """Gives the root of this compile's passes, which is complete on leaving. `scope` shows it in a profile."""
     enclosing, root = _thread.open, Pass()
     try:
@@ -64,5 +64,5 @@ def end_pass() -> None:
 
 
 @functools.cache
-def _phase_scope(name: str) -> _native.Scope:
-    return _native.Scope(Label("pass", name))
+def _phase_scope(name: str) -> _native.TimedScope:
+    return _native.TimedScope(ProfileLabel("pass", name))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 from lightrt import _native
 from lightrt.profiling import device_times, tree
 from lightrt.profiling.figures import Clock
-from lightrt.profiling.labels import Label
+from lightrt.profiling.labels import ProfileLabel
 from lightrt.profiling.page import Page, counted, duration
 from lightrt.profiling.report import Report
 from lightrt.profiling.trace import write_trace
@@ -20,7 +20,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class Scope(_native.Scope):
+class TimedScope(_native.TimedScope):
     """A context manager and a decorator. While its profiler is not running, it does nothing."""
 
     __slots__ = ()
@@ -63,7 +63,7 @@ class Profiler(_native.Recorder, Report):
 
     if TYPE_CHECKING:
 
-        def timeit(self, name: str, /) -> Scope: ...
+        def timeit(self, name: str, /) -> TimedScope: ...
 
     def __enter__(self) -> Self:
         self._start()
@@ -97,12 +97,12 @@ class Profiler(_native.Recorder, Report):
         with open(path, "w", encoding="ascii") as file:
             write_trace(file, self._read_nodes(), events, self._dropped_by_kind())
 
-    def _new_scope(self, name: object) -> Scope:
+    def _new_scope(self, name: object) -> TimedScope:
         """`timeit` is native, and comes here for a name that it does not know."""
         if not isinstance(name, str):
             raise TypeError(f'timeit expects a name, as in timeit("step"), but got {name!r}')
         name = str.__str__(name)  # an exact string, even of a subclass
-        scope: Scope = self._scopes.setdefault(name, Scope(Label("scope", name), self))
+        scope: TimedScope = self._scopes.setdefault(name, TimedScope(ProfileLabel("scope", name), self))
         return scope
 
     def _read_nodes(self) -> list[tree.Node]:

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from lightrt import _native
-from lightrt.profiling.labels import Label
+from lightrt.profiling.labels import ProfileLabel
 from lightrt.profiling.passes import Pass
 
 
@@ -43,7 +43,7 @@ class SpecializationRecord:
     serial_loops: tuple[SerialLoop, ...] = ()
     was_compiled: bool = False  # as opposed to served by code that the kernel had already
     came_from_disk: bool = False  # so that neither LLVM nor NVRTC had to run
-    detour: str = ""  # why every launch of it is slow, if it is
+    slow_path: str = ""  # why every launch of it is slow, if it is
     sites: tuple[LaunchSite, ...] = ()  # of a batch
 
 
@@ -60,10 +60,10 @@ class KernelRecord:
         self.name = name
         self.specializations: list[SpecializationRecord] = []
         self.misses: list[Miss] = []
-        self.detours: Counter[str] = Counter()  # launches that never reached a specialisation
-        self.compile_scope = _native.Scope(Label("compile", f"compile {name}"))
-        self.label = Label("launch", name)
-        self._detour_scope = _native.Scope(Label("detour", f"{name}, through numba's dispatcher"))
+        self.slow_paths: Counter[str] = Counter()  # launches that never reached a specialisation
+        self.compile_scope = _native.TimedScope(ProfileLabel("compile", f"compile {name}"))
+        self.label = ProfileLabel("launch", name)
+        self._slow_path_scope = _native.TimedScope(ProfileLabel("detour", f"{name}, through numba's dispatcher"))
         self._owner = weakref.ref(owner)
 
     def new_specialization(self, signature: str) -> SpecializationRecord:
@@ -74,15 +74,15 @@ class KernelRecord:
         self.specializations.append(specialization)
         self.misses.append(Miss(specialization, passes))
 
-    def detour(self, reason: str) -> _native.Scope:
+    def slow_path(self, reason: str) -> _native.TimedScope:
         """Count a launch that Python must serve, and give the scope that shows it in a profile."""
         _records[self] = None
-        self.detours[reason] += 1
-        return self._detour_scope
+        self.slow_paths[reason] += 1
+        return self._slow_path_scope
 
     def reset(self) -> None:
         self.misses.clear()
-        self.detours.clear()
+        self.slow_paths.clear()
         for each in self.specializations:
             each.counters.reset()
             for site in each.sites:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lightrt.profiling.labels import STEPS, Label, Namesakes
+from lightrt.profiling.labels import STEPS, Namesakes, ProfileLabel
 from lightrt.profiling.page import Row, Table, duration, percent
 
 TOTAL, OUTSIDE, CLOCK = "Total", "(outside any launch)", "(reading the clock)"
@@ -14,7 +14,7 @@ TOTAL, OUTSIDE, CLOCK = "Total", "(outside any launch)", "(reading the clock)"
 class Node(NamedTuple):
     """As the recorder keeps it. See native/recorder.h."""
 
-    label: Label | None
+    label: ProfileLabel | None
     parent: int
     calls: int
     ns: int
@@ -47,7 +47,7 @@ class Span:
 
 def name_nodes(nodes: Sequence[Node]) -> list[str]:
     namesakes = {kind: Namesakes() for kind in ("launch", "detour", "compile")}
-    names: dict[Label, str] = {}
+    names: dict[ProfileLabel, str] = {}
     for label in dict.fromkeys(node.label for node in nodes if node.label):
         names[label] = namesakes[label.kind].distinguish(label.name) if label.kind in namesakes else label.name
     threads = (f"thread {number}" for number in range(1, len(nodes) + 1))

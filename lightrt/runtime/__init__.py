@@ -1,1 +1,1 @@
-"""The decorators, and what happens when a launch finds no code."""
+"""Everything between a decorated function and its native code, apart from the compiler itself."""

@@ -31,10 +31,11 @@ from lightrt.language.primitives import maximum as max
 from lightrt.language.primitives import minimum as min
 from lightrt.language.primitives import require as static_assert
 from lightrt.language.primitives import taichi_loop_config as loop_config
-from lightrt.runtime.decorators import data_oriented, func
-from lightrt.runtime.decorators import require_function as _require_function
-from lightrt.runtime.devices import sync
-from lightrt.runtime.kernel import Kernel as _Kernel
+from lightrt.language.types import template
+from lightrt.runtime.data.devices import sync
+from lightrt.runtime.dispatch.decorators import data_oriented, func
+from lightrt.runtime.dispatch.decorators import require_function as _require_function
+from lightrt.runtime.dispatch.kernel import Kernel as _Kernel
 from lightrt.taichi import math, types
 from lightrt.taichi import settings as _settings
 from lightrt.taichi.compounds import Matrix, Struct, Vector, dataclass
@@ -59,31 +60,7 @@ from lightrt.taichi.functions import (
 from lightrt.taichi.functions import ignored_hint as _ignored_hint
 from lightrt.taichi.missing import missing as _missing
 from lightrt.taichi.settings import init, reset
-from lightrt.taichi.types import (
-    f32,
-    f64,
-    float32,
-    float64,
-    i8,
-    i16,
-    i32,
-    i64,
-    int8,
-    int16,
-    int32,
-    int64,
-    template,
-    u1,
-    u8,
-    u16,
-    u32,
-    u64,
-    uint1,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
+from lightrt.taichi.types import f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, uint1
 
 __all__ = [
     "CRITICAL", "DEBUG", "ERROR", "INFO", "TRACE", "WARN", "Field", "FieldsBuilder", "Layout", "Matrix", "SNode",

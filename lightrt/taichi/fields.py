@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from lightrt.language.elements import NumberType, Shape, StructType, element_type, flattened
-from lightrt.runtime import fields
+from lightrt.runtime.data import fields
 from lightrt.taichi import settings
 from lightrt.taichi.missing import missing
 

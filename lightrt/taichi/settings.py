@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler.definition import Dialect, NumberAnnotation
-from lightrt.runtime import devices
+from lightrt.runtime.data import devices
 from lightrt.runtime.settings import seed, set_num_threads
 
 Arch = enum.Enum("Arch", "x64 arm64 cuda vulkan metal opengl gles dx11 dx12 amdgpu")

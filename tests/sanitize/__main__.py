@@ -85,7 +85,7 @@ def check_memory(seconds, pytest_arguments):
     build.run("tests.sanitize.soak", seconds)
     build.run(*PYTEST, *pytest_arguments)
     # The shortcuts are machine code, in which a sanitizer sees nothing.
-    build.run(*PYTEST, "--no-shortcuts", "-m", "not cuda", *LAUNCHER_TESTS)
+    build.run(*PYTEST, "--no-guard-stubs", "-m", "not cuda", *LAUNCHER_TESTS)
     return build.failures
 
 

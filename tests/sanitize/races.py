@@ -23,7 +23,7 @@ def launcher_for(library):
     leaves = ((_native.PACK_PY_INT, 0, 0, 0, TRIPS),)
     launcher = _native.Launcher(("failing",), 0, 1, {})
     launcher._install(
-        _native.Specialization((_native.word_of(0),), (int,), (), leaves, code, _native.Counters(0), None)
+        _native.Specialization((_native.type_key_of(0),), (int,), (), leaves, code, _native.Counters(0), None)
     )
     return launcher
 

@@ -2,8 +2,8 @@
 
 from lightrt import _native
 
-#: Members of a Frame and of its Services, in slots.
-FRAME_SERVICES = _native.FRAME_VALUES
+#: Members of a Frame and of its RuntimeCalls, in slots.
+FRAME_RUNTIME_CALLS = _native.FRAME_VALUES
 RUN_STAGE, POLL, PRINT, ALLOCATE, NEXT_SEED, ISSUE_STAGE, FETCH_SHARED, ALLOCATE_ON_DEVICE, ISSUE_RAW = range(9)
 
 ARRAY_OWNER, ARRAY_DATA, ARRAY_EXTENTS = range(3)

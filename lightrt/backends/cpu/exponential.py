@@ -8,7 +8,7 @@ import math
 
 from lightrt.backends.cpu.assembly import Function, literal
 from lightrt.compiler.ir import Type
-from lightrt.compiler.operations import const
+from lightrt.compiler.ir.operations import const
 
 #: ln 2 in two parts. The first has so few bits that its product with n is exact.
 _LN2_HIGH = 355 / 512

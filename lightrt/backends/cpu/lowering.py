@@ -9,8 +9,8 @@ from lightrt.backends.cpu.assembly import UNLIKELY, Function, literal, llvm_type
 from lightrt.backends.cpu.schedule import FUEL
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.operations import apply, cast, from_end, is_below
-from lightrt.compiler.traversal import assigned, walk
+from lightrt.compiler.ir.operations import apply, cast, from_end, is_below
+from lightrt.compiler.ir.traversal import assigned, walk
 
 Access = ir.Load | ir.Store | ir.Update
 
@@ -87,10 +87,10 @@ class Lowering:
         self.out.end_start()
         self._inputs = frozenset(var for var in inputs if not var.mutable)
 
-    # The launcher's services
+    # Runtime calls
 
-    def service(self, number: int) -> str:
-        table = self.out.value(f"load ptr, ptr {self.out.slot('%frame', abi.FRAME_SERVICES)}")
+    def runtime_call(self, number: int) -> str:
+        table = self.out.value(f"load ptr, ptr {self.out.slot('%frame', abi.FRAME_RUNTIME_CALLS)}")
         return self.out.value(f"load ptr, ptr {self.out.slot(table, number)}")
 
     def call_or_return(self, callee: str, arguments: str, failure: int | None = None) -> None:
@@ -139,29 +139,31 @@ class Lowering:
                 with out.counting(self.expr(axis.begin), self.expr(axis.end), stmt.rare) as index:
                     self.assign(axis.index, out.opaque("i64", index) if _has_many_exits(stmt) else index)
                     self._loop_body(stmt.body, is_hot=not stmt.rare)
-            case ir.Forever():
-                self._forever(stmt)
+            case ir.Loop():
+                self._loop(stmt)
             case ir.Stage():
                 assert self._launch_stage, "stages do not nest"
                 self._launch_stage(self, stmt)
             case ir.Allocate():
                 self.write_slots("%frame", stmt.extents, abi.ARRAY_EXTENTS)
                 details = (stmt.dtype.num, len(stmt.extents), int(stmt.zeroed), int(stmt.fortran))
-                self.call_or_return(self.service(abi.ALLOCATE), "ptr %frame" + "".join(f", i64 {x}" for x in details))
+                self.call_or_return(
+                    self.runtime_call(abi.ALLOCATE), "ptr %frame" + "".join(f", i64 {x}" for x in details)
+                )
                 self.read_slots("%frame", (stmt.owner, stmt.data), abi.ARRAY_OWNER)
             case ir.Seed():
-                self.assign(stmt.target, out.value(f"call i64 {self.service(abi.NEXT_SEED)}()"))
+                self.assign(stmt.target, out.value(f"call i64 {self.runtime_call(abi.NEXT_SEED)}()"))
             case ir.Call():
                 self._call(stmt)
             case ir.Print():
                 self.write_slots("%frame", stmt.site.output.slots)
-                self.call_or_return(self.service(abi.PRINT), f"ptr %frame, i64 {stmt.site.number}")
+                self.call_or_return(self.runtime_call(abi.PRINT), f"ptr %frame, i64 {stmt.site.number}")
             case ir.Fail():
                 self._leave(stmt.site.output, abi.site_status(stmt.site.number))
             case ir.Return():
                 self._leave(stmt.output, stmt.number)
-            case ir.Spend():
-                self._spend(stmt)
+            case ir.Safepoint():
+                self._safepoint(stmt)
             case _:
                 assert_never(stmt)
 
@@ -182,7 +184,7 @@ class Lowering:
         self.body(body)
         self._is_hot = outer
 
-    def _forever(self, loop: ir.Forever) -> None:
+    def _loop(self, loop: ir.Loop) -> None:
         changed, outer = assigned(loop.body), self._carried_floats
         self._carried_floats = [var for var in self._cells if var.type.is_float and var in changed]
         self.out.place(head := self.out.label())
@@ -218,7 +220,7 @@ class Lowering:
         )
         self.assign(stmt.target, self.expr(result))
 
-    def _spend(self, stmt: ir.Spend) -> None:
+    def _safepoint(self, stmt: ir.Safepoint) -> None:
         out = self.out
         left = out.value(f"sub i64 {out.value(f'load i64, ptr {self._fuel}')}, {self.expr(stmt.amount)}")
         out.do(f"store i64 {left}, ptr {self._fuel}")
@@ -234,7 +236,7 @@ class Lowering:
         saved = {var: out.cell(llvm_type(var.type)) for var in self._carried_floats}
         for var, cell in saved.items():
             out.do(f"store volatile {llvm_type(var.type)} {self.expr(var)}, ptr {cell}")
-        self.call_or_return(self.service(abi.POLL), "ptr %frame")
+        self.call_or_return(self.runtime_call(abi.POLL), "ptr %frame")
         for var, cell in saved.items():
             self.assign(var, out.value(f"load volatile {llvm_type(var.type)}, ptr {cell}"))
 

@@ -7,8 +7,9 @@ releases the GIL and later ones answer Ctrl-C, so a short launch pays for neithe
 from dataclasses import dataclass, replace
 
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.ir import Apply, Body, Expr, Stmt, Type, Var
-from lightrt.compiler.operations import (
+from lightrt.compiler.ir.operations import (
     ONE,
     OPERATIONS,
     ZERO,
@@ -18,9 +19,8 @@ from lightrt.compiler.operations import (
     product_of,
     trip_count,
 )
-from lightrt.compiler.passes.affine import LoopFacts
-from lightrt.compiler.passes.bounds import has_long_loop, hoist_checks, is_short
-from lightrt.compiler.traversal import bodies, leaves_early, operands, rewrite
+from lightrt.compiler.ir.traversal import bodies, leaves_early, operands, rewrite
+from lightrt.compiler.passes.check_hoisting import has_long_loop, hoist_checks, is_short
 
 #: In the units of Operation.cost: between ten microseconds and a millisecond.
 FUEL = 1 << 20
@@ -52,7 +52,7 @@ def weight(body: Body, long_trips: int = 0) -> int:
     """The cost of running `body` once, if each loop of unknown length runs `long_trips` times."""
     total = 1
     for stmt in body:
-        trips = long_trips if isinstance(stmt, ir.For | ir.Forever) else 1
+        trips = long_trips if isinstance(stmt, ir.For | ir.Loop) else 1
         if isinstance(stmt, ir.For) and is_short(stmt):
             count = total_trips(stmt.axes)
             assert isinstance(count, ir.Const)
@@ -82,7 +82,7 @@ def workload(stage: ir.Stage) -> Workload:
         pending = list(body)
         while pending:
             stmt = pending.pop()
-            if isinstance(stmt, ir.For | ir.Forever) and has_long_loop((stmt,)):
+            if isinstance(stmt, ir.For | ir.Loop) and has_long_loop((stmt,)):
                 trips = facts.invariant(total_trips(stmt.axes)) if isinstance(stmt, ir.For) else None
                 irregular |= trips is None or leaves_early(stmt.body)
                 count = cast(trips or const(_GUESSED_TRIPS), Type.F64)
@@ -101,7 +101,7 @@ def host_body(body: Body) -> Body:
     def outermost(stmt: Stmt) -> Body | None:
         if isinstance(stmt, ir.Stage):
             return (stmt,)
-        if not isinstance(stmt, ir.For | ir.Forever):
+        if not isinstance(stmt, ir.For | ir.Loop):
             return None
         if isinstance(stmt, ir.For) and len(stmt.axes) == 1 and not is_short(stmt) and not has_long_loop(stmt.body):
             return _in_runs(stmt.axes, stmt.body, ZERO, total_trips(stmt.axes))
@@ -120,8 +120,8 @@ def _inner(body: Body, is_outermost: bool = False) -> Body:
     """Give each loop one axis, and have it pay for its work: a plain one in advance, to leave it vectorisable."""
 
     def visit(stmt: Stmt) -> Body | None:
-        if isinstance(stmt, ir.Forever):
-            return (ir.Forever((ir.Spend(const(weight(stmt.body))), *_inner(stmt.body))),)
+        if isinstance(stmt, ir.Loop):
+            return (ir.Loop((ir.Safepoint(const(weight(stmt.body))), *_inner(stmt.body))),)
         if not isinstance(stmt, ir.For):
             return None
         if len(stmt.axes) > 1:
@@ -130,11 +130,11 @@ def _inner(body: Body, is_outermost: bool = False) -> Body:
         if is_short(stmt):
             return (replace(stmt, body=inside),)
         if is_outermost:
-            return (replace(stmt, body=(ir.Spend(each), *inside)),)
+            return (replace(stmt, body=(ir.Safepoint(each), *inside)),)
         if leaves_early(stmt.body):
-            return ir.Spend(ONE), replace(stmt, body=(ir.Spend(each, may_poll=False), *inside))
+            return ir.Safepoint(ONE), replace(stmt, body=(ir.Safepoint(each, may_poll=False), *inside))
         trips = apply("min", total_trips(stmt.axes), FUEL)
-        return ir.Spend(apply("mul", trips, each)), replace(stmt, body=inside)
+        return ir.Safepoint(apply("mul", trips, each)), replace(stmt, body=inside)
 
     return rewrite(body, visit)
 
@@ -192,12 +192,12 @@ def _in_runs(axes: tuple[ir.Axis, ...], body: Body, begin: Expr, end: Expr) -> B
         ir.If(apply("eq", left, 0), (ir.Exit(done),)),
         ir.Assign(places[-1], apply("add", places[-1], run)),
         *carry,
-        ir.Spend(apply("mul", run, each)),
+        ir.Safepoint(apply("mul", run, each)),
     )
     start: Body = (
         *(ir.Assign(place, ZERO) for place in places[:-1]),
         ir.Assign(places[-1], begin),
         *([ir.If(apply("ne", begin, 0), tuple(seek))] if seek else []),
-        ir.Block(done, (ir.Forever(one_run),)),
+        ir.Block(done, (ir.Loop(one_run),)),
     )
     return ir.Assign(left, apply("sub", end, begin)), ir.If(apply("gt", left, 0), start)

@@ -1,12 +1,12 @@
 """A parallel stage: its body becomes a function of a range, which native/stage.c runs inline or on the pool."""
 
 from lightrt.backends.cpu import abi, schedule
-from lightrt.backends.cpu.flattening import flatten
 from lightrt.backends.cpu.lowering import Lowering
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.operations import ONE, TRUE, ZERO, all_of, apply, cast, const, select
-from lightrt.compiler.traversal import assigned, reads, walk
+from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, cast, const, select
+from lightrt.compiler.ir.traversal import assigned, reads, walk
+from lightrt.compiler.passes.flattening import flatten
 
 #: Work that is over before the launcher could decide anything about it.
 _TRIVIAL_WORK = 1024
@@ -79,7 +79,7 @@ def launch_stage(host: Lowering, stage: ir.Stage) -> None:
     members += pointers[3], const(index)  # in the order of Stage in native/abi.h
     description = out.block(len(members))
     host.write_slots(description, members)
-    host.call_or_return(host.service(abi.RUN_STAGE), f"ptr %frame, ptr {description}")
+    host.call_or_return(host.runtime_call(abi.RUN_STAGE), f"ptr %frame, ptr {description}")
 
     out.place(after)
     if stage.reductions:

@@ -9,8 +9,8 @@ from lightrt.backends.cpu.assembly import PREFIX, Module
 from lightrt.backends.cpu.lowering import Lowering
 from lightrt.backends.cpu.stages import launch_stage
 from lightrt.compiler import ir
+from lightrt.compiler.ir.traversal import operands, walk
 from lightrt.compiler.limits import MOST_FRAME_WORDS
-from lightrt.compiler.traversal import operands, walk
 from lightrt.profiling.passes import timed_pass
 
 ENTRY = f"{PREFIX}_entry"

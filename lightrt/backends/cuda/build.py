@@ -11,8 +11,8 @@ from lightrt.backends.cuda.partition import DeviceStage, partition
 from lightrt.backends.cuda.source import stage_name, write_source
 from lightrt.compiler import ir
 from lightrt.compiler.errors import CompileError, Location
-from lightrt.compiler.passes.bounds import is_short
-from lightrt.compiler.traversal import walk
+from lightrt.compiler.ir.traversal import walk
+from lightrt.compiler.passes.check_hoisting import is_short
 from lightrt.profiling.passes import timed_pass
 
 _OVERLAP = (

@@ -26,7 +26,7 @@ def current_stream(device: int) -> int:
 
 
 def view_of(owner: Any, dtype: np.dtype[Any], address: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
-    if isinstance(owner, _native.Loan):
+    if isinstance(owner, _native.BorrowedArray):
         memory = cupy.cuda.UnownedMemory(address, 0, owner, owner.gpu)
         return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0), strides)
     offset = 0 if 0 in shape else address - owner.data.ptr
@@ -73,7 +73,7 @@ def connect_streams() -> bool:
     return holds
 
 
-def detour() -> str:
+def slow_path() -> str:
     """What makes every launch slower than it should be, if anything does."""
     slow = [what for what, is_quick in (("arrays", connect_arrays()), ("stream", connect_streams())) if not is_quick]
     unknown = f"lightrt does not know the insides of cupy {cupy.__version__}"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Type
-from lightrt.compiler.operations import OPERATIONS
+from lightrt.compiler.ir.operations import OPERATIONS
 
 _REASSOCIATED = {"sum": "add", "product": "mul"}
 

@@ -4,10 +4,10 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from lightrt.compiler import ir
-from lightrt.compiler.dtypes import part_type
 from lightrt.compiler.ir import Body, Stmt, Type, Var
-from lightrt.compiler.operations import TRUE, ZERO, apply, const, is_below, product_of
-from lightrt.compiler.traversal import bodies, rewrite, targets
+from lightrt.compiler.ir.dtypes import part_type
+from lightrt.compiler.ir.operations import TRUE, ZERO, apply, const, is_below, product_of
+from lightrt.compiler.ir.traversal import bodies, rewrite, targets
 
 NO_RESULT = ir.Output("constant")
 
@@ -49,9 +49,9 @@ def with_returns_last(body: Body, results: tuple[ir.Output, ...]) -> tuple[ir.Bl
             return None
         if is_none(stmt.output):
             return (ir.Exit(end),)
-        homes = tuple(Var("result", slot.type, mutable=True) for slot in stmt.output.slots)
-        returns.append(ir.Return(stmt.number, replace(stmt.output, slots=homes)))
-        return *map(ir.Assign, homes, stmt.output.slots), ir.Assign(which, const(len(returns) - 1)), ir.Exit(end)
+        held = tuple(Var("result", slot.type, mutable=True) for slot in stmt.output.slots)
+        returns.append(ir.Return(stmt.number, replace(stmt.output, slots=held)))
+        return *map(ir.Assign, held, stmt.output.slots), ir.Assign(which, const(len(returns) - 1)), ir.Exit(end)
 
     body = rewrite(body, visit)
     return ir.Block(end, body[:-1] if body[-1:] == (ir.Exit(end),) else body), which, returns
@@ -62,7 +62,7 @@ def with_mutable_locals(body: Body) -> Body:
     twins: dict[Var, Var] = {}
     pending = list(body)
     while pending:
-        if not isinstance(stmt := pending.pop(), ir.For | ir.Forever):
+        if not isinstance(stmt := pending.pop(), ir.For | ir.Loop):
             twins |= {var: replace(var, mutable=True) for var in targets(stmt) if not var.mutable}
             pending += (inner for nested in bodies(stmt) for inner in nested)
 

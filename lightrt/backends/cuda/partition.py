@@ -11,12 +11,12 @@ No stage is inside a loop, so each is issued at most once, and in the order of t
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from lightrt.backends.cuda import normalize, services
+from lightrt.backends.cuda import normalize, runtime_calls
 from lightrt.backends.cuda.sharing import Sharing
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
-from lightrt.compiler.operations import ONE, TRUE, ZERO, all_of, apply, product_of, select, trip_count
-from lightrt.compiler.traversal import (
+from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, product_of, select, trip_count
+from lightrt.compiler.ir.traversal import (
     assigned,
     bounds,
     leaves_early,
@@ -121,13 +121,13 @@ class _Splitter:
             return False
         if (self._left or self._deferred) and _holds(stmt, ir.Fail):
             return False
-        if self._is_ahead and _holds(stmt, ir.For, ir.Forever):
+        if self._is_ahead and _holds(stmt, ir.For, ir.Loop):
             return False
         return all(self._host_knows(*operands(each)) for each in walk((stmt,)))
 
     def _failing_in_order(self, stmt: Stmt) -> Body | None:
         """A stage that has been issued may fail first."""
-        return (services.fetch(), stmt) if isinstance(stmt, ir.Fail) and self.stages else None
+        return (runtime_calls.fetch(), stmt) if isinstance(stmt, ir.Fail) and self.stages else None
 
     # Control
 
@@ -154,7 +154,7 @@ class _Splitter:
         if not self._host_knows(guard, *stmt.extents):
             self._flush()
             self.host += self.sharing.fetch(variables(guard, *stmt.extents))
-        self.host.append(services.allocate(stmt, [select(guard, extent, ZERO) for extent in stmt.extents]))
+        self.host.append(runtime_calls.allocate(stmt, [select(guard, extent, ZERO) for extent in stmt.extents]))
 
     def finish(self, which: Var, returns: list[ir.Return]) -> None:
         """Returns the result that `which` names."""
@@ -205,7 +205,7 @@ class _Splitter:
 
     def _parallel(self, stage: ir.Stage) -> None:
         self._flush()
-        trips: Expr = services.UNKNOWN_TRIPS
+        trips: Expr = runtime_calls.UNKNOWN_TRIPS
         if self._host_knows(*bounds(stage.axes)):
             trips = product_of(trip_count(axis.begin, axis.end) for axis in stage.axes)
         if not isinstance(stage.independent, ir.Const) and self._host_knows(stage.independent):
@@ -223,7 +223,7 @@ class _Splitter:
         self, work: Body | ir.Stage, guard: Expr, trips: Expr, needed: Iterable[Var], written: list[Var]
     ) -> None:
         parameters, before = self.sharing.load(dict.fromkeys(needed))
-        self.host += services.issue(len(self.stages), trips, parameters), *self.sharing.move(written)
+        self.host += runtime_calls.issue(len(self.stages), trips, parameters), *self.sharing.move(written)
         self.stages.append((DeviceStage(tuple(parameters), tuple(before), work, guard, ()), written))
 
 

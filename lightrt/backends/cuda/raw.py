@@ -6,10 +6,10 @@ from dataclasses import replace
 import cupy
 
 from lightrt import _native
-from lightrt.backends.cuda import services
+from lightrt.backends.cuda import runtime_calls
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.raw_route import RawLaunch
-from lightrt.compiler.traversal import rewrite
+from lightrt.compiler.frontend.routes.raw import RawLaunch
+from lightrt.compiler.ir.traversal import rewrite
 
 _PAST_THE_LAST = 1  # CUDA_ERROR_INVALID_VALUE
 
@@ -24,7 +24,7 @@ def link(program: ir.Program, device: int) -> tuple[ir.Program, _native.CudaModu
         with cupy.cuda.Device(device):
             functions.append(stmt.function.kernel.kernel.ptr)
             _check_parameters(stmt.function, functions[0])
-        return [services.issue_raw(stmt.arguments.slots)]
+        return [runtime_calls.issue_raw(stmt.arguments.slots)]
 
     host = replace(program, body=rewrite(program.body, issue))
     return host, _native.CudaModule(device, b"", (), False, *functions)

@@ -7,10 +7,10 @@ whether the value has really moved.
 
 from collections.abc import Iterable
 
-from lightrt.backends.cuda import services
+from lightrt.backends.cuda import runtime_calls
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Stmt, Type, Var
-from lightrt.compiler.operations import TRUE, const, select
+from lightrt.compiler.ir.operations import TRUE, const, select
 
 #: In a stage, the address of the workspace's shared slots.
 SHARED = Var("shared", Type.PTR)
@@ -53,7 +53,7 @@ class Sharing:
     def fetch(self, variables: Iterable[Var]) -> list[Stmt]:
         """For the host: wait for the device, and bring these up to date."""
         copies = {var: Var(var.name, var.type) for var in variables if var in self}
-        fetch = services.fetch([self._slot(var) for var in copies], list(copies.values()))
+        fetch = runtime_calls.fetch([self._slot(var) for var in copies], list(copies.values()))
         return [fetch, *(ir.Assign(var, select(self._moved[var] or TRUE, copy, var)) for var, copy in copies.items())]
 
     def _slot(self, var: Var) -> int:

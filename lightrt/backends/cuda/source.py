@@ -8,15 +8,15 @@ from importlib import resources
 from lightrt import _native
 from lightrt.backends.cuda.expressions import literal, operation
 from lightrt.backends.cuda.partition import DeviceStage
-from lightrt.backends.cuda.services import slot_type
+from lightrt.backends.cuda.runtime_calls import slot_type
 from lightrt.backends.cuda.sharing import SHARED
 from lightrt.backends.cuda.statements import Function
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.dependence import Access
 from lightrt.compiler.ir import Type, Var
-from lightrt.compiler.operations import TRUE, ZERO, apply, product_of, trip_count
-from lightrt.compiler.passes.affine import LoopFacts
-from lightrt.compiler.passes.dependence import Access
-from lightrt.compiler.traversal import walk
+from lightrt.compiler.ir.operations import TRUE, ZERO, apply, product_of, trip_count
+from lightrt.compiler.ir.traversal import walk
 
 #: What the prelude must agree on with the launcher.
 _CONSTANTS = (

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from lightrt.backends.cuda.expressions import expression
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Var
-from lightrt.compiler.operations import apply, cast, from_end, is_below, select
+from lightrt.compiler.ir.operations import apply, cast, from_end, is_below, select
 
 Access = ir.Load | ir.Store | ir.Update
 
@@ -82,7 +82,7 @@ class Function:
                 self.line(f"goto {self._labels[stmt.label]};")
             case ir.For():
                 self._loop(stmt.axes, stmt.body)
-            case ir.Forever():
+            case ir.Loop():
                 with self.braces("for (;;)"):
                     self.body(stmt.body)
             case ir.Print():

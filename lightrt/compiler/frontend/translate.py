@@ -12,18 +12,20 @@ import numpy as np
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Launchable
 from lightrt.compiler.errors import ArgumentMisuse, CompileError, ForeignCompileError, Location, PastLimit, Unsupported
-from lightrt.compiler.frontend import expressions, inlining, numba_route, raw_route, statements
-from lightrt.compiler.frontend.annotations import as_annotated
-from lightrt.compiler.frontend.captures import Captures, UnusableObject
-from lightrt.compiler.frontend.context import Context
-from lightrt.compiler.frontend.conversions import frozen
-from lightrt.compiler.frontend.merges import Homes
-from lightrt.compiler.frontend.outputs import output_of
-from lightrt.compiler.frontend.randomness import Stream
-from lightrt.compiler.frontend.request import Request, Route
-from lightrt.compiler.frontend.values import Reference, Static, Value
+from lightrt.compiler.frontend.arrays.annotations import as_annotated
+from lightrt.compiler.frontend.arrays.outputs import output_of
+from lightrt.compiler.frontend.calls import inlining
+from lightrt.compiler.frontend.core.conversions import snapshot
+from lightrt.compiler.frontend.core.merges import MergeSlots
+from lightrt.compiler.frontend.core.randomness import Stream
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.guards.captures import Captures, UnusableObject
+from lightrt.compiler.frontend.model.values import Reference, Static, Value
+from lightrt.compiler.frontend.routes import lifting, raw
+from lightrt.compiler.frontend.routes.request import Request, Route
+from lightrt.compiler.frontend.visitors import expressions, statements
+from lightrt.compiler.ir.operations import ZERO
 from lightrt.compiler.limits import MOST_CALLEES, MOST_LAUNCH_WORDS
-from lightrt.compiler.operations import ZERO
 from lightrt.compiler.source import Source, definition_site, source_of
 
 __all__ = ["Request", "Translation", "translate"]
@@ -37,35 +39,37 @@ class Translation:
     warnings: Sequence[tuple[str, Location]]
 
 
-def from_source(cx: Context, request: Request, arguments: dict[str, Value]) -> None:
+def from_source(tx: Translator, request: Request, arguments: dict[str, Value]) -> None:
     """The usual route: the function is in the kernel language."""
 
     def on_return(value: Value) -> None:
-        cx.return_(output_of(cx, as_annotated(cx, value, request.definition.annotations.get("return"))))
+        tx.return_(output_of(tx, as_annotated(tx, value, request.definition.annotations.get("return"))))
 
-    source = cx.source_of(request.function)
-    cx.scope = inlining.open_scope(cx, source, inlining.surroundings(cx, request.function, None, request.definition))
-    cx.scope.definition, cx.scope.on_return = request.definition, on_return
-    cx.scope.bindings = {name: frozen(cx, value, name) for name, value in arguments.items()}
-    inlining.run_body(cx, source.node)
+    source = tx.source_of(request.function)
+    tx.scope = inlining.open_scope(tx, source, inlining.surroundings(tx, request.function, None, request.definition))
+    tx.scope.definition, tx.scope.on_return = request.definition, on_return
+    tx.scope.bindings = {name: snapshot(tx, value, name) for name, value in arguments.items()}
+    inlining.run_body(tx, source.node)
 
 
 def route_of(subject: Launchable) -> Route:
     if subject.raw:
-        return raw_route.adopted(subject.raw)
-    return numba_route.adopted(subject.dispatcher) if subject.dispatcher else from_source
+        return raw.adopted(subject.raw)
+    return lifting.adopted(subject.dispatcher) if subject.dispatcher else from_source
 
 
 def translate(request: Request, route: Route = from_source) -> Translation:
     sources: dict[FunctionType, Source] = {}
 
-    def attempt(pin_all: bool) -> Translation:
+    def attempt(all_constant: bool) -> Translation:
         return _until_settled(
-            lambda homes: _Translator(request, request.new_captures(pin_all), homes, sources, []).run(route)
+            lambda merge_slots: _FunctionTranslator(
+                request, request.new_captures(all_constant), merge_slots, sources, []
+            ).run(route)
         )
 
     try:
-        return attempt(pin_all=False)
+        return attempt(all_constant=False)
     except ForeignCompileError:
         raise
     except PastLimit:
@@ -73,39 +77,41 @@ def translate(request: Request, route: Route = from_source) -> Translation:
             raise  # it is not for want of a number that an earlier launch had as a constant
     except CompileError:
         pass  # something computed from a captured number may be needed at compile time, or as a literal
-    return attempt(pin_all=True)
+    return attempt(all_constant=True)
 
 
-def _until_settled(translate_with: Callable[[Homes], Translation]) -> Translation:
+def _until_settled(translate_with: Callable[[MergeSlots], Translation]) -> Translation:
     """Types only widen, so this ends."""
-    homes = Homes()
+    merge_slots = MergeSlots()
     while True:
         try:
-            translation = translate_with(homes)
+            translation = translate_with(merge_slots)
         except PastLimit:
             raise
         except CompileError:
-            if homes.settle():
+            if merge_slots.settle():
                 raise
         else:
-            if homes.settle():
+            if merge_slots.settle():
                 return translation
 
 
-class _Translator(Context):
+class _FunctionTranslator(Translator):
     def __init__(
         self,
         request: Request,
         captures: Captures,
-        homes: Homes,
+        merge_slots: MergeSlots,
         sources: dict[FunctionType, Source],
         callees: list[Launchable],
     ) -> None:
         if request.dialect.follows is not None:
             known = captures.cell(request.dialect.follows, "the options of init")
             assert isinstance(known, Static) and known.reference
-            captures.pin(known.reference)
-        super().__init__(definition_site(request.function), request.dialect.current, captures, homes, request.foreign)
+            captures.specialize(known.reference)
+        super().__init__(
+            definition_site(request.function), request.dialect.current, captures, merge_slots, request.foreign
+        )
         self._request = request
         self._sources = sources
         self._callees = callees  # translated so far, for the outermost batch
@@ -141,8 +147,8 @@ class _Translator(Context):
             raise PastLimit(f"{problem}; launch in a run-time loop", self.location)
         request = replace(self._request, function=callee.function, definition=callee.definition, dialect=callee.dialect)
 
-        def attempt(route: Route, homes: Homes) -> Translation:
-            translator = _Translator(request, self.captures, homes, self._sources, self._callees)
+        def attempt(route: Route, merge_slots: MergeSlots) -> Translation:
+            translator = _FunctionTranslator(request, self.captures, merge_slots, self._sources, self._callees)
             translator._callers, translator.is_callee = callers, True
             return translator.run(route, arguments)
 
@@ -152,7 +158,7 @@ class _Translator(Context):
             except Unsupported as error:
                 if callee.dispatcher or callee.raw:
                     raise self.error(f"a batch cannot launch {callee.name!r}: {error._message}") from None
-                translation = attempt(numba_route.numpy_style(error), Homes())
+                translation = attempt(lifting.numpy_style(error), MergeSlots())
         except CompileError as error:
             error.add_note(f"launched by the batch {self.location.kernel!r}\n{self.location}")
             raise

@@ -1,1 +1,1 @@
-"""Analyses and rewrites of the IR."""
+"""Rewrites of the IR, one to a file. pipeline.py gives their order."""

@@ -6,13 +6,13 @@ LLVM cannot, since the element might be one that the loop reads by another name.
 from dataclasses import replace
 
 from lightrt.compiler import ir
+from lightrt.compiler.analysis import dependence
+from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.ir import Body, Stmt
-from lightrt.compiler.operations import all_of
-from lightrt.compiler.passes import dependence
-from lightrt.compiler.passes.affine import LoopFacts
-from lightrt.compiler.passes.bounds import has_long_loop, is_short
+from lightrt.compiler.ir.operations import all_of
+from lightrt.compiler.ir.traversal import leaves_early, rewrite, walk
+from lightrt.compiler.passes.check_hoisting import has_long_loop, is_short
 from lightrt.compiler.passes.reductions import Privatized, privatize_elements
-from lightrt.compiler.traversal import leaves_early, rewrite, walk
 
 
 def accumulate_in_registers(body: Body) -> Body:

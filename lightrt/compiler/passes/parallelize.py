@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 from lightrt.compiler import ir
+from lightrt.compiler.analysis import dependence
+from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.dependence import Access
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir import Body, Expr, Stmt
+from lightrt.compiler.ir.operations import FALSE, TRUE, all_of
+from lightrt.compiler.ir.traversal import leaves_early, reads, rewrite, walk
 from lightrt.compiler.limits import MOST_OVERLAP_TESTS
-from lightrt.compiler.operations import FALSE, TRUE, all_of
-from lightrt.compiler.passes import dependence
-from lightrt.compiler.passes.affine import LoopFacts
-from lightrt.compiler.passes.dependence import Access
 from lightrt.compiler.passes.reductions import (
     FAMILIES,
     Privatized,
@@ -17,7 +18,6 @@ from lightrt.compiler.passes.reductions import (
     privatize_local,
     survives_narrowing,
 )
-from lightrt.compiler.traversal import leaves_early, reads, rewrite, walk
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def parallelize(body: Body, enabled: bool, on_gpu: bool) -> tuple[Body, list[Ser
     serial: list[SerialLoop] = []
 
     def outermost(stmt: Stmt) -> list[Stmt] | None:
-        if isinstance(stmt, ir.Forever):
+        if isinstance(stmt, ir.Loop):
             serial.extend(_declared_within(stmt, enabled) if on_gpu else ())
             return [stmt]
         if not isinstance(stmt, ir.For):
@@ -68,7 +68,7 @@ def parallelize(body: Body, enabled: bool, on_gpu: bool) -> tuple[Body, list[Ser
     return rewrite(body, outermost), serial
 
 
-def _declared_within(loop: ir.Forever, enabled: bool) -> list[SerialLoop]:
+def _declared_within(loop: ir.Loop, enabled: bool) -> list[SerialLoop]:
     reason = "it is inside a `while` loop, and only outermost loops are parallel"
     declared = (stmt for stmt in walk(loop.body) if isinstance(stmt, ir.For) and stmt.order is ir.Order.DECLARED)
     return [SerialLoop(stmt.location, reason, not enabled) for stmt in declared if stmt.location]

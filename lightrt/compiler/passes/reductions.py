@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.ir import Apply, Body, Const, Expr, Stmt, Type, Var
-from lightrt.compiler.operations import TRUE, apply, cast, const
-from lightrt.compiler.passes.affine import LoopFacts
-from lightrt.compiler.traversal import assigned, reads, rewrite, substitute, variables, walk, with_bodies
+from lightrt.compiler.ir.operations import TRUE, apply, cast, const
+from lightrt.compiler.ir.traversal import assigned, reads, rewrite, substitute, variables, walk, with_bodies
 
 #: The operations that may be regrouped, each with the one that it is a case of.
 FAMILIES = {

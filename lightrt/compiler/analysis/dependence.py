@@ -1,0 +1,164 @@
+"""Whether two iterations of a loop can touch the same memory."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from lightrt.compiler import ir
+from lightrt.compiler.analysis.affine import Affine, LoopFacts
+from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, apply, cast, const, fold, is_below
+from lightrt.compiler.ir.traversal import walk
+
+Access = ir.Load | ir.Store | ir.Update
+
+
+def accesses_by_array(body: ir.Body) -> dict[ir.Array, list[Access]]:
+    found: dict[ir.Array, list[Access]] = {}
+    for stmt in walk(body):
+        if isinstance(stmt, Access):
+            found.setdefault(stmt.array, []).append(stmt)
+    return found
+
+
+def ownership(facts: LoopFacts, indices: Sequence[Var], accesses: Sequence[Access]) -> Expr:
+    """A test, for before the loop, that each element of these accesses belongs to one iteration alone."""
+    columns = list(zip(*(each.indices for each in accesses), strict=True))
+    by_axis = [list(map(facts.affine, column)) for column in columns]
+    written = [[form for index in column for form in facts.as_written(index)] for column in columns]
+    axes = [(list(filter(None, forms)), each) for forms, each in zip(by_axis, written, strict=True) if all(forms)]
+    settled: list[Var] = []
+    conditions: list[Expr] = []
+    while len(settled) < len(indices):
+        candidates = [
+            (condition, index)
+            for index in indices
+            if index not in settled
+            for forms, subscripts in axes
+            if FALSE not in (condition := _separates(facts, index, settled, forms, subscripts))
+        ]
+        if not candidates:
+            return FALSE
+        # A test that is true as it stands beats one that depends on sizes.
+        condition, index = min(candidates, key=lambda candidate: candidate[0][0] != TRUE)
+        conditions += condition
+        settled.append(index)
+    return all_of(conditions)
+
+
+def _separates(
+    facts: LoopFacts, index: Var, settled: list[Var], forms: list[Affine], subscripts: list[Affine]
+) -> tuple[Expr, Expr]:
+    """Tests that, with the settled indices equal, iterations that differ in `index` differ on this axis:
+    that all else in the subscripts varies by less than one step of `index`, and that none is negative."""
+    slope = forms[0].slopes.get(index)
+    same = (index, *settled)
+    if slope is None or any(form.slopes.get(var) != forms[0].slopes.get(var) for form in forms for var in same):
+        return FALSE, FALSE
+    rests = [Affine(form.without(same).slopes, form.offset - forms[0].offset) for form in forms]
+    if any(rest.slopes and abs(slope.constant or 0) == 1 for rest in rests):
+        return FALSE, FALSE
+    spans = [facts.span(rest) for rest in rests]
+    least = fold("min", (span.least for span in spans[1:]), spans[0].least)
+    most = fold("max", (span.most for span in spans[1:]), spans[0].most)
+    narrow = [is_below(apply("sub", most, least), apply("abs", facts.expr(slope)))]
+    narrow += (apply("le", span.least, span.most) for span in spans)
+    wholes = [facts.span(form) for form in forms + subscripts]
+    no_wrap = (apply("and", span.is_exact, is_below(span.least, const(1 << 62))) for span in wholes)
+    return all_of(narrow), all_of(no_wrap)
+
+
+def _memory(facts: LoopFacts, array: ir.Array) -> tuple[Expr, list[Expr], list[Expr]] | None:
+    """Address, extents and strides, as they are before the loop."""
+    parts = [part for part in map(facts.invariant, (array.data, *array.extents, *array.strides)) if part]
+    rank = len(array.extents)
+    return (cast(parts[0], Type.I64), parts[1 : 1 + rank], parts[1 + rank :]) if len(parts) == 1 + 2 * rank else None
+
+
+def is_fixed(facts: LoopFacts, array: ir.Array) -> bool:
+    return _memory(facts, array) is not None
+
+
+def _byte_range(facts: LoopFacts, array: ir.Array) -> tuple[Expr, Expr]:
+    memory = _memory(facts, array)
+    assert memory
+    first, extents, strides = memory
+    last = apply("add", first, array.element.bytes)
+    for extent, stride in zip(extents, strides, strict=True):
+        reach = apply("mul", apply("sub", extent, 1), stride)
+        first, last = apply("add", first, apply("min", reach, 0)), apply("add", last, apply("max", reach, 0))
+    return first, last
+
+
+def _disjoint(a: tuple[Expr, Expr], b: tuple[Expr, Expr]) -> Expr:
+    (a_first, a_end), (b_first, b_end) = a, b
+    return apply("or", apply("le", a_end, b_first), apply("le", b_end, a_first))
+
+
+def disjoint_pairs(facts: LoopFacts, arrays: list[ir.Array], others: list[ir.Array]) -> list[Expr]:
+    pairs = {frozenset(pair): pair for pair in itertools.product(arrays, others) if pair[0] is not pair[1]}
+    ranges = {array: _byte_range(facts, array) for array in {each for pair in pairs for each in pair}}
+    return [_disjoint(ranges[a], ranges[b]) for a, b in pairs.values()]
+
+
+def has_distinct_elements(facts: LoopFacts, array: ir.Array) -> Expr:
+    """False of a broadcast or a sliding window. Each axis must step over all that the smaller steps reach."""
+    memory = _memory(facts, array)
+    assert memory
+    _, extents, strides = memory
+    if not any(isinstance(stride, Var) for stride in array.strides):
+        return TRUE  # dense
+    steps = [apply("abs", stride) for stride in strides]
+    conditions = []
+    for axis, step in enumerate(steps):
+        reach: Expr = const(array.element.bytes)
+        for other in itertools.chain(range(axis), range(axis + 1, len(steps))):
+            is_within = cast(apply("le", steps[other], step), Type.I64)
+            reach = apply(
+                "add",
+                reach,
+                apply("mul", is_within, apply("mul", steps[other], apply("sub", extents[other], 1))),
+            )
+        conditions.append(apply("or", apply("le", extents[axis], 1), apply("ge", step, reach)))
+    return all_of(conditions)
+
+
+def visible_dependence(facts: LoopFacts, indices: Sequence[Var], accesses: Sequence[Access]) -> bool:
+    """Whether one iteration plainly reads what another writes: a[i] = a[i - 1], or a counter in c[0]."""
+    writes = _distinct_places(facts, (each for each in accesses if not isinstance(each, ir.Load)))
+    loads = _distinct_places(facts, (each for each in accesses if isinstance(each, ir.Load)))
+    for write, load in itertools.product(writes, loads):
+        distances: dict[Var, int] = {}
+        for written, seen in zip(write, load, strict=True):
+            gap = (
+                (written.offset - seen.offset).constant if written and seen and written.slopes == seen.slopes else None
+            )
+            if written is None or gap is None:
+                break
+            if len(written.slopes) == 1:
+                [(index, slope)] = written.slopes.items()
+                if gap and (
+                    not slope.constant or gap % slope.constant or _exceeds(facts, index, gap // slope.constant)
+                ):
+                    break
+                distances[index] = gap
+            elif gap:
+                break
+            else:
+                distances |= dict.fromkeys(written.slopes, 0)
+        else:
+            if any(distances.get(index) != 0 for index in indices):
+                return True
+    return False
+
+
+def _distinct_places(facts: LoopFacts, accesses: Iterable[Access]) -> list[list[Affine | None]]:
+    """An unrolled loop comes back to the same few, and each write is compared with each read."""
+    places = (list(map(facts.affine, each.indices)) for each in accesses)
+    return list(
+        {tuple(form and (*form.slopes.items(), form.offset) for form in each): each for each in places}.values()
+    )
+
+
+def _exceeds(facts: LoopFacts, index: Var, distance: int) -> bool:
+    begin, end = facts.ranges[index]
+    return apply("ge", const(abs(distance)), apply("sub", end, begin)) == TRUE

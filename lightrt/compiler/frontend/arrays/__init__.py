@@ -1,0 +1,1 @@
+"""Subscripts, attributes and assignment: all that reads or writes memory."""

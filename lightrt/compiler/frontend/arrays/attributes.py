@@ -1,0 +1,166 @@
+"""The attributes of arrays, numbers and captured objects."""
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+from lightrt.compiler.frontend.core.conversions import Scalar, is_scalar, known_value, parts, real, scalar, snapshot
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import fields, views
+from lightrt.compiler.frontend.model.values import (
+    Complex,
+    FieldView,
+    Number,
+    Routine,
+    Static,
+    Struct,
+    Tensor,
+    Text,
+    Tuple,
+    Value,
+    View,
+    describe,
+    python_int,
+)
+from lightrt.compiler.frontend.numbers.arithmetic import unary
+from lightrt.compiler.ir import Type
+from lightrt.compiler.ir.dtypes import dtype_of
+from lightrt.compiler.ir.operations import apply, cast, const, product_of
+from lightrt.language import intrinsics
+from lightrt.language.matrix import Matrix
+from lightrt.language.primitives import INLINED
+
+_OF_ARRAYS = ("shape", "ndim", "size", "dtype", "itemsize", "T")
+
+
+def get_attribute(tx: Translator, owner: Value, name: str) -> Value:
+    if isinstance(owner, View):
+        found = _of_array(owner, name) or _of_any_array(tx, owner, name)
+    elif isinstance(owner, FieldView):
+        found = _of_field(owner, name) or _of_any_array(tx, owner, name)
+    elif isinstance(owner, Tensor):
+        return _of_tensor(tx, owner, name)
+    elif isinstance(owner, Struct):
+        raise tx.error(f"{describe(owner)} has no member {name!r}")
+    elif is_scalar(owner):
+        found = _of_number(tx, scalar(tx, owner), name)
+    elif isinstance(owner, Static) and isinstance(owner.value, str) and name == "format" and not tx.is_static:
+        return Routine(functools.partial(_formatted, tx, known_value(tx, owner)))
+    elif isinstance(owner, Static):
+        try:
+            return tx.captures.attribute(owner, name)
+        except AttributeError as error:
+            if name not in _OF_ARRAYS:
+                raise tx.error(str(error)) from None
+            found = None
+    else:
+        found = None
+    if found is not None:
+        return found
+    if name in _OF_ARRAYS:
+        raise tx.expected("an array", owner)
+    raise tx.unsupported(f"the attribute {name!r} of {describe(owner)}")
+
+
+def _formatted(tx: Translator, text: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    def render(values: tuple[Any, ...]) -> str:
+        return text.format(*values[: len(args)], **dict(zip(keywords, values[len(args) :], strict=True)))
+
+    return Text(tuple(snapshot(tx, each) for each in (*args, *keywords.values())), render)
+
+
+def _of_array(view: View, name: str) -> Value | None:
+    match name:
+        case "shape":
+            return Tuple(tuple(map(python_int, view.shape)))
+        case "strides":
+            return Tuple(tuple(map(python_int, views.strides_of(view))))
+        case "size":
+            return python_int(product_of(view.shape))
+        case "ndim":
+            return Static(len(view.axes))
+        case "dtype":
+            return Static(view.dtype)
+        case "itemsize":
+            return Static(view.dtype.itemsize)
+        case "T":
+            return replace(view, axes=view.axes[::-1])
+        case "real" | "imag" if view.is_complex:
+            return views.part(view, imaginary=name == "imag")
+    return view if name == "real" else None
+
+
+def _of_any_array(tx: Translator, array: View | FieldView, name: str) -> Value | None:
+    return _inlined_method(tx, intrinsics.fill, array) if name == "fill" else None
+
+
+def _of_field(field: FieldView, name: str) -> Value | None:
+    form, first = field.form, field.items[0]
+    if form.struct and name in form.struct.members:
+        return field.items[list(form.struct.members).index(name)]
+    match name:
+        case "shape":
+            return Tuple(tuple(map(python_int, fields.shape_of(field))))
+        case "ndim":
+            return Static(len(fields.shape_of(field)))
+        case "element_shape":
+            return Static(form.element_shape)
+        case "n" | "m" if form.element_shape:
+            return Static((*form.element_shape, 1)[name == "m"])
+        case "dtype" if isinstance(first, View) and not form.struct:
+            return Static(first.dtype)
+    return None
+
+
+def _of_tensor(tx: Translator, tensor: Tensor, name: str) -> Value:
+    match name:
+        case "n" | "m":
+            return Static((*tensor.shape, 1)[name == "m"])
+        case "ndim":
+            return Static(len(tensor.shape))
+    method = getattr(Matrix, name, None)
+    if not (callable(method) and method in INLINED):
+        raise tx.error(f"{describe(tensor)} has no attribute {name!r} in a kernel")
+    return Static(method) if isinstance(vars(Matrix)[name], staticmethod) else _inlined_method(tx, method, tensor)
+
+
+def _inlined_method(tx: Translator, function: Any, receiver: Value) -> Routine:
+    return Routine(lambda args, keywords: tx.inline(function, receiver, *args, **keywords))
+
+
+def conjugate(number: Scalar) -> Scalar:
+    return Complex(number.real, apply("neg", number.imag), number.weak) if isinstance(number, Complex) else number
+
+
+def _of_number(tx: Translator, number: Scalar, name: str) -> Value | None:
+    match name:
+        case "real" | "imag":
+            return Number(parts(number, number.type)[name == "imag"], number.weak)
+        case "conjugate" | "conj":
+            return _method(tx, name, conjugate(number))
+        case "item":
+            return _method(tx, name, _as_python(number))
+        case "dtype" if not number.weak:
+            return Static(dtype_of(number.type, isinstance(number, Complex)))
+        case "bit_count" | "bit_length" if not number.type.is_float:
+            bits = cast(real(tx, unary(tx, "abs", number)).expr, Type.I64)
+            length = apply("sub", const(64), apply("leading_zeros", bits))
+            count = python_int(apply("popcount", bits) if name == "bit_count" else length)
+            return _method(tx, name, count)
+    return None
+
+
+def _method(tx: Translator, name: str, result: Value) -> Routine:
+    def call(args: list[Value], keywords: dict[str, Value]) -> Value:
+        if args or keywords:
+            raise tx.error(f"{name}() takes no arguments")
+        return result
+
+    return Routine(call)
+
+
+def _as_python(number: Scalar) -> Scalar:
+    type = Type.F64 if number.type.is_float else number.type
+    if isinstance(number, Complex):
+        return Complex(*parts(number, type), weak=True)
+    return Number(cast(number.expr, type), weak=True)

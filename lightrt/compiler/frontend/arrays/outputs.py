@@ -1,0 +1,107 @@
+"""Values that leave the kernel: results, and what is printed or raised."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lightrt.compiler import ir
+from lightrt.compiler.frontend.core.conversions import is_scalar, items_of, known_value, parts
+from lightrt.compiler.frontend.core.emitter import tuple_output
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.values import (
+    Complex,
+    Conflict,
+    FieldView,
+    Number,
+    Static,
+    Struct,
+    Tensor,
+    Text,
+    Tuple,
+    Value,
+    View,
+    describe,
+)
+from lightrt.compiler.ir import Type
+from lightrt.compiler.ir.dtypes import dtype_of
+from lightrt.compiler.ir.operations import cast
+from lightrt.language.elements import ArrayForm, CompoundType, MatrixType
+
+
+def output_of(tx: Translator, value: Value) -> ir.Output:
+    match value:
+        case Number(type=type):
+            if type.is_float:
+                return ir.Output("float", (cast(value.expr, Type.F64),), detail=dtype_of(type))
+            slot = value.expr if type is Type.U64 else cast(value.expr, Type.I64)
+            kind = "bool" if type is Type.BOOL else "uint" if type is Type.U64 else "int"
+            return ir.Output(kind, (slot,), detail=dtype_of(type))  # type: ignore[arg-type]
+        case Complex():
+            return ir.Output("complex", parts(value, Type.F64), detail=dtype_of(value.type, is_complex=True))
+        case View():
+            return ir.Output(
+                "array",
+                views.slots_of(value),
+                detail=value.dtype,
+                ndim=len(value.axes),
+                layout=views.layout(value),
+                origins=value.origins,
+                writable=all(map(tx.captures.is_writable, value.origins)),
+                aligned=value.array.aligned,
+            )
+        case Tensor() | Struct():
+            return replace(tuple_output(tuple(output_of(tx, item) for item in value.items)), detail=_type_of(value))
+        case FieldView(items=(View() as view,), form=ArrayForm(struct=None)):
+            return replace(tuple_output((output_of(tx, view),)), detail=value.form)
+        case Tuple(is_list=False) | Static(value=tuple()):
+            return tuple_output(tuple(output_of(tx, item) for item in items_of(tx, value) or ()))
+        case Static(value=known) if not isinstance(known, list | dict | set):
+            known = known_value(tx, value)
+            return ir.Output("constant", detail=known.item() if is_scalar(value) and hasattr(known, "item") else known)
+        case Tuple() | Static() | Text() | Conflict(is_optional=True):
+            raise tx.unsupported(f"returning {describe(value)}")
+    raise tx.error(f"a kernel cannot return {describe(value)}")
+
+
+def _type_of(value: Tensor | Struct) -> CompoundType:
+    return MatrixType._of(value.shape, None) if isinstance(value, Tensor) else value.form
+
+
+def shown(tx: Translator, value: Value) -> tuple[ir.Output, Callable[[Any], Any]]:
+    """The output for a value that is printed or raised, and a function from its boxed form to what Python shows."""
+    if isinstance(value, Static) and not isinstance(value.value, list | tuple):
+        return ir.Output("constant", detail=known_value(tx, value)), _as_it_is
+    if isinstance(value, Number | Complex) and value.type is Type.F32:
+        return output_of(tx, value), np.float32 if isinstance(value, Number) else np.complex64
+    items = (
+        value.fields
+        if isinstance(value, Text)
+        else value.items
+        if isinstance(value, Struct | Tensor)
+        else items_of(tx, value)
+    )
+    if items is None:
+        return output_of(tx, value), _as_it_is
+    each = [shown(tx, item) for item in items]
+    is_list = getattr(value, "is_list", False) or isinstance(getattr(value, "value", None), list)
+    combine: Callable[[Any], Any] = value.render if isinstance(value, Text) else list if is_list else tuple
+    if isinstance(value, Tensor | Struct):
+        combine = _type_of(value)._assemble
+    restorers = [restore for _, restore in each]
+
+    def restore_all(boxed: tuple[Any, ...]) -> Any:
+        return combine(tuple(restore(item) for restore, item in zip(restorers, boxed, strict=True)))
+
+    return tuple_output(tuple(output for output, _ in each)), restore_all
+
+
+def _as_it_is(boxed: Any) -> Any:
+    return boxed
+
+
+def site_showing(tx: Translator, purpose: str, value: Value, act: Callable[[Any], None]) -> ir.Site:
+    output, restore = shown(tx, value)
+    return tx.site(purpose, output, lambda boxed: act(restore(boxed)))

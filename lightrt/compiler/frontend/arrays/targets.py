@@ -1,0 +1,164 @@
+"""The left-hand side of an assignment."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from lightrt.compiler.frontend.arrays import components
+from lightrt.compiler.frontend.arrays.annotations import as_annotated, members_of, typed_like
+from lightrt.compiler.frontend.arrays.attributes import get_attribute
+from lightrt.compiler.frontend.arrays.subscripts import components_in, item_in_place, loaded, read, selection_by, write
+from lightrt.compiler.frontend.core.conversions import items_of, snapshot, specialized, with_default_type
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import syntax, views
+from lightrt.compiler.frontend.model.values import (
+    InMemory,
+    Static,
+    Struct,
+    Tensor,
+    Tuple,
+    Value,
+    View,
+    describe,
+    is_in_memory,
+)
+from lightrt.compiler.frontend.numbers.tensors import spread
+from lightrt.compiler.ir.operations import apply, const
+
+
+class Place(NamedTuple):
+    value: Value  # if it is in an array, it has not been loaded
+    put: Callable[[Value], None]
+
+
+def assign(tx: Translator, target: ast.expr, value: Value, is_loop_target: bool = False) -> None:
+    match target:
+        case ast.Name(id=name):
+            _assign_name(tx, name, value, is_loop_target)
+        case ast.Tuple(elts=parts) | ast.List(elts=parts):
+            for part, item in zip(parts, _unpacked(tx, parts, snapshot(tx, value)), strict=True):
+                assign(tx, part.value if isinstance(part, ast.Starred) else part, item, is_loop_target)
+        case _:
+            if any(isinstance(part, ast.NamedExpr) for part in ast.walk(target)):
+                value = snapshot(tx, value)
+            place_of(tx, target).put(value)
+
+
+def _assign_name(tx: Translator, name: str, value: Value, is_loop_target: bool = False) -> None:
+    scope = tx.scope
+    value = as_annotated(tx, value, scope.declared.get(name))
+    if scope.has_taichi_locals and name in scope.bindings and not is_loop_target:
+        current = scope.lookup(tx, name)
+        if is_in_memory(current):
+            store(tx, current, value)
+            return
+        value = typed_like(tx, value, current)
+    elif scope.has_taichi_locals:
+        value = with_default_type(tx, value, keep_constants=True)
+    scope.bind(tx, name, value)
+
+
+def place_of(tx: Translator, node: ast.expr) -> Place:
+    """Evaluates each part of the expression once, whether it is then read, written or both."""
+    match node:
+        case ast.Name(id=name):
+            value, put = tx.scope.lookup(tx, name), lambda new: _change_local(tx, node, name, new)
+            if name in tx.scope.assigned_midway:
+                value = snapshot(tx, value)  # := or an atomic may assign to it before the expression is done
+        case ast.Subscript():
+            value, put = _item_of(tx, node, place_of(tx, node.value))
+        case ast.Attribute():
+            value, put = attribute_of(tx, node, place_of(tx, node.value))
+        case _:
+            value, put = tx.evaluate(node), lambda new: _refuse(tx, node)
+    if tx.is_static:
+        value = specialized(tx, value)
+    return Place(value, (lambda new: store(tx, value, new)) if is_in_memory(value) else put)
+
+
+def _refuse(tx: Translator, node: ast.expr) -> None:
+    raise tx.error(f"a kernel cannot assign to `{ast.unparse(node)}`; return the value, or keep it in an array")
+
+
+def _change_local(tx: Translator, node: ast.expr, name: str, value: Value) -> None:
+    if name not in tx.scope.bindings:
+        _refuse(tx, node)
+    _assign_name(tx, name, value)
+
+
+def _item_of(tx: Translator, node: ast.Subscript, whole: Place) -> Place:
+    container, key, written_as = whole.value, tx.evaluate(node.slice), syntax.text_of(node.value)
+    if isinstance(container, Tensor) and not is_in_memory(container):
+        return _components_of(tx, whole, selection_by(tx, container.shape, key, written_as))
+
+    def refuse(new: Value) -> None:
+        if isinstance(container, View):
+            raise tx.unsupported("assigning to a whole slice or row")
+        if isinstance(container, Tuple) or (isinstance(container, Static) and isinstance(container.value, list | dict)):
+            raise tx.unsupported(f"changing an item of {describe(container)}")
+        raise tx.expected("an array", container)
+
+    if isinstance(node.ctx, ast.Store) and isinstance(container, Tuple | Static):
+        refuse(container)
+    return Place(item_in_place(tx, container, key, written_as), refuse)
+
+
+def attribute_of(tx: Translator, node: ast.Attribute, whole: Place) -> Place:
+    owner, name = whole.value, tx.scope.source.mangled(node.attr)
+    if isinstance(owner, Tensor | InMemory) and (selection := components.by_name(owner.shape, name)):
+        return _components_of(tx, whole, selection)
+    if isinstance(owner, Struct) and name in owner.members:
+
+        def put(new: Value) -> None:
+            members = owner.members | {name: as_annotated(tx, new, owner.form.members[name])}
+            whole.put(replace(owner, items=tuple(members.values())))
+
+        return Place(owner.members[name], put)
+    if isinstance(node.ctx, ast.Store):
+        _refuse(tx, node)
+    return Place(get_attribute(tx, loaded(tx, owner), name), lambda new: _refuse(tx, node))
+
+
+def _components_of(tx: Translator, whole: Place, selection: components.Selection) -> Place:
+    owner = components_in(whole.value) if isinstance(whole.value, InMemory) else whole.value
+    assert isinstance(owner, Tensor)
+    part = selection.gathered(lambda position: components.picked(tx, owner, position))
+    return Place(part, lambda new: whole.put(components.replaced(tx, owner, selection, new)))
+
+
+def paired(tx: Translator, place: Value, value: Value) -> list[tuple[View, Value]]:
+    """Each single element of something in memory, with the number in `value` that belongs to it."""
+    if isinstance(place, InMemory) and not place.shape:
+        tx.mark_written(place.view)
+        return [(place.view, value)]
+    if isinstance(place, Struct):
+        parts, values = place.items, members_of(tx, value, place.form)
+    else:
+        whole = components_in(place) if isinstance(place, InMemory) else place
+        assert isinstance(whole, Tensor)
+        parts, values = whole.items, spread(tx, value, whole.shape)
+    return [pair for part, each in zip(parts, values, strict=True) for pair in paired(tx, part, each)]
+
+
+def store(tx: Translator, place: Value, value: Value, updates: bool = False) -> None:
+    for element, number in paired(tx, place, value):
+        write(tx, element, number, updates)
+
+
+def _unpacked(tx: Translator, parts: list[ast.expr], value: Value) -> tuple[Value, ...]:
+    count = len(parts)
+    star = next((position for position, part in enumerate(parts) if isinstance(part, ast.Starred)), None)
+    if isinstance(value, View) and value.axes and star is None:
+        length = value.shape[0]
+        tx.raise_if(apply("ne", length, count), ValueError, f"cannot unpack {{}} values into {count}", length)
+        return tuple(read(tx, views.at(value, 0, const(position))) for position in range(count))
+    items = items_of(tx, value)
+    if items is None:
+        raise tx.expected(f"a tuple of {count}", value)
+    if star is not None and len(items) >= count - 1:
+        rest = len(items) - (count - 1 - star)
+        return (*items[:star], Tuple(items[star:rest], is_list=True), *items[rest:])
+    if len(items) != count:
+        raise tx.error(f"cannot unpack {len(items)} values into {count}")
+    return items

@@ -1,0 +1,80 @@
+"""`a[k] += x` and its kin, as single Updates wherever possible, so that a parallel loop can keep them whole."""
+
+from collections.abc import Callable
+
+from lightrt.compiler import ir
+from lightrt.compiler.frontend.arrays.annotations import typed_like
+from lightrt.compiler.frontend.arrays.subscripts import as_element, loaded, part_indices, read, write
+from lightrt.compiler.frontend.arrays.targets import paired, store
+from lightrt.compiler.frontend.core.conversions import Scalar, convert, parts, scalar, snapshot
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model.values import Complex, Struct, Tensor, Value, View, describe
+from lightrt.compiler.frontend.numbers.arithmetic import binary
+from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir.operations import cast
+from lightrt.compiler.ir.traversal import walk
+
+_WHOLE = ("add", "sub", "mul", "div", "and", "or", "xor", "min", "max")
+
+#: Taichi converts the operand of these to the target's type before it applies them.
+_CONVERTED_FIRST = ("add", "sub", "min", "max")
+
+
+def update(tx: Translator, place: Value, op: str, translate_operand: Callable[[], Value]) -> Value:
+    """`place` is in memory. Returns its old value."""
+    start = len(tx.arm.statements)
+    operand = snapshot(tx, translate_operand())
+    evaluation = tx.arm.statements[start:]
+    if isinstance(place, Struct):
+        raise tx.error(f"there is no arithmetic on {describe(place)}; update its members")
+
+    # Python reads the element before it evaluates the operand, which matters only if that writes to memory.
+    if op != "matmul" and (tx.dialect.is_taichi or not any(_may_write(stmt) for stmt in walk(evaluation))):
+        olds = [_update_one(tx, element, op, number) for element, number in paired(tx, place, operand)]
+        shape = getattr(place, "shape", ())
+        return Tensor(tuple(olds), shape) if shape else olds[0]
+    del tx.arm.statements[start:]
+    previous = loaded(tx, place)
+    tx.emit(*evaluation)
+    store(tx, place, binary(tx, op, previous, operand), updates=True)
+    return previous
+
+
+def _update_one(tx: Translator, element: View, op: str, operand: Value) -> Value:
+    if tx.dialect.is_taichi and op in _CONVERTED_FIRST:
+        operand = convert(tx, operand, element.dtype)
+    if old := _as_updates(tx, element, op, scalar(tx, operand)):
+        return old
+    previous = read(tx, element)
+    write(tx, element, binary(tx, op, previous, operand), updates=True)
+    return previous
+
+
+def updated(tx: Translator, op: str, current: Value, operand: Value) -> Value:
+    """The new value of a local."""
+    if tx.scope.has_taichi_locals and op in _CONVERTED_FIRST:
+        operand = typed_like(tx, operand, current)
+    return binary(tx, op, current, operand)
+
+
+def _may_write(stmt: ir.Stmt) -> bool:
+    if isinstance(stmt, ir.Call):
+        return any(slot.type is Type.PTR for slot in stmt.arguments.slots)
+    return isinstance(stmt, ir.Store | ir.Update)
+
+
+def _as_updates(tx: Translator, element: View, op: str, operand: Scalar) -> Scalar | None:
+    array = element.array
+    olds = [Var("old", array.element) for _ in part_indices(element)]
+    if op not in _WHOLE or (op not in ("add", "sub") if element.is_complex else isinstance(operand, Complex)):
+        return None
+    with tx.nested() as checks:
+        type: Type = scalar(tx, binary(tx, op, as_element(olds), operand)).type
+    if checks.statements or (type.is_float and not array.element.is_float):
+        return None  # something could fail between the read and the write
+    operands: tuple[Expr, ...] = parts(operand, type)
+    if type is Type.BOOL and op in ("min", "max"):
+        op = "and" if op == "min" else "or"
+    for indices, part, old in zip(part_indices(element), operands, olds, strict=False):
+        tx.emit(ir.Update(array, indices, op, cast(part, type), old))
+    return as_element(olds)

@@ -1,0 +1,1 @@
+"""Calls of helpers, of library functions, of njit functions and of kernels. Start reading at resolution.py."""

@@ -1,0 +1,96 @@
+"""Calls of numba.njit functions, which keep numba's meaning and which the back end compiles."""
+
+import inspect
+import linecache
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lightrt.compiler import ir
+from lightrt.compiler.errors import ForeignCompileError, Location
+from lightrt.compiler.foreign import Convention, ForeignFunction, NotCallableHere, Refusal
+from lightrt.compiler.frontend.arrays.outputs import output_of
+from lightrt.compiler.frontend.arrays.subscripts import as_element
+from lightrt.compiler.frontend.core.conversions import is_scalar, items_of, scalar
+from lightrt.compiler.frontend.core.emitter import numbers_output, tuple_output
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model.values import NONE, Composite, Static, Tuple, Value, describe
+from lightrt.compiler.ir import Var
+from lightrt.compiler.ir.dtypes import part_type
+from lightrt.compiler.ir.operations import ZERO
+
+
+def call(tx: Translator, function: Any, args: list[Value], keywords: dict[str, Value]) -> Value:
+    name = function.py_func.__qualname__
+    try:
+        bound = inspect.signature(function.py_func).bind(*args, **keywords)
+    except TypeError as error:
+        raise tx.error(f"bad call of {name!r}: {error}") from None
+    values = [
+        Tuple(bound.arguments.get(each.name, ()))
+        if each.kind is each.VAR_POSITIONAL
+        else bound.arguments.get(each.name) or Static(each.default)
+        for each in bound.signature.parameters.values()
+    ]
+    return _call(tx, function, values, Convention.INLINED)
+
+
+def _call(tx: Translator, function: Any, args: list[Value], convention: Convention) -> Value:
+    arguments = _argument(tx, Tuple(tuple(args)))
+    compiled = _compile(tx, function, arguments, convention)
+    targets: list[Var] = []
+    result = _result(compiled.result, targets)
+    details = numbers_output(*[ZERO] * compiled.failure_slots)
+    tx.emit(ir.Call(tuple(targets), compiled, arguments, tx.site("exception", details, compiled.raise_failure)))
+    return result
+
+
+def return_call(tx: Translator, function: Any, args: list[Value]) -> NoReturn:
+    """The whole kernel is this call: numba makes its result, or raises its exception."""
+    if tx.is_callee:
+        tx.return_(output_of(tx, _call(tx, function, args, Convention.CALLED)))
+    arguments = _argument(tx, Tuple(tuple(args)))
+    compiled = _compile(tx, function, arguments, Convention.BOXED)
+    targets = () if compiled.result is None else (Var("result", ir.Type.PTR),)
+    tx.emit(ir.Call(targets, compiled, arguments, None))
+    tx.return_(ir.Output("object", targets) if targets else ir.Output("constant"))
+
+
+def _compile(tx: Translator, function: Any, arguments: ir.Output, convention: Convention) -> ForeignFunction:
+    try:
+        return tx.foreign.compile(function, arguments, convention)
+    except NotCallableHere as reason:
+        raise tx.unsupported(f"calling {function.__qualname__!r}, which {reason},") from None
+    except Refusal as refusal:
+        location = tx.location
+        if refusal.filename and refusal.line:
+            text = linecache.getline(refusal.filename, refusal.line).strip()
+            location = Location(
+                refusal.filename,
+                refusal.line,
+                function.__qualname__,
+                text,
+                location if convention is Convention.INLINED else None,
+            )
+        error = ForeignCompileError(f"numba cannot compile {function.__qualname__!r}: {refusal}", location)
+        cause = refusal.__context__
+    error.__context__, error.__suppress_context__ = cause, True
+    raise error
+
+
+def _argument(tx: Translator, value: Value) -> ir.Output:
+    if isinstance(value, Composite):
+        raise tx.error(f"numba cannot be given {describe(value)}, which has its meaning only in the kernel language")
+    if (items := items_of(tx, value)) is not None:
+        return tuple_output(tuple(_argument(tx, item) for item in items))
+    return output_of(tx, scalar(tx, value) if is_scalar(value) else value)
+
+
+def _result(shape: Any, targets: list[Var]) -> Value:
+    if shape is None:
+        return NONE
+    if not isinstance(shape, np.dtype):
+        return Tuple(tuple(_result(item, targets) for item in shape))
+    variables = [Var("result", part_type(shape)) for _ in range(1 + (shape.kind == "c"))]
+    targets += variables
+    return as_element(variables)

@@ -1,0 +1,265 @@
+"""A kernel's launch from inside a batch.
+
+The kernel is translated as it would be for a direct call with such arguments, so it comes out as the same program
+and is not compiled again. It reads what it captures through the batch, which therefore guards and packs that once.
+"""
+
+import inspect
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lightrt.compiler import ir
+from lightrt.compiler.definition import Annotation, Launchable, describe_annotation
+from lightrt.compiler.errors import Location
+from lightrt.compiler.frontend.arrays.annotations import is_accepted
+from lightrt.compiler.frontend.core.branches import branch
+from lightrt.compiler.frontend.core.conversions import is_scalar, parts, scalar, snapshot, specialized
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.guards.captures import python_dtype
+from lightrt.compiler.frontend.model import fields, views
+from lightrt.compiler.frontend.model.values import (
+    Complex,
+    Composite,
+    FieldView,
+    Number,
+    Static,
+    Struct,
+    Tensor,
+    Tuple,
+    Value,
+    View,
+    describe,
+)
+from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir.dtypes import CONVERTIBLE_KINDS, dtype_of, part_type
+from lightrt.compiler.ir.operations import apply, cast
+from lightrt.compiler.ir.traversal import reads, walk
+from lightrt.language import types
+from lightrt.language.elements import ArrayForm, MatrixType
+
+
+@dataclass(eq=False)
+class Launch:
+    """The function of an ir.Call. Its arguments are the callee's context and then the number of the launch.
+    Its targets are the callee's status, and then the slots of each result that the callee may give."""
+
+    callee: Launchable
+    program: ir.Program
+    location: Location
+    written: Mapping[int, Location]
+
+    @property
+    def allocates(self) -> bool:
+        return allocates(self.program)
+
+    @property
+    def returns_arrays(self) -> bool:
+        return any(each.kind == "array" for result in self.program.results for each in _nested(result))
+
+
+def allocates(program: ir.Program) -> bool:
+    """Itself, or in a kernel that it launches."""
+    calls = (stmt.function for stmt in walk(program.body) if isinstance(stmt, ir.Call))
+    is_allocation = (isinstance(stmt, ir.Allocate) for stmt in walk(program.body))
+    return any(is_allocation) or any(isinstance(each, Launch) and each.allocates for each in calls)
+
+
+def _nested(output: ir.Output) -> Iterator[ir.Output]:
+    yield output
+    for item in output.items:
+        yield from _nested(item)
+
+
+@dataclass
+class Passing:
+    """The arguments of one launch, as the callee sees them, and what the batch puts in each of their slots."""
+
+    arguments: dict[str, Value] = field(default_factory=dict)
+    slots: list[Var] = field(default_factory=list)
+    contents: list[Expr] = field(default_factory=list)
+    kinds: list[Hashable] = field(default_factory=list)  # equal for launches that translate alike
+
+    def number(self, name: str, number: Number | Complex, dtype: np.dtype[Any], weak: bool) -> Value:
+        type, is_complex = part_type(dtype), dtype.kind == "c"
+        wide = Type.F64 if type.is_float else Type.U64 if type is Type.U64 else Type.I64
+        slots = [Var(name + part, wide) for part in ((".real", ".imag") if is_complex else ("",))]
+        self.slots += slots
+        self.contents += parts(number, wide)[: len(slots)]
+        self.kinds.append((type, weak, is_complex))
+        held = [cast(slot, type) for slot in slots]
+        return Complex(held[0], held[1], weak) if is_complex else Number(held[0], weak)
+
+    def array(self, name: str, given: View) -> View:
+        layout, aligned = views.layout(given), given.array.aligned
+        view, slots = views.parameter(name, given.dtype, len(given.axes), layout, aligned, given.origins)
+        self.slots += slots
+        self.contents += views.slots_of(given)[: len(slots)]
+        self.kinds.append((given.dtype, len(given.axes), layout, aligned, given.origins))
+        return view
+
+
+def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if callee.reference:
+        tx.captures.specialize(callee.reference)
+    passing = Passing()
+    for name, value in _bound(tx, target, args, keywords).items():
+        passing.arguments[name] = _passed(tx, passing, target, name, value, target.definition.annotations.get(name))
+
+    key = (target, tx.location, *passing.kinds)
+    if key not in tx.launches:
+        tx.launches[key] = _translated(tx, target, passing)
+    made = tx.launches[key]
+    if tx.loop_depth and made.allocates and made.returns_arrays:
+        raise tx.error(
+            f"{target.name!r} both allocates and returns an array, and a batch cannot free one from each turn of a "
+            "loop; allocate once, before the batch, and pass the array in"
+        )
+    for origin, location in made.written.items():
+        tx.written.setdefault(origin, location)
+
+    captured = made.program.inputs[len(passing.slots) :]
+    status = Var("status", Type.I64)
+    results = [[Var("result", slot.type) for slot in result.slots] for result in made.program.results]
+    tx.emit(ir.Assign(tx.launched, apply("add", tx.launched, 1)))
+    context = ir.Output("tuple", (*passing.contents, *captured, tx.launched))
+    tx.emit(ir.Call((status, *(var for result in results for var in result)), made, context, None))
+    values = [_result(output, iter(slots)) for output, slots in zip(made.program.results, results, strict=True)]
+    return snapshot(tx, _chosen_by(tx, status, values))
+
+
+def _bound(tx: Translator, target: Launchable, args: list[Value], keywords: dict[str, Value]) -> dict[str, Value]:
+    signature = inspect.signature(target.function, follow_wrapped=False)
+    try:
+        given = signature.bind(*args, **keywords).arguments
+    except TypeError as error:
+        raise tx.misuse(f"bad call of {target.name!r}: {error}") from None
+    return {
+        name: Tuple(given.get(name, ()))
+        if each.kind is each.VAR_POSITIONAL
+        else given.get(name) or tx.captures.constant(each.default)
+        for name, each in signature.parameters.items()
+    }
+
+
+#: Inside a tuple a constant stays one, since the callee may need it at compile time.
+_KEEP_CONSTANTS = types.template()
+
+
+def _passed(tx: Translator, passing: Passing, target: Launchable, name: str, value: Value, wanted: Annotation) -> Value:
+    parameter = f"parameter {name!r} of {target.name!r}"
+
+    def refusal(expected: str) -> Exception:
+        return tx.misuse(f"{parameter} expects {expected}, but gets {describe(value)}")
+
+    if isinstance(wanted, types.template):
+        value = specialized(tx, value)
+    elif isinstance(wanted, types.ndarray):
+        if not is_accepted(wanted, value):
+            raise refusal(describe_annotation(wanted))
+    elif isinstance(wanted, np.dtype | type) or is_scalar(value):
+        if not is_scalar(value):
+            raise refusal("a number")
+        given = scalar(tx, value)
+        own = dtype_of(given.type, isinstance(given, Complex))
+        if isinstance(wanted, np.dtype | type):
+            dtype, weak = target.dialect.current.dtype_meant_by(wanted)
+        elif given.weak:
+            dtype, weak = python_dtype(type(own.type().item()), part_type(target.dialect.current.default_fp)), True
+        else:
+            dtype, weak = own, False
+        if own.kind not in CONVERTIBLE_KINDS[dtype.kind]:
+            raise refusal(f"a number that converts to {dtype}")
+        return passing.number(name, _in_range(tx, parameter, value, part_type(dtype)), dtype, weak)
+
+    if isinstance(value, View):
+        return passing.array(name, value)
+    if isinstance(value, FieldView) and isinstance(view := value.items[0], View) and not value.form.struct:
+        passing.kinds.append(value.form)
+        return fields.over(passing.array(name, view), value.form)
+    if isinstance(value, Composite):
+        passing.kinds.append(value.form)
+        return replace(
+            value,
+            items=tuple(
+                _passed(tx, passing, target, f"{name}[{at}]", x, wanted if isinstance(wanted, types.template) else None)
+                for at, x in enumerate(value.items)
+            ),
+        )
+    if isinstance(value, Tuple):
+        passing.kinds.append(len(value.items))
+        items = (_passed(tx, passing, target, f"{name}[{at}]", x, _KEEP_CONSTANTS) for at, x in enumerate(value.items))
+        return replace(value, items=tuple(items))
+    if isinstance(value, Number | Complex):
+        return _passed(tx, passing, target, name, value, None)
+    if not isinstance(value, Static):
+        raise refusal("a number, an array, a tuple or an object from outside the batch")
+    passing.kinds.append(value.reference or value)
+    return value
+
+
+def _in_range(tx: Translator, parameter: str, value: Value, held: Type) -> Number | Complex:
+    """Makes the launcher's check of an integer."""
+    if isinstance(value, Static) and isinstance(value.value, int) and held.is_float:
+        value = Static(float(value.value))
+    number = scalar(tx, snapshot(tx, value))
+    if held.is_integer:
+        assert isinstance(number, Number)
+        expected = f"{parameter} expects an integer from {held.least} to {held.most}, but got "
+        if isinstance(value, Static) and not held.least <= value.value <= held.most:
+            tx.leave(ir.Fail(tx.failure(OverflowError, f"{expected}{value.value}")))
+        wide = cast(number.expr, Type.U64 if number.type is Type.U64 else Type.I64)
+        if number.type.least < held.least:
+            tx.raise_if(apply("lt", wide, held.least), OverflowError, expected + "{}", wide)
+        if number.type.most > held.most:
+            tx.raise_if(apply("gt", wide, held.most), OverflowError, expected + "{}", wide)
+    return number
+
+
+def _translated(tx: Translator, target: Launchable, passing: Passing) -> Launch:
+    program, written = tx.translate_callee(target, passing.arguments)
+    # All the slots of each captured value that it reads, as the launcher would pack them.
+    captures = tx.captures
+    paths = {reference.path for reference in captures.references.values()}
+
+    def path_of(var: Var) -> str:
+        return var.name if var.name in paths else var.name.rpartition(".")[0]
+
+    inputs = set(captures.inputs)
+    used = dict.fromkeys(path_of(var) for var in reads(program.body) if var in inputs)
+    captured = [var for path in used for var in captures.inputs if path_of(var) == path]
+    program = replace(program, inputs=(*passing.slots, *captured))
+    return Launch(target, program, tx.location, written)
+
+
+def _result(output: ir.Output, slots: Iterator[Var]) -> Value:
+    """What Python would be given."""
+    match output.kind:
+        case "constant":
+            return Static(output.detail)
+        case "tuple":
+            items, kind = tuple(_result(item, slots) for item in output.items), output.detail
+            if kind is None:
+                return Tuple(items)
+            if isinstance(kind, ArrayForm):
+                assert isinstance(items[0], View)
+                return fields.over(items[0], kind)
+            return Tensor(items, kind.shape) if isinstance(kind, MatrixType) else Struct(items, kind)
+        case "complex":
+            return Complex(next(slots), next(slots), weak=True)
+        case "array":
+            owner, data, *geometry = (next(slots) for _ in output.slots)
+            extents = tuple(geometry[: output.ndim])
+            strides = views.known_strides(output.layout, extents, tuple(geometry[output.ndim :]), output.detail)
+            return views.whole("result", output.detail, owner, data, extents, strides, output.aligned, output.origins)
+    return Number(cast(next(slots), Type.BOOL) if output.kind == "bool" else next(slots), weak=True)
+
+
+def _chosen_by(tx: Translator, status: Var, values: list[Value], first: int = 0) -> Value:
+    if len(values) < 2:
+        return values[0] if values else Static(None)
+    return branch(
+        tx, apply("eq", status, first), lambda: values[0], lambda: _chosen_by(tx, status, values[1:], first + 1)
+    )

@@ -1,0 +1,246 @@
+"""Calls: decides what kind of thing is being called, and hands it on."""
+
+import ast
+import functools
+import inspect
+from collections.abc import Iterable
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from lightrt.compiler.definition import definition_of, launchable
+from lightrt.compiler.foreign import is_foreign
+from lightrt.compiler.frontend.arrays.annotations import typed_like
+from lightrt.compiler.frontend.arrays.iterables import unrolled_items
+from lightrt.compiler.frontend.arrays.subscripts import loaded
+from lightrt.compiler.frontend.arrays.targets import Place, attribute_of, place_of
+from lightrt.compiler.frontend.arrays.updates import update, updated
+from lightrt.compiler.frontend.calls import comprehensions, constructors, foreign_calls, launches, library
+from lightrt.compiler.frontend.calls.inlining import inline_helper
+from lightrt.compiler.frontend.core.conversions import convert, known_value, snapshot
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import syntax
+from lightrt.compiler.frontend.model.values import (
+    NONE,
+    ByReference,
+    Composite,
+    InMemory,
+    Number,
+    Routine,
+    Static,
+    Struct,
+    Tensor,
+    Tuple,
+    Value,
+    describe,
+    is_in_memory,
+)
+from lightrt.compiler.frontend.numbers import prelude, tensors
+from lightrt.compiler.ir.dtypes import is_supported
+from lightrt.language import intrinsics, structs, types
+from lightrt.language.primitives import AT_COMPILE_TIME, INLINED
+
+_ATOMICS = {getattr(intrinsics, f"atomic_{op}"): op for op in ("add", "sub", "mul", "min", "max", "and", "or", "xor")}
+
+
+def evaluate_all(tx: Translator, nodes: Iterable[ast.expr]) -> list[Value]:
+    values: list[Value] = []
+    for node in nodes:
+        if not isinstance(node, ast.Starred):
+            values.append(tx.evaluate(node))
+        elif (items := unrolled_items(tx, spread := tx.evaluate(node.value))) is not None:
+            values += items
+        else:
+            raise tx.unsupported(f"unpacking {describe(spread)} with *")
+    return values
+
+
+def evaluate_call(tx: Translator, node: ast.Call) -> Value:
+    callee, receivers = _callee(tx, node.func)
+    with tx.setting(trail=(*tx.trail, node)):
+        if isinstance(callee, Static) and (special := _special_form(tx, callee, node)):
+            return special
+        if any(keyword.arg is None for keyword in node.keywords):
+            raise tx.unsupported("a call with **keywords")
+        by_reference = _by_reference(tx, callee)
+        args = receivers
+        for each in node.args:
+            is_lent = len(args) in by_reference and not isinstance(each, ast.Starred)
+            args += [_by_reference_argument(tx, each, place_of(tx, each))] if is_lent else evaluate_all(tx, [each])
+        keywords = {
+            each.arg or "": _by_reference_argument(tx, each.value, place_of(tx, each.value))
+            if each.arg in by_reference
+            else tx.evaluate(each.value)
+            for each in node.keywords
+        }
+        return call(tx, callee, args, keywords, syntax.text_of(node.func))
+
+
+def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
+    """The function, and the receiver if it is a method that may change that."""
+    if not isinstance(node, ast.Attribute):
+        return tx.evaluate(node), []
+    owner = place_of(tx, node.value)
+    value = owner.value
+    if isinstance(value, Struct) and node.attr in value.form.methods:
+        receiver = _by_reference_argument(tx, node.value, owner) if tx.dialect.is_taichi else loaded(tx, value)
+        return Static(value.form.methods[node.attr]), [receiver]
+    if isinstance(value, Tensor | InMemory) and node.attr == "fill":
+        return Routine(functools.partial(_fill, tx, owner)), []
+    return loaded(tx, attribute_of(tx, node, owner).value), []
+
+
+def _fill(tx: Translator, place: Place, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if len(args) != 1 or keywords:
+        raise tx.error("fill() takes one value")
+    place.put(typed_like(tx, args[0], loaded(tx, place.value)))
+    return NONE
+
+
+def _by_reference(tx: Translator, callee: Value) -> set[int | str]:
+    """The positions and the names of a helper's templates, which in Taichi's dialect it may assign to."""
+    if not (tx.dialect.is_taichi and isinstance(callee, Static)):
+        return set()
+    function = getattr(callee.value, "__func__", callee.value)
+    if not (isinstance(function, FunctionType) and (definition := definition_of(function))):
+        return set()
+    code, is_bound = function.__code__, function is not callee.value
+    names = [name for name, each in definition.annotations.items() if isinstance(each, types.template)]
+    return {*names, *(code.co_varnames.index(name) - is_bound for name in names if name in code.co_varnames)}
+
+
+def _by_reference_argument(tx: Translator, node: ast.expr, place: Place) -> Value:
+    root = syntax.root_of(node)
+    if root is None or is_in_memory(place.value) or not isinstance(place.value, Number | Tensor | Struct):
+        return place.value
+
+    def write_back(value: Value) -> None:
+        if root not in tx.merge_slots.changed_by_helpers:
+            tx.merge_slots.changed_by_helpers.add(root)
+            raise tx.error(f"{root.id!r} needs a slot")  # never seen: the function is translated again
+        place.put(value)
+
+    return ByReference(place.value, write_back)
+
+
+def _special_form(tx: Translator, callee: Static, node: ast.Call) -> Value | None:
+    """The calls that need their arguments as they are written."""
+    function = callee.value
+    if function is intrinsics.static and node.args and not node.keywords:
+        known_value(tx, callee)
+        with tx.setting(is_static=True):
+            values = [_static(tx, tx.evaluate(each)) for each in node.args]
+        return values[0] if len(values) == 1 else Tuple(tuple(values))
+    if isinstance(function, FunctionType) and function in _ATOMICS:
+        return _atomic(tx, _ATOMICS[known_value(tx, callee)], node)
+    match node.args, node.keywords:
+        case [ast.Dict(keys, members)], [] if isinstance(function, type) and issubclass(function, structs.Struct):
+            names = [known_value(tx, tx.evaluate(key)) if key else None for key in keys]
+            if all(isinstance(name, str) for name in names):
+                return call(
+                    tx, callee, [], dict(zip(map(str, names), evaluate_all(tx, members), strict=True)), "Struct"
+                )
+        case [ast.GeneratorExp() | ast.ListComp() as comprehension], [] if not (tx.is_static or tx.dialect.is_taichi):
+            if comprehensions.is_consumer(function):
+                return comprehensions.consume(tx, known_value(tx, callee), comprehension)
+    return None
+
+
+def _static(tx: Translator, value: Value) -> Value:
+    if isinstance(value, Composite):
+        return value
+    items = unrolled_items(tx, value)
+    if items is not None:
+        return value if isinstance(value, Static) and not isinstance(value.value, range) else Tuple(items)
+    if isinstance(value, Static | Routine) or hasattr(value, "array"):
+        return value  # an array or a function under another name
+    return Static(known_value(tx, value))
+
+
+def _atomic(tx: Translator, op: str, node: ast.Call) -> Value:
+    match node.args, node.keywords:
+        case [ast.Subscript() | ast.Attribute() | ast.Name() as target, operand], []:
+            current, put = place_of(tx, target)
+            if is_in_memory(current):
+                return update(tx, current, op, lambda: tx.evaluate(operand))
+            old = snapshot(tx, current)
+            put(updated(tx, op, current, tx.evaluate(operand)))
+            return old
+    raise tx.error(f"atomic_{op} takes an array element or a local, and a value")
+
+
+def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, Value], name: str) -> Value:
+    if isinstance(callee, Routine):
+        return callee.call(args, keywords)
+    if not (isinstance(callee, Static) and callable(callee.value)):
+        raise tx.expected("a function", callee)
+    function = callee.value
+    if isinstance(function, FunctionType) and function in INLINED:
+        known_value(tx, callee)
+        return tx.inline(function, *args, **keywords)
+    if isinstance(function, FunctionType) and function in AT_COMPILE_TIME:
+        return _call_now(tx, callee, args, keywords, name)
+    handler = library.handler_for(function)
+    if tx.is_static and (handler is None or all(map(_is_known, (*args, *keywords.values())))):
+        if not constructors.handler_for(function) and function not in (
+            range,
+            intrinsics.ndrange,
+            intrinsics.grouped,
+            enumerate,
+            zip,
+            reversed,
+        ):
+            return _call_now(tx, callee, args, keywords, name)
+    if handler is not None:
+        known_value(tx, callee)
+        try:
+            _signature(handler).bind(tx, *args, **keywords)
+        except TypeError as error:
+            raise tx.unsupported(f"this call of `{name}` ({error})") from None
+        if tensors.is_among(*args) and library.is_componentwise(function):
+            return tensors.componentwise(tx, lambda *numbers: handler(tx, *numbers, **keywords), *args)
+        return handler(tx, *args, **keywords)
+    if isinstance(function, type) and issubclass(function, np.generic) and len(args) == 1 and not keywords:
+        if function in np.sctypeDict.values() and is_supported(np.dtype(function)):
+            return tensors.componentwise(tx, lambda number: convert(tx, number, np.dtype(function)), args[0])
+    if is_foreign(function):
+        return foreign_calls.call(tx, known_value(tx, callee), args, keywords)
+    if isinstance(function, FunctionType) and function.__globals__ is vars(prelude):
+        return tx.inline(function, *args)
+    if isinstance(function, FunctionType) and not library.belongs_to_a_library(function):
+        return inline_helper(tx, callee, args, keywords)
+    if isinstance(function, MethodType):
+        receiver = tx.captures.attribute(callee, "__self__")
+        return call(tx, tx.captures.attribute(callee, "__func__"), [receiver, *args], keywords, name)
+    if tx.dialect.is_batch and (target := launchable(function)):
+        return launches.launch(tx, callee, target, args, keywords)
+    if definition_of(function):
+        return call(tx, tx.captures.attribute(callee, "__wrapped__"), args, keywords, name)
+    if isinstance(getattr(type(function), "__call__", None), FunctionType) and not isinstance(function, type):  # noqa: B004
+        return call(tx, tx.captures.attribute(callee, "__call__"), args, keywords, name)
+    raise tx.unsupported(f"calling `{name}`")
+
+
+_signature = functools.lru_cache(maxsize=1024)(inspect.signature)
+
+
+def _is_known(value: Value) -> bool:
+    return all(map(_is_known, value.items)) if isinstance(value, Tuple) else isinstance(value, Static)
+
+
+def _call_now(tx: Translator, callee: Static, args: list[Value], keywords: dict[str, Value], name: str) -> Value:
+    """Inside static(...), Python runs the call, and the result is snapshot."""
+    function: Any = callee.value
+    receiver = getattr(function, "__self__", None)
+    if callee.reference and receiver is not None and not inspect.ismodule(receiver):
+        known_value(tx, tx.captures.attribute(callee, "__self__"))  # a bound method is new at every read
+    else:
+        known_value(tx, callee)
+    known = [known_value(tx, each) for each in args]
+    named = {key: known_value(tx, each) for key, each in keywords.items()}
+    try:
+        result = function(*known, **named)
+    except Exception as error:
+        raise tx.error(f"`{name}` raised {error!r} at compile time") from error
+    return tx.captures.constant(result)

@@ -1,0 +1,217 @@
+"""Where paths meet, a value that differs between them lives in mutable variables: its merge slot.
+
+A merge slot has the widest type stored in it. That may come to light only after the merge slot has been read, further
+down a loop, so the function is translated again with the types learnt until none widens.
+"""
+
+import ast
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+from lightrt.compiler import ir
+from lightrt.compiler.frontend.core.conversions import (
+    Scalar,
+    all_weak,
+    as_type,
+    common_type,
+    is_natural,
+    is_scalar,
+    items_of,
+    parts,
+    scalar,
+)
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.values import (
+    Complex,
+    Composite,
+    Conflict,
+    Number,
+    Static,
+    Tuple,
+    Value,
+    View,
+    describe,
+)
+from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir.traversal import variables
+
+_LEAST_F32, _MOST_F32 = 1.2e-38, 3.4e38
+
+
+def storage_for(tx: Translator, name: str, value: Value, wide: bool = False) -> Value:
+    """A value like this one, made of new variables. `wide` makes its floats 64-bit."""
+    if is_scalar(value):
+        number = _held(tx, value)
+        type = Type.F64 if wide and number.type.is_float else number.type
+        if isinstance(number, Complex):
+            return Complex(Var(name, type, True), Var(name, type, True), number.weak)
+        return Number(Var(name, type, True), number.weak, number.natural)
+    if isinstance(value, View):
+        return _array_storage(name, value, views.layout(value), value.array.aligned, value.origins)
+    if isinstance(value, Tuple | Composite):
+        return replace(value, items=tuple(storage_for(tx, name, item, wide) for item in value.items))
+    if isinstance(value, Static | Conflict):
+        return value
+    return Conflict(f"{describe(value)} that depends on the path taken")
+
+
+def widened(tx: Translator, name: str, storage: Value, value: Value, wide: bool = False) -> Value:
+    """`storage` itself if it can hold `value` too, and otherwise new storage that can hold both."""
+    if isinstance(storage, Conflict):
+        return storage
+    if isinstance(storage, Scalar) and is_scalar(value):
+        wider = _wider_number(tx, storage, _held(tx, value), wide)
+        if wider is not None:
+            return storage if _same_kind(wider, storage) else storage_for(tx, name, wider)
+    elif isinstance(storage, View) and isinstance(value, View):
+        if (storage.dtype, len(storage.axes)) == (value.dtype, len(value.axes)):
+            return _wider_view(name, storage, value)
+    elif isinstance(storage, Composite) or isinstance(value, Composite):
+        if isinstance(storage, Composite) and isinstance(value, Composite) and storage.form == value.form:
+            wider_items = tuple(widened(tx, name, a, b, wide) for a, b in zip(storage.items, value.items, strict=True))
+            if conflict := next((item for item in wider_items if isinstance(item, Conflict)), None):
+                return conflict
+            return storage if wider_items == storage.items else replace(storage, items=wider_items)
+    elif isinstance(storage, Static) and isinstance(value, Static) and _same_object(storage, value):
+        return storage
+    elif (held := items_of(tx, storage)) is not None and (items := items_of(tx, value)) is not None:
+        if not isinstance(storage, Tuple):
+            storage = storage_for(tx, name, Tuple(held, isinstance(storage.value, list)), wide)  # type: ignore[union-attr]
+            return widened(tx, name, storage, value, wide)
+        if len(held) == len(items):
+            wider_items = tuple(widened(tx, name, a, b, wide) for a, b in zip(held, items, strict=True))
+            return storage if wider_items == held else replace(storage, items=wider_items)
+    is_optional = any(isinstance(each, Static) and each.value is None for each in (storage, value))
+    return Conflict(f"{describe(storage)} on one path and {describe(value)} on another", is_optional)
+
+
+def _held(tx: Translator, value: Value) -> Scalar:
+    """A literal that float32 would turn into zero or infinity does not yield to it."""
+    number = scalar(tx, value)
+    if isinstance(number, Number) and isinstance(number.expr, ir.Const) and number.type is Type.F64:
+        if 0 < abs(number.expr.value) < _LEAST_F32 or _MOST_F32 < abs(number.expr.value) < math.inf:
+            return replace(number, weak=False)
+    return number
+
+
+def _same_object(a: Static, b: Static) -> bool:
+    """At every launch: two paths that lead to one object today may part tomorrow."""
+    if a.value is None or isinstance(a.value, str):
+        return type(a.value) is type(b.value) and a.value == b.value
+    positions = [each.reference and each.reference.position for each in (a, b)]
+    return a.value is b.value and positions[0] == positions[1]
+
+
+def _wider_number(tx: Translator, a: Scalar, b: Scalar, wide: bool) -> Scalar | None:
+    type = a.type if a.type is b.type else common_type(tx, a, b)
+    if type is None:
+        return None
+    weak = all_weak(a, b)
+    if wide and type.is_float:
+        type = Type.F64
+    if isinstance(a, Complex) or isinstance(b, Complex):
+        return Complex(*parts(a, type), weak)
+    return Number(Var("", type), weak, natural=type.kind == "i" and is_natural(a) and is_natural(b))
+
+
+def _same_kind(a: Scalar, b: Scalar) -> bool:
+    if isinstance(a, Number) and isinstance(b, Number):
+        return (a.type, a.weak, is_natural(a)) == (b.type, b.weak, is_natural(b))
+    return (type(a), a.type, a.weak) == (type(b), b.type, b.weak)
+
+
+def _array_storage(name: str, like: View, layout: ir.Layout, aligned: bool, origins: frozenset[int]) -> View:
+    return views.parameter(name, like.dtype, len(like.axes), layout, aligned, origins, mutable=True)[0]
+
+
+def _wider_view(name: str, storage: View, value: View) -> Value:
+    held, layouts = views.layout(storage), {views.layout(storage), views.layout(value)}
+    with_dense_rows = layouts <= {ir.Layout.C, ir.Layout.DENSE_ROWS}
+    layout = held if len(layouts) == 1 else ir.Layout.DENSE_ROWS if with_dense_rows else ir.Layout.STRIDED
+    aligned, origins = storage.array.aligned and value.array.aligned, storage.origins | value.origins
+    if (layout, aligned, origins) == (held, storage.array.aligned, storage.origins):
+        return storage
+    return _array_storage(name, storage, layout, aligned, origins)
+
+
+def assignments(tx: Translator, storage: Value, value: Value) -> list[tuple[Var, Expr]]:
+    """What must be assigned, all at once, to put `value` in storage that is wide enough."""
+    pairs: list[tuple[Expr, Expr]] = []
+    match storage:
+        case Number():
+            number = scalar(tx, value)
+            assert isinstance(number, Number)
+            pairs = [(storage.expr, as_type(tx, number, storage.type))]
+        case Complex():
+            pairs = list(zip((storage.real, storage.imag), parts(scalar(tx, value), storage.type), strict=True))
+        case View():
+            assert isinstance(value, View)
+            pairs = list(zip(views.slots_of(storage), views.slots_of(value), strict=True))
+        case Tuple() | Composite():
+            given = value.items if isinstance(value, Composite) else items_of(tx, value) or ()
+            items = zip(storage.items, given, strict=True)
+            return [pair for held, item in items for pair in assignments(tx, held, item)]
+    return [(target, expr) for target, expr in pairs if isinstance(target, Var) and target is not expr]
+
+
+def assign_at_once(tx: Translator, pairs: list[tuple[Var, Expr]]) -> None:
+    targets = {target for target, _ in pairs}
+    if any(targets.intersection(variables(expr)) - {target} for target, expr in pairs):
+        pairs = [(target, tx.let(expr)) for target, expr in pairs]
+    tx.emit(*(ir.Assign(target, expr) for target, expr in pairs))
+
+
+@dataclass(eq=False)
+class MergeSlot:
+    name: str
+    storage: Value | None = None  # None until something is stored
+    wide: bool = False  # an accumulator across an outermost loop
+    bound: Var = field(init=False)  # whether anything has been stored at run time
+
+    # In this translation:
+    was_read: bool = False
+    was_stored: bool = False
+    is_stale: bool = False  # code has been emitted for storage that has since been replaced
+
+    def __post_init__(self) -> None:
+        self.bound = Var(f"{self.name}.bound", Type.BOOL, True)
+
+    def make_room(self, tx: Translator, value: Value) -> list[tuple[Var, Expr]]:
+        """Widen to hold `value`, and return the assignments that store it."""
+        before = self.storage
+        if before is None:
+            self.storage = storage_for(tx, self.name, value, self.wide)
+        else:
+            self.storage = widened(tx, self.name, before, value, self.wide)
+        self.is_stale |= self.storage is not before and (self.was_read or self.was_stored)
+        self.was_stored = True
+        return assignments(tx, self.storage, value)
+
+    def read(self) -> Value | None:
+        self.was_read = True
+        return self.storage
+
+
+class MergeSlots:
+    """Every merge slot of a kernel, kept from one translation to the next."""
+
+    def __init__(self) -> None:
+        self._slots: dict[Hashable, MergeSlot] = {}
+        self.changed_by_helpers: set[ast.Name] = set()  # locals passed by reference, which no syntax shows to change
+        self._known_changes = 0
+
+    def at(self, place: Hashable, name: str) -> MergeSlot:
+        if (place, name) not in self._slots:
+            self._slots[place, name] = MergeSlot(name)
+        return self._slots[place, name]
+
+    def settle(self) -> bool:
+        """Whether the translation just made used every merge slot at its final type. Readies them for another."""
+        settled = not any(slot.is_stale and slot.was_read for slot in self._slots.values())
+        settled &= self._known_changes == len(self.changed_by_helpers)
+        self._known_changes = len(self.changed_by_helpers)
+        for slot in self._slots.values():
+            slot.was_read = slot.was_stored = slot.is_stale = False
+        return settled

@@ -1,0 +1,202 @@
+"""The names of one function being translated: what each means here, on this path through the code."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from lightrt.compiler import ir
+from lightrt.compiler.definition import Annotation, Definition
+from lightrt.compiler.errors import Location
+from lightrt.compiler.frontend.core.conversions import snapshot, with_default_type
+from lightrt.compiler.frontend.core.emitter import Diverged
+from lightrt.compiler.frontend.core.merges import MergeSlot, assign_at_once
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import syntax
+from lightrt.compiler.frontend.model.values import (
+    Conflict,
+    Sequence,
+    Static,
+    Struct,
+    Tensor,
+    Tuple,
+    Value,
+    is_in_memory,
+)
+from lightrt.compiler.ir.operations import FALSE, TRUE, apply
+from lightrt.compiler.ir.traversal import variables
+from lightrt.compiler.source import Source
+
+
+@dataclass(frozen=True)
+class Merged:
+    """The name's value depends on the path taken, so it is whatever its merge slot holds."""
+
+    slot: MergeSlot
+    certain: bool  # that every path has assigned it
+
+
+Bindings = dict[str, Value | Merged]
+
+
+@dataclass
+class Jump:
+    """The target of `break`, `continue` or a helper's `return`, and the bindings on each path that reaches it."""
+
+    label: ir.Label
+    paths: list[Bindings] = field(default_factory=list)
+
+
+def refuse_iterator(tx: Translator, value: Value) -> None:
+    """An iterator here has no state, which shows as soon as it has a name and can be used twice."""
+    if isinstance(value, Sequence | Tuple) and value.is_iterator:
+        raise tx.unsupported("keeping an iterator or a generator in a variable")
+
+
+def _outside_a_function(value: Value) -> None:
+    raise AssertionError("whoever enters a function says what its `return` does")
+
+
+@dataclass
+class Scope:
+    """Along a straight path a name is bound to its very value, so constants, views and exact types carry on.
+    Inside a branch or a loop each assignment also goes to the name's merge slot, to be read where paths meet.
+    Stores that nobody reads are removed later."""
+
+    source: Source
+    local_names: frozenset[str]
+    outer: Callable[[str], Value]  # looks up any other name
+    on_return: Callable[[Value], None] = _outside_a_function
+    caller: Location | None = None
+    definition: Definition | None = None
+    is_internal: bool = False  # one of the compiler's own helpers, whose lines the user is never shown
+
+    has_taichi_locals: bool = False  # each keeps its first type, and ends with the block that made it
+
+    assigned_midway: frozenset[str] = frozenset()  # by an expression, not a statement
+
+    bindings: Bindings = field(default_factory=dict)
+    merge_slots: dict[str, MergeSlot] = field(default_factory=dict)
+    declared: dict[str, Annotation] = field(default_factory=dict)
+    loops: list[tuple[Jump, Jump]] = field(default_factory=list)  # break and continue
+    next_loop_is_parallel: bool | None = None
+
+    def lookup(self, tx: Translator, name: str) -> Value:
+        if name not in (self.bindings if self.has_taichi_locals else self.local_names):
+            return self.outer(name)
+        binding = self.bindings.get(name)
+        if binding is None:
+            raise tx.error(f"local variable {name!r} is read before anything is assigned to it")
+        if not isinstance(binding, Merged):
+            return binding
+        value = binding.slot.read()
+        if not binding.certain:
+            unbound = TRUE if value is None else apply("not", binding.slot.bound)
+            tx.raise_if(unbound, UnboundLocalError, f"local variable {name!r} has no value yet")
+        assert value is not None
+        if isinstance(value, Conflict) and value.is_optional:
+            raise tx.unsupported(f"{name!r}, which is {value.reason},")
+        if isinstance(value, Conflict):
+            raise tx.error(f"{name!r} cannot be compiled to one type: it is {value.reason}")
+        return value
+
+    def bind(self, tx: Translator, name: str, value: Value) -> None:
+        refuse_iterator(tx, value)
+        slot = self.merge_slots.get(name)
+        if slot is None:
+            self.bindings[name] = snapshot(tx, value, name)
+            return
+        pairs = slot.make_room(tx, value)
+        if any(target in variables(expr) for target, expr in pairs):
+            # An update stays in the form `s = s + x`, in which a reduction can be recognised.
+            self.bindings[name] = Merged(slot, certain=True)
+        else:
+            value = self.bindings[name] = snapshot(tx, value, name)
+            pairs = slot.make_room(tx, value)
+        assign_at_once(tx, [*pairs, (slot.bound, TRUE)])
+
+    @contextmanager
+    def diverging(self, tx: Translator, node: ast.AST) -> Iterator[tuple[str, ...]]:
+        """Give merge slots to the names that `node` assigns, if they have none yet, and yield those names."""
+        names = self.changed_in(tx, node)
+        new = [name for name in names if name not in self.merge_slots]
+        for name in new:
+            self._move_in(tx, name, tx.merge_slots.at((tx.trail, node), name))
+        try:
+            yield names
+        finally:
+            for name in new:
+                del self.merge_slots[name]
+
+    def changed_in(self, tx: Translator, node: ast.AST) -> tuple[str, ...]:
+        """`v[0] = x` changes the local v if that is a vector, but not if it is an array."""
+        names = [*syntax.assigned_names(node)]
+        names += (name for name in syntax.names_changed_in_part(node) if isinstance(self._held(name), Tensor | Struct))
+        if tx.merge_slots.changed_by_helpers:
+            names += (each.id for each in syntax.in_scope(node) if each in tx.merge_slots.changed_by_helpers)
+        if self.has_taichi_locals:
+            names = [name for name in names if (held := self._held(name)) and not is_in_memory(held)]
+        return tuple(dict.fromkeys(names))
+
+    def _held(self, name: str) -> Value | None:
+        binding = self.bindings.get(name)
+        return binding.slot.storage if isinstance(binding, Merged) else binding
+
+    @contextmanager
+    def block(self) -> Iterator[None]:
+        """The body of a branch or a loop."""
+        outer = set(self.bindings) if self.has_taichi_locals else None
+        try:
+            yield
+        finally:
+            if outer is not None:
+                self.bindings = {name: each for name, each in self.bindings.items() if name in outer}
+                self.declared = {name: each for name, each in self.declared.items() if name in outer}
+
+    def _move_in(self, tx: Translator, name: str, slot: MergeSlot) -> None:
+        self.merge_slots[name] = slot
+        binding, value = self.bindings.get(name), self._held(name)
+        if value is None:
+            tx.emit(ir.Assign(slot.bound, FALSE))
+            return
+        if self.has_taichi_locals:
+            value = with_default_type(tx, value)
+        bound = binding.slot.bound if isinstance(binding, Merged) and not binding.certain else TRUE
+        if isinstance(binding, Merged):
+            binding.slot.read()
+        assign_at_once(tx, [*slot.make_room(tx, value), (slot.bound, bound)])
+
+    def widen_accumulators(self, loop: ast.AST) -> None:
+        """One that starts from a literal and runs across an outermost loop is 64-bit."""
+        for name in syntax.updated_names(loop) & self.merge_slots.keys() - self.declared.keys():
+            start = self._held(name)
+            if isinstance(start, Tensor) and start.items:
+                start = start.items[0]
+            if isinstance(start, Static) or getattr(start, "weak", False):
+                self.merge_slots[name].wide = True
+
+    def merge_at_head(self, names: Iterable[str]) -> None:
+        """At the head of a loop, these may have been assigned by an earlier iteration."""
+        self.meet([self.bindings], names)
+
+    def meet(self, paths: list[Bindings], differing: Iterable[str] = ()) -> None:
+        """Carry on from wherever these paths arrive."""
+        if not paths:
+            raise Diverged
+        first, *others = paths
+        names = dict.fromkeys(differing)
+        for path in others:
+            names |= dict.fromkeys(name for name in first | path if first.get(name) is not path.get(name))
+        self.bindings = dict(first)
+        for name in names:
+            if self.has_taichi_locals and name not in self.merge_slots:
+                self.bindings.pop(name, None)  # it belongs to a block that a jump has left
+                continue
+            certain = all(name in path and getattr(path[name], "certain", True) for path in paths)
+            self.bindings[name] = Merged(self.merge_slots[name], certain)
+
+    def jump(self, tx: Translator, to: Jump) -> None:
+        to.paths.append(dict(self.bindings))
+        tx.leave(ir.Exit(to.label))

@@ -1,0 +1,140 @@
+"""The state of one translation, which every part of the front end is handed."""
+
+from __future__ import annotations
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Sequence as PySequence
+from contextlib import contextmanager
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from lightrt.compiler import ir
+from lightrt.compiler.definition import Dialect, Launchable
+from lightrt.compiler.errors import ArgumentMisuse, CompileError, Location, Unsupported
+from lightrt.compiler.foreign import ForeignCompiler
+from lightrt.compiler.frontend.core.emitter import Emitter
+from lightrt.compiler.frontend.guards.captures import Captures
+from lightrt.compiler.frontend.model.values import Reference, Value, View, describe, describe_object
+from lightrt.compiler.ir.dtypes import part_type
+from lightrt.compiler.source import Source
+
+if TYPE_CHECKING:
+    from lightrt.compiler.frontend.calls.launches import Launch
+    from lightrt.compiler.frontend.core.merges import MergeSlots
+    from lightrt.compiler.frontend.core.randomness import Stream
+    from lightrt.compiler.frontend.core.scope import Scope
+
+
+_NOT_IN_A_BATCH = {
+    ir.Load: "reading an array's element",
+    ir.Store: "writing an array's element",
+    ir.Update: "writing an array's element",
+    ir.Allocate: "allocating an array",
+}
+
+
+class Translator(Emitter, ABC):
+    scope: Scope
+    stream: Stream
+
+    def __init__(
+        self,
+        location: Location,
+        dialect: Dialect,
+        captures: Captures,
+        merge_slots: MergeSlots,
+        foreign: ForeignCompiler,
+    ) -> None:
+        super().__init__(location)
+        self.dialect = dialect
+        self.float_type = part_type(dialect.default_fp)
+        self.captures = captures
+        self.merge_slots = merge_slots
+        self.foreign = foreign
+        self.results: list[ir.Output] = []
+        self.written: dict[int, Location] = {}  # the launch's values that the kernel stores into
+        self.warnings: list[tuple[str, Location]] = []
+        self.loop_depth = 0  # of run-time loops
+        self.is_conditional = False  # inside an `if` that is not marked static
+        self.is_static = False  # inside static(...)
+        self.active: tuple[ast.AST, ...] = ()  # the helpers being inlined
+        self.trail: tuple[Hashable, ...] = ()  # the calls and unrolled iterations that lead here
+        self.is_callee = False  # of a batch, so its result must come in slots
+
+        # In a batch:
+        self.launches: dict[Hashable, Launch] = {}
+        self.launched = ir.Var("launched", ir.Type.I64, mutable=True)  # so far, to say which one failed
+
+    # The ways back into the recursion, which keep the modules that use them from importing each other.
+
+    @abstractmethod
+    def evaluate(self, node: ast.expr) -> Value: ...
+
+    @abstractmethod
+    def condition(self, node: ast.expr) -> ir.Expr: ...
+
+    @abstractmethod
+    def execute(self, statements: PySequence[ast.stmt], /) -> None: ...
+
+    @abstractmethod
+    def inline(self, function: Any, /, *args: Value, **keywords: Value) -> Value:
+        """Inline one of the compiler's own helpers, or a function of the library."""
+
+    @abstractmethod
+    def source_of(self, function: FunctionType) -> Source:
+        """The same nodes at every translation."""
+
+    @abstractmethod
+    def translate_callee(
+        self, callee: Launchable, arguments: dict[str, Value]
+    ) -> tuple[ir.Program, Mapping[int, Location]]:
+        """A program that shares this one's captures, and what it writes."""
+
+    @contextmanager
+    def setting(self, **fields: object) -> Iterator[None]:
+        previous = {name: getattr(self, name) for name in fields}
+        vars(self).update(fields)
+        try:
+            yield
+        finally:
+            vars(self).update(previous)
+
+    def unsupported(self, what: str) -> CompileError:
+        if self.dialect.is_taichi and not self.dialect.is_batch:
+            return self.error(f"{what} is not part of the kernel language")
+        if not self.dialect.is_batch:
+            return Unsupported(f"{what} is not part of the kernel language", self.location)
+        return self.error(
+            f"{what} cannot be part of a batch, which holds only launches, arithmetic on scalars and control flow. "
+            "Do it in a kernel, or outside the batch"
+        )
+
+    def emit(self, *statements: ir.Stmt) -> None:
+        if self.dialect.is_batch:
+            for stmt in statements:
+                if type(stmt) in _NOT_IN_A_BATCH:
+                    raise self.unsupported(_NOT_IN_A_BATCH[type(stmt)])
+        super().emit(*statements)
+
+    def return_(self, output: ir.Output) -> NoReturn:
+        self.require_room(output)
+        self.results.append(output)
+        self.leave(ir.Return(len(self.results) - 1, output))
+
+    def mark_written(self, view: View) -> None:
+        for origin in view.origins:
+            self.written.setdefault(origin, self.location)
+
+    def expected(self, wanted: str, got: Value) -> CompileError:
+        """If an argument is what does not fit, the fault is the caller's."""
+        reference: Reference | None = getattr(got, "reference", None)
+        if reference is None or reference.parameter is None:
+            return self.error(f"expected {wanted}, but got {describe(got)}")
+        remedy = ". Pass a numpy array, such as np.asarray(...) gives" if "array" in wanted else ""
+        received = describe_object(reference.value)
+        return self.misuse(f"parameter {reference.path!r} is used as {wanted}, but got {received}{remedy}")
+
+    def misuse(self, message: str) -> ArgumentMisuse:
+        return ArgumentMisuse(f"{self.location.kernel}: {message}", self.location)

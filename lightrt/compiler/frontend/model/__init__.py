@@ -1,0 +1,1 @@
+"""What the front end computes with: compile-time values, the geometry of views, and facts about syntax."""

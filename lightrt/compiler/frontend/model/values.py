@@ -1,0 +1,293 @@
+"""What an expression evaluates to at compile time. Only the scalars inside these reach the IR."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lightrt.compiler import ir
+from lightrt.compiler.ir import Expr, Type
+from lightrt.compiler.ir.dtypes import dtype_of
+from lightrt.language.elements import ArrayForm, StructType
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A Python object that the launcher can reach again: an argument, or a path from one or from a global."""
+
+    position: int  # among the values of a launch
+    path: str
+    value: Any
+    parameter: str | None = None  # the one that the path starts from
+    is_template: bool = False
+
+    @property
+    def is_argument(self) -> bool:
+        return self.path == self.parameter
+
+
+@dataclass(frozen=True, eq=False)
+class Static:
+    """A Python object known at compile time. What is read from it is guarded through `reference`."""
+
+    value: Any
+    reference: Reference | None = None
+
+
+NONE = Static(None)
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """A number computed from literals and captured numbers alone, which guarding `sources` would make a constant."""
+
+    value: Any
+    sources: tuple[Reference, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    expr: Expr
+    weak: bool = False  # a Python scalar, which yields to a typed float
+    natural: bool = False  # signed, but known not to be negative, so it may meet a u64
+    reference: Reference | None = None
+    derivation: Derivation | None = None
+    wide: Expr | None = None  # of an i32 in Taichi's dialect: before it was narrowed, which a subscript can analyse
+    fits_signed: bool = False  # a u64 that is known to be below 2**63
+
+    @property
+    def type(self) -> Type:
+        return self.expr.type
+
+
+@dataclass(frozen=True, eq=False)
+class Complex:
+    real: Expr
+    imag: Expr
+    weak: bool = False
+    reference: Reference | None = None
+
+    @property
+    def type(self) -> Type:
+        return self.real.type
+
+
+@dataclass(frozen=True, eq=False)
+class Tuple:
+    items: tuple[Value, ...]
+    is_list: bool = False  # written as a list; it can be read, but neither changed nor returned
+    is_iterator: bool = False
+
+
+@dataclass(frozen=True)
+class ViewAxis:
+    """Index k of a view is index start + k * step on one axis of the array beneath."""
+
+    axis: int
+    step: Expr
+    extent: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An array as the user sees it. Keeping the map to the whole array lets a pass see that rows differ."""
+
+    array: ir.Array
+    owner: Expr
+    starts: tuple[Expr, ...]  # one for each axis of `array`
+    axes: tuple[ViewAxis, ...]
+    is_complex: bool
+    origins: frozenset[int]  # the positions of the launch's values whose memory this may be
+
+    @property
+    def shape(self) -> tuple[Expr, ...]:
+        return tuple(axis.extent for axis in self.axes)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return dtype_of(self.array.element, self.is_complex)
+
+
+@dataclass(frozen=True, eq=False)
+class Composite:
+    """A fixed number of values. Two of one class and one form correspond item by item."""
+
+    items: tuple[Value, ...]
+    form: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor(Composite):
+    """A vector or a matrix: real numbers of one type, row by row."""
+
+    form: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.form
+
+    @property
+    def rows(self) -> tuple[Value, ...]:
+        """What iterating over it yields."""
+        if len(self.form) == 1:
+            return self.items
+        n, m = self.form
+        return tuple(Tensor(self.items[i * m : (i + 1) * m], (m,)) for i in range(n))
+
+
+@dataclass(frozen=True, eq=False)
+class Struct(Composite):
+    form: StructType
+
+    @property
+    def members(self) -> dict[str, Value]:
+        return dict(zip(self.form.members, self.items, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class FieldView(Composite):
+    """An array with a form. Its one item is the plain view; or, if it holds structs, it has one for each member."""
+
+    form: ArrayForm
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """A number, a vector or a matrix in an array, not yet loaded. A Tensor or a Struct may be made of these."""
+
+    view: View
+    shape: tuple[int, ...] = ()
+
+
+def is_in_memory(value: Value) -> bool:
+    if isinstance(value, Tensor | Struct):
+        return bool(value.items) and is_in_memory(value.items[0])
+    return isinstance(value, InMemory)
+
+
+@dataclass(frozen=True, eq=False)
+class ByReference:
+    """A local that is passed by reference. If the helper changes it, `write_back` stores the change."""
+
+    value: Value
+    write_back: Callable[[Value], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    start: Value = NONE
+    stop: Value = NONE
+    step: Value = NONE
+
+
+@dataclass(frozen=True, eq=False)
+class Sequence:
+    """What range, enumerate, zip and reversed make: item(k) for k from `begin` to `end`."""
+
+    begin: Expr
+    end: Expr
+    item: Callable[[Expr], Value]
+    is_iterator: bool = False  # in Python it would be used up
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The indices of an array or an ndrange."""
+
+    bounds: tuple[tuple[Expr, Expr], ...]
+    grouped: bool = False
+    of: View | FieldView | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """Something callable that exists only in the kernel: a lambda, an inner function, a method of a number."""
+
+    call: Callable[[list[Value], dict[str, Value]], Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """An f-string: `render` makes it from the run-time values of `fields`."""
+
+    fields: tuple[Value, ...]
+    render: Callable[[tuple[Any, ...]], str] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Conflict:
+    """Where paths that give incompatible values meet. It is an error only if it is used."""
+
+    reason: str
+    is_optional: bool = False  # one of them is None
+
+
+Value: TypeAlias = (
+    Static | Number | Complex | Tuple | View | Tensor | Struct | FieldView | InMemory | ByReference | Slice
+    | Sequence | Grid | Routine | Text | Conflict
+)  # fmt: skip
+
+
+def python_int(expr: Expr) -> Value:
+    return Static(expr.value) if isinstance(expr, ir.Const) else Number(expr, weak=True)
+
+
+def describe(value: Value) -> str:
+    match value:
+        case Static():
+            return describe_object(value.value)
+        case Number():
+            return f"a number of type {value.type}"
+        case Complex():
+            return "a complex number"
+        case Tuple():
+            return f"a {'list' if value.is_list else 'tuple'} of {len(value.items)}"
+        case View():
+            return f"a {len(value.axes)}-D {value.dtype} array"
+        case Tensor() | InMemory():
+            return describe_shape(value.shape)
+        case Struct():
+            return f"a struct of {', '.join(value.members)}"
+        case FieldView():
+            return _describe_field(value)
+        case ByReference():
+            return describe(value.value)
+        case Sequence() | Grid():
+            return "a range"
+        case Slice():
+            return "a slice"
+        case Routine():
+            return "a function"
+        case Text():
+            return "a formatted string"
+        case Conflict():
+            return value.reason
+
+
+def _describe_field(field: FieldView) -> str:
+    form = field.form
+    element = "a struct" if form.struct else describe_shape(form.element_shape)
+    whole = f"an array whose element is {element}" if form.struct or form.element_shape else describe(field.items[0])
+    traits = [f"{name} {trait}" for name, trait in (("shape", form.extents), ("offset", form.offsets)) if trait]
+    return f"{whole} ({', '.join(traits)})" if traits else whole
+
+
+def describe_shape(shape: tuple[int, ...]) -> str:
+    return ("a number", "a vector of {}", "a {} by {} matrix")[len(shape)].format(*shape)
+
+
+def describe_object(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        kind = "array" if type(value) is np.ndarray else type(value).__name__
+        return f"a {value.ndim}-D {value.dtype} {kind}"
+    if value is None:
+        return "None"
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an int of {value.bit_length()} bits"
+    if isinstance(value, int | float | complex | str | np.generic):
+        return f"{type(value).__name__} {reprlib.repr(value.item() if isinstance(value, np.number) else value)}"
+    return repr(value.__qualname__) if hasattr(value, "__qualname__") else f"a {type(value).__name__}"

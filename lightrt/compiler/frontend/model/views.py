@@ -1,0 +1,131 @@
+"""The geometry of arrays: how a view is laid out, and how one is made from another. Nothing here emits code."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lightrt import _native
+from lightrt.compiler import ir
+from lightrt.compiler.frontend.model.values import Reference, View, ViewAxis
+from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir.dtypes import part_type
+from lightrt.compiler.ir.operations import ONE, ZERO, apply, const, product_of
+
+
+def whole(
+    name: str,
+    dtype: np.dtype[Any],
+    owner: Expr,
+    data: Expr,
+    extents: tuple[Expr, ...],
+    strides: tuple[Expr, ...],
+    aligned: bool,
+    origins: frozenset[int],
+) -> View:
+    element, is_complex = part_type(dtype), dtype.kind == "c"
+    axes = tuple(ViewAxis(axis, ONE, extent) for axis, extent in enumerate(extents))
+    if is_complex:
+        extents, strides = (*extents, const(2)), (*strides, const(element.bytes))
+    array = ir.Array(name, element, data, extents, strides, aligned)
+    return View(array, owner, (ZERO,) * len(extents), axes, is_complex, origins)
+
+
+def dense_strides(extents: tuple[Expr, ...], itemsize: int, fortran: bool) -> tuple[Expr, ...]:
+    return tuple(
+        product_of(extents[:axis] if fortran else extents[axis + 1 :], const(itemsize)) for axis in range(len(extents))
+    )
+
+
+def _layout_of_flags(flags: int) -> ir.Layout:
+    if flags & _native.FLAG_C_CONTIGUOUS:
+        return ir.Layout.C
+    if flags & _native.FLAG_F_CONTIGUOUS:
+        return ir.Layout.FORTRAN
+    return ir.Layout.DENSE_ROWS if flags & _native.FLAG_DENSE_ROWS else ir.Layout.STRIDED
+
+
+def layout_name(flags: int) -> str:
+    return _layout_of_flags(flags).value
+
+
+def known_strides(
+    layout: ir.Layout, extents: tuple[Expr, ...], given: tuple[Expr, ...], dtype: np.dtype[Any]
+) -> tuple[Expr, ...]:
+    """The strides `given`, with those that follow from the layout in their plainest form."""
+    if layout.is_dense:
+        return dense_strides(extents, dtype.itemsize, fortran=layout is ir.Layout.FORTRAN)
+    return (*given[:-1], const(dtype.itemsize)) if layout is ir.Layout.DENSE_ROWS else given
+
+
+def parameter(
+    name: str,
+    dtype: np.dtype[Any],
+    ndim: int,
+    layout: ir.Layout,
+    aligned: bool,
+    origins: frozenset[int],
+    mutable: bool = False,
+) -> tuple[View, tuple[Var, ...]]:
+    """An array made of new variables, which are its slots in a context."""
+    owner, data = Var(f"{name}.owner", Type.PTR, mutable), Var(f"{name}.data", Type.PTR, mutable)
+    extents = tuple(Var(f"{name}.shape{axis}", Type.I64, mutable) for axis in range(ndim))
+    passed = () if layout.is_dense else tuple(Var(f"{name}.stride{axis}", Type.I64, mutable) for axis in range(ndim))
+    strides = known_strides(layout, extents, passed, dtype)
+    return whole(name, dtype, owner, data, extents, strides, aligned, origins), (owner, data, *extents, *passed)
+
+
+def from_context(reference: Reference, flags: int) -> tuple[View, tuple[Var, ...], bool]:
+    """The view of an array that the launcher packs, its slots, and whether it is dense."""
+    array, layout, aligned = reference.value, _layout_of_flags(flags), bool(flags & _native.FLAG_ALIGNED)
+    origins = frozenset([reference.position])
+    return *parameter(reference.path, array.dtype, array.ndim, layout, aligned, origins), layout.is_dense
+
+
+def strides_of(view: View) -> tuple[Expr, ...]:
+    return tuple(apply("mul", view.array.strides[axis.axis], axis.step) for axis in view.axes)
+
+
+def address_of(view: View) -> Expr:
+    address = view.array.data
+    for start, stride in zip(view.starts, view.array.strides, strict=True):
+        if start != ZERO:
+            address = apply("offset", address, apply("mul", start, stride))
+    return address
+
+
+def slots_of(view: View) -> tuple[Expr, ...]:
+    """Owner, data, extents and strides: all that the view is at run time."""
+    return (view.owner, address_of(view), *view.shape, *strides_of(view))
+
+
+def from_slots(like: View, slots: tuple[Expr, ...]) -> View:
+    owner, data, *geometry = slots
+    ndim = len(like.axes)
+    extents = tuple(geometry[:ndim])
+    strides = known_strides(layout(like), extents, tuple(geometry[ndim:]), like.dtype)
+    return whole(like.array.name, like.dtype, owner, data, extents, strides, like.array.aligned, like.origins)
+
+
+def advance(view: View, position: int, by: Expr) -> tuple[Expr, ...]:
+    """The view's starts, moved `by` items along its axis at `position`."""
+    axis, starts = view.axes[position], list(view.starts)
+    starts[axis.axis] = apply("add", starts[axis.axis], apply("mul", by, axis.step))
+    return tuple(starts)
+
+
+def at(view: View, position: int, index: Expr) -> View:
+    """Fix one axis at an index that is in range."""
+    axes = view.axes[:position] + view.axes[position + 1 :]
+    return replace(view, starts=advance(view, position, index), axes=axes)
+
+
+def part(view: View, imaginary: bool) -> View:
+    return replace(view, starts=(*view.starts[:-1], ONE if imaginary else ZERO), is_complex=False)
+
+
+def layout(view: View) -> ir.Layout:
+    """The most that is known of it at compile time."""
+    strides = strides_of(view)
+    fits = (each for each in ir.Layout if strides == known_strides(each, view.shape, strides, view.dtype))
+    return next(fits)

@@ -1,0 +1,1 @@
+"""Arithmetic and comparisons, on numbers and on small vectors of them."""

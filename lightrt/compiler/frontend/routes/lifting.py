@@ -1,0 +1,265 @@
+"""Routes on which numba compiles the whole function, and lightrt only launches it.
+
+numba freezes what a function captures. So before a plain function is handed over, each captured name and
+attribute is replaced: arrays and changing numbers by a hidden argument, helpers by versions treated alike,
+and everything else by a constant that the launcher guards.
+"""
+
+import ast
+import copy
+from dataclasses import dataclass, field
+from types import FunctionType, MethodType
+from typing import Any
+
+from lightrt.compiler.definition import definition_of
+from lightrt.compiler.errors import CompileError, ForeignCompileError, Location
+from lightrt.compiler.foreign import is_foreign
+from lightrt.compiler.frontend.calls import foreign_calls, library
+from lightrt.compiler.frontend.calls.inlining import surroundings
+from lightrt.compiler.frontend.core.conversions import is_scalar, items_of, known_value
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import syntax
+from lightrt.compiler.frontend.model.values import Composite, Static, Tuple, Value, View, describe
+from lightrt.compiler.frontend.routes.request import Request, Route
+
+_HIDDEN, _APART = "_lightrt_captured", "_lightrt_apart"
+
+
+def adopted(dispatcher: Any) -> Route:
+    """For a function that its author gave to numba, with numba's options and meaning."""
+    return lambda tx, request, arguments: foreign_calls.return_call(tx, dispatcher, list(arguments.values()))
+
+
+def numpy_style(chosen_by: CompileError) -> Route:
+    """For a function that holds something that the kernel language lacks."""
+
+    def route(tx: Translator, request: Request, arguments: dict[str, Value]) -> None:
+        lifter = _Lifter(tx, chosen_by)
+        for name, value in arguments.items():
+            if isinstance(value, Composite):
+                raise lifter.mixed(f"parameter {name!r}, {describe(value)},", tx.location)
+        known = {name: value for name, value in arguments.items() if not _is_data(value)}
+        lifted = lifter.lift(Static(request.function), known, arguments)
+        passed = [lifter.as_data(value) for name, value in arguments.items() if name not in lifted.known]
+        try:
+            foreign_calls.return_call(tx, lifted.jitted, [Tuple(tuple(lifter.hidden))] * lifted.captures + passed)
+        except ForeignCompileError as error:
+            error.add_note(f"numba was asked to because {chosen_by}")
+            raise
+        finally:
+            lifter.refuse_loops_over_arrays()
+
+    return route
+
+
+def _is_lightrts_own(value: object) -> bool:
+    is_ours = str(getattr(value, "__module__", "")).partition(".")[0] == "lightrt"
+    return is_ours and not (definition_of(value) or is_foreign(value))
+
+
+def _is_data(value: Value) -> bool:
+    return not isinstance(value, Static) or is_scalar(value)
+
+
+@dataclass
+class _Lifted:
+    known: dict[str, Value]  # parameters that were resolved at compile time, and are gone
+    namespace: dict[str, Any] = field(default_factory=dict)
+    loops: dict[int, Location] = field(default_factory=dict)  # its `for` statements, by line
+    captures: bool = True  # whether it takes the hidden argument; assumed while it may be calling itself
+    jitted: Any = None
+    waiting: list[tuple[dict[str, Any], str]] = field(default_factory=list)  # recursive callers
+
+
+class _Lifter:
+    def __init__(self, tx: Translator, chosen_by: CompileError) -> None:
+        self.tx = tx
+        self.hidden: list[Value] = []
+        self._chosen_by = chosen_by
+        self._lifted: dict[object, _Lifted] = {}
+        self._in_progress: dict[FunctionType, _Lifted | None] = {}
+
+    def lift(self, helper: Static, known: dict[str, Value], arguments: dict[str, Value]) -> _Lifted:
+        function: FunctionType = helper.value
+        # Two paths to one function may lead to different closures at the next launch, so each has its own version.
+        key = (function, helper.reference, *(getattr(each, "reference", None) for each in known.values()))
+        if earlier := self._lifted.get(key) or (None if arguments else self._in_progress.get(function)):
+            return earlier
+        source = self.tx.source_of(function)
+        node = _as_plain_definition(source.node)
+        reassigned = {name for stmt in node.body for name in syntax.assigned_names(ast.Module([stmt], []))}
+        lifted = self._lifted[key] = _Lifted({name: known[name] for name in known if name not in reassigned})
+
+        rewriter = _Rewriter(self, lifted, helper, node, arguments)
+        self._in_progress[function] = None if arguments else lifted
+        node.body = [rewriter.visit(stmt) for stmt in node.body]
+        self._in_progress[function] = None
+        lifted.captures = rewriter.uses_hidden
+        if arguments:  # the kernel itself, which is given every argument by position
+            names = [name for name in arguments if name not in lifted.known]
+        else:
+            names = [each.arg for each in node.args.posonlyargs + node.args.args if each.arg not in lifted.known]
+        node.args.args = [ast.arg(name) for name in [_HIDDEN] * lifted.captures + names]
+        node.args.posonlyargs, node.args.kwonlyargs = [], [] if arguments else node.args.kwonlyargs
+        node.args.kw_defaults = [None] * len(node.args.kwonlyargs)
+
+        defined: dict[str, FunctionType] = {}
+        module = ast.fix_missing_locations(ast.Module([node], []))
+        lifted.namespace["__name__"] = function.__module__
+        exec(compile(module, source.filename, "exec"), lifted.namespace, defined)
+        plain = defined[node.name]
+        plain.__qualname__ = function.__qualname__
+        if not arguments and (function.__defaults__ or function.__kwdefaults__):
+            plain.__defaults__, plain.__kwdefaults__ = (
+                known_value(self.tx, self.tx.captures.attribute(helper, name))
+                for name in ("__defaults__", "__kwdefaults__")
+            )
+        dialect = self.tx.dialect
+        lifted.jitted = self.tx.foreign.jit(plain, dialect.check_bounds, dialect.fast_math)
+        for namespace, name in lifted.waiting:
+            namespace[name] = lifted.jitted
+        return lifted
+
+    def as_data(self, value: Value) -> Value:
+        items = items_of(self.tx, value)
+        return value if items is None else Tuple(tuple(map(self.as_data, items)))
+
+    def mixed(self, form: str, location: Location) -> CompileError:
+        chosen_by = self._chosen_by
+        error = CompileError(
+            f"{chosen_by._message}. Such a function is given to numba, but this one cannot be: {form} on line "
+            f"{location.line} (`{location.text}`) has its meaning only in the kernel language. "
+            f"Rewrite line {chosen_by.lineno} on single elements, or split the function in two",
+            chosen_by._location,
+        )
+        error.__suppress_context__ = True
+        return error
+
+    def refuse_loops_over_arrays(self) -> None:
+        """numba would give `for i in a` values. Only its types show every array that is looped over."""
+        for lifted in self._lifted.values():
+            for line in self.tx.foreign.lines_that_iterate_arrays(lifted.jitted):
+                if line in lifted.loops:
+                    raise self.mixed("the loop over an array's indices", lifted.loops[line]) from None
+
+
+def _as_plain_definition(original: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
+    """A copy with no decorator, annotation or default, none of which could be evaluated again."""
+    node = copy.deepcopy(original)
+    [plain] = ast.parse("def function(): pass").body
+    assert isinstance(plain, ast.FunctionDef)
+    plain.body = node.body if isinstance(node, ast.FunctionDef) else [ast.copy_location(ast.Return(node.body), node)]
+    plain.args, plain.name = node.args, getattr(node, "name", "function")
+    plain.args.defaults = []
+    for part in ast.walk(plain.args):
+        if isinstance(part, ast.arg):
+            part.annotation = None
+    return ast.copy_location(plain, node)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(
+        self,
+        lifter: _Lifter,
+        lifted: _Lifted,
+        helper: Static,
+        node: ast.FunctionDef,
+        arguments: dict[str, Value],
+    ) -> None:
+        self.uses_hidden = False
+        self._lifter, self._lifted, self._cx, self._arguments = lifter, lifted, lifter.tx, arguments
+        self._source = self._cx.source_of(helper.value)
+        self._outer = surroundings(self._cx, helper.value, helper.reference, None)
+        self._locals = set(syntax.assigned_names(node))
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.stmt):
+            self._cx.location = self._source.locate(node.lineno)
+        if isinstance(node, ast.expr) and (value := self._resolve(node)) is not None:
+            return ast.copy_location(self._stand_in(value, node), node)
+        outer = self._locals
+        if isinstance(node, syntax.OWN_SCOPE):
+            self._locals = outer | set(syntax.assigned_names(node))
+        visited = super().visit(node)
+        self._locals = outer
+        return visited
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        """numpy reads all of the right side of `a[1:] += a[:-1]` before it writes. numba does not."""
+        if isinstance(node.value, ast.Name | ast.Attribute | ast.Subscript):
+            target = ast.parse(ast.unparse(node.target), mode="eval").body
+            if not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(target)):
+                for part in ast.walk(target):
+                    ast.copy_location(part, node)
+                self._lifted.known[_APART] = Static(self._cx.foreign.apart)
+                node.value = ast.Call(ast.Name(_APART, ast.Load()), [node.value, target], [])
+        return self.generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        node.annotation = ast.Constant(None)
+        return self.generic_visit(node)
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        self._lifted.loops[node.iter.lineno] = self._cx.location
+        is_parameter = isinstance(node.iter, ast.Name) and isinstance(self._arguments.get(node.iter.id), View)
+        if is_parameter or isinstance(self._resolve(node.iter), View):
+            raise self._lifter.mixed("the loop over an array's indices", self._cx.location)
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        callee = self._lift(self._resolve(node.func))
+        self.generic_visit(node)
+        if callee and callee.captures:
+            self.uses_hidden = True
+            node.args.insert(0, ast.Name(_HIDDEN, ast.Load()))
+        return node
+
+    def _resolve(self, node: ast.expr) -> Value | None:
+        """The value of a path that starts outside the function, or None for anything else."""
+        if not isinstance(getattr(node, "ctx", None), ast.Load):
+            return None
+        if isinstance(node, ast.Name):
+            return self._lifted.known.get(node.id) or (None if node.id in self._locals else self._outer(node.id))
+        owner = self._resolve(node.value) if isinstance(node, ast.Attribute | ast.Subscript) else None
+        if not isinstance(owner, Static) or is_scalar(owner):
+            return None
+        try:
+            if isinstance(node, ast.Attribute) and not isinstance(owner.value, str | list | dict):
+                return self._cx.captures.attribute(owner, self._source.mangled(node.attr))
+            if isinstance(node, ast.Subscript) and isinstance(owner.value, dict | list | tuple):
+                return self._cx.captures.item(owner, node.slice.value) if isinstance(node.slice, ast.Constant) else None
+        except (AttributeError, LookupError, TypeError) as error:
+            raise self._cx.error(f"`{ast.unparse(node)}` raises {error!r}") from None
+        return None
+
+    def _lift(self, value: Value | None) -> _Lifted | None:
+        if not isinstance(value, Static):
+            return None
+        captures, known = self._cx.captures, dict[str, Value]()
+        if isinstance(value.value, MethodType):
+            receiver, value = captures.attribute(value, "__self__"), captures.attribute(value, "__func__")
+            assert isinstance(value, Static)
+            known = {getattr(value.value, "__wrapped__", value.value).__code__.co_varnames[0]: receiver}
+        if definition_of(value.value) and not isinstance(value.value, FunctionType):
+            value = captures.attribute(value, "__wrapped__")
+            assert isinstance(value, Static)
+        if not isinstance(value.value, FunctionType) or library.belongs_to_a_library(value.value):
+            return None
+        with self._cx.setting(location=self._cx.location):
+            return self._lifter.lift(value, known, {})
+
+    def _stand_in(self, value: Value, node: ast.expr) -> ast.expr:
+        if isinstance(value, Composite) or (isinstance(value, Static) and _is_lightrts_own(value.value)):
+            raise self._lifter.mixed(f"`{ast.unparse(node)}`", self._cx.location)
+        if not isinstance(value, Static) or isinstance(value.value, list | tuple):
+            self.uses_hidden = True
+            self._lifter.hidden.append(self._lifter.as_data(value))
+            return ast.Subscript(ast.Name(_HIDDEN, ast.Load()), ast.Constant(len(self._lifter.hidden) - 1), ast.Load())
+        namespace = self._lifted.namespace
+        name = ast.unparse(node)  # no identifier, but a fine key, and what numba's messages should say
+        if helper := self._lift(value):
+            namespace[name] = helper.jitted
+            helper.waiting.append((namespace, name))
+        else:
+            namespace[name] = known_value(self._cx, value)
+        return ast.Name(name, ast.Load())

@@ -1,0 +1,1 @@
+"""The walk over the syntax tree: one function for each kind of node."""

@@ -1,0 +1,202 @@
+"""Python's expressions, to values."""
+
+import ast
+import functools
+from collections.abc import Sequence as PySequence
+from typing import Any
+
+from lightrt.compiler.frontend.arrays.subscripts import loaded
+from lightrt.compiler.frontend.arrays.targets import place_of
+from lightrt.compiler.frontend.calls import comprehensions, resolution
+from lightrt.compiler.frontend.calls.inlining import inner_function
+from lightrt.compiler.frontend.core.branches import branch
+from lightrt.compiler.frontend.core.conversions import (
+    from_truth,
+    is_scalar,
+    items_of,
+    known_value,
+    snapshot,
+    specialized,
+    truth,
+)
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model.values import NONE, Slice, Static, Text, Tuple, Value
+from lightrt.compiler.frontend.numbers import tensors
+from lightrt.compiler.frontend.numbers.arithmetic import binary, unary
+from lightrt.compiler.frontend.numbers.comparisons import compare
+from lightrt.compiler.ir import Expr
+from lightrt.compiler.ir.operations import apply
+
+BINARY_OPERATORS: dict[type[ast.operator], str] = {
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.FloorDiv: "floordiv", ast.Mod: "mod",
+    ast.Pow: "pow", ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.LShift: "shl", ast.RShift: "shr",
+    ast.MatMult: "matmul",
+}  # fmt: skip
+_UNARY_OPERATORS = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"}
+
+
+def evaluate(tx: Translator, node: ast.expr) -> Value:
+    tx.count_effort()
+    value = _evaluate(node, tx)
+    return specialized(tx, value) if tx.is_static else value
+
+
+def condition(tx: Translator, node: ast.expr) -> Expr:
+    """The truth of an expression. The operands of its `and` and `or` need not have one type."""
+    if isinstance(node, ast.BoolOp):
+        return truth(tx, _short_circuit(tx, node, node.values, as_truth=True))
+    return truth(tx, tx.evaluate(node))
+
+
+@functools.singledispatch
+def _evaluate(node: ast.expr, tx: Translator) -> Value:
+    names = {ast.Dict: "a dict", ast.DictComp: "a dict", ast.Set: "a set", ast.SetComp: "a set"}
+    raise tx.unsupported(names.get(type(node), f"the expression `{ast.unparse(node)}`"))
+
+
+@_evaluate.register
+def _constant(node: ast.Constant, tx: Translator) -> Value:
+    return Static(node.value)
+
+
+@_evaluate.register
+def _place(node: ast.Name | ast.Attribute | ast.Subscript, tx: Translator) -> Value:
+    return loaded(tx, place_of(tx, node).value)
+
+
+@_evaluate.register
+def _slice(node: ast.Slice, tx: Translator) -> Value:
+    return Slice(*(tx.evaluate(part) if part else NONE for part in (node.lower, node.upper, node.step)))
+
+
+@_evaluate.register
+def _display(node: ast.Tuple | ast.List, tx: Translator) -> Value:
+    return Tuple(tuple(resolution.evaluate_all(tx, node.elts)), is_list=isinstance(node, ast.List))
+
+
+@_evaluate.register
+def _binary(node: ast.BinOp, tx: Translator) -> Value:
+    op, left, right = BINARY_OPERATORS[type(node.op)], tx.evaluate(node.left), tx.evaluate(node.right)
+    return apply_operator(tx, op, left, right)
+
+
+def apply_operator(tx: Translator, op: str, left: Value, right: Value) -> Value:
+    if tensors.is_among(left, right) and not (isinstance(left, Static) and isinstance(left.value, str)):
+        return binary(tx, op, left, right)
+    if any(isinstance(each, Tuple) and each.is_list for each in (left, right)) and not (
+        tx.is_static or tx.dialect.is_taichi
+    ):
+        raise tx.unsupported("building a list")
+    if isinstance(left, Static) and isinstance(left.value, str):
+        return _string_operator(tx, op, left, right)
+    lefts, rights = items_of(tx, left), items_of(tx, right)
+    if op == "add" and lefts is not None and rights is not None:
+        return Tuple(lefts + rights)
+    if op == "mul" and lefts is not None and is_scalar(right):
+        times = known_value(tx, right)
+        tx.count_effort(len(lefts) * times)
+        return Tuple(lefts * times)
+    return binary(tx, op, left, right)
+
+
+def _string_operator(tx: Translator, op: str, left: Static, right: Value) -> Value:
+    text = left.value
+    if op == "mod":
+        return Text((right,), lambda fields: text % fields[0])
+    if op == "add" and isinstance(right, Static) and isinstance(right.value, str):
+        tx.count_effort(len(text) + len(right.value))
+        return Static(text + right.value)
+    raise tx.unsupported("this operation on a string")
+
+
+@_evaluate.register
+def _unary(node: ast.UnaryOp, tx: Translator) -> Value:
+    if not isinstance(node.op, ast.Not):
+        return unary(tx, _UNARY_OPERATORS[type(node.op)], tx.evaluate(node.operand))
+    operand = tx.evaluate(node.operand) if not isinstance(node.operand, ast.BoolOp) else None
+    if operand is not None and _has_truths(tx, operand):
+        return compare(tx, ast.Eq(), operand, Static(0))
+    return from_truth(apply("not", condition(tx, node.operand) if operand is None else truth(tx, operand)))
+
+
+def _has_truths(tx: Translator, value: Value) -> bool:
+    """In Taichi `and`, `or`, `not` and chained comparisons take a vector component by component."""
+    return tx.dialect.is_taichi and tensors.is_among(value)
+
+
+def _joined(tx: Translator, op: str, *operands: Value) -> Value:
+    return binary(tx, op, *(compare(tx, ast.NotEq(), each, Static(0)) for each in operands))
+
+
+@_evaluate.register
+def _boolean(node: ast.BoolOp, tx: Translator) -> Value:
+    return _short_circuit(tx, node, node.values, as_truth=False)
+
+
+def _short_circuit(tx: Translator, node: ast.BoolOp, operands: PySequence[ast.expr], as_truth: bool) -> Value:
+    first = from_truth(condition(tx, operands[0])) if as_truth else tx.evaluate(operands[0])
+    if len(operands) == 1:
+        return first
+    first = snapshot(tx, first)
+    if _has_truths(tx, first):
+        rest = _short_circuit(tx, node, operands[1:], as_truth)
+        return _joined(tx, "and" if isinstance(node.op, ast.And) else "or", first, rest)
+    arms = [lambda: _short_circuit(tx, node, operands[1:], as_truth), lambda: first]
+    if_true, if_false = arms if isinstance(node.op, ast.And) else reversed(arms)
+    return branch(tx, truth(tx, first), if_true, if_false, node)
+
+
+@_evaluate.register
+def _comparison(node: ast.Compare, tx: Translator) -> Value:
+    return _from_link(tx, node, 0, tx.evaluate(node.left))
+
+
+def _from_link(tx: Translator, node: ast.Compare, position: int, left: Value) -> Value:
+    right = tx.evaluate(node.comparators[position])
+    if position == len(node.ops) - 1:
+        return compare(tx, node.ops[position], left, right)
+    right = snapshot(tx, right)
+    holds = compare(tx, node.ops[position], left, right)
+    if _has_truths(tx, holds):
+        return _joined(tx, "and", snapshot(tx, holds), _from_link(tx, node, position + 1, right))
+    return branch(tx, truth(tx, holds), lambda: _from_link(tx, node, position + 1, right), lambda: Static(False), node)
+
+
+@_evaluate.register
+def _conditional(node: ast.IfExp, tx: Translator) -> Value:
+    holds = condition(tx, node.test)
+    return branch(tx, holds, lambda: tx.evaluate(node.body), lambda: tx.evaluate(node.orelse), node)
+
+
+@_evaluate.register
+def _named(node: ast.NamedExpr, tx: Translator) -> Value:
+    value = snapshot(tx, tx.evaluate(node.value))
+    tx.scope.bind(tx, node.target.id, value)
+    return value
+
+
+@_evaluate.register
+def _formatted(node: ast.JoinedStr, tx: Translator) -> Value:
+    return Text(tuple(snapshot(tx, tx.evaluate(part)) for part in node.values), "".join)
+
+
+@_evaluate.register
+def _formatted_field(node: ast.FormattedValue, tx: Translator) -> Value:
+    convert: Any = {ord("s"): str, ord("r"): repr, ord("a"): ascii}.get(node.conversion, lambda value: value)
+    fields = (tx.evaluate(node.value), tx.evaluate(node.format_spec) if node.format_spec else Static(""))
+    return Text(fields, lambda values: format(convert(values[0]), values[1]))
+
+
+@_evaluate.register
+def _lambda(node: ast.Lambda, tx: Translator) -> Value:
+    return inner_function(tx, node)
+
+
+@_evaluate.register
+def _comprehension(node: ast.ListComp | ast.GeneratorExp, tx: Translator) -> Value:
+    return comprehensions.unrolled(tx, node)
+
+
+@_evaluate.register
+def _call(node: ast.Call, tx: Translator) -> Value:
+    return resolution.evaluate_call(tx, node)

@@ -1,0 +1,173 @@
+"""`for` and `while`."""
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from lightrt.compiler import ir
+from lightrt.compiler.frontend.arrays.iterables import grid_item, indices_of, values_of
+from lightrt.compiler.frontend.arrays.targets import assign
+from lightrt.compiler.frontend.core.conversions import snapshot
+from lightrt.compiler.frontend.core.emitter import Arm, Diverged
+from lightrt.compiler.frontend.core.randomness import Stream
+from lightrt.compiler.frontend.core.scope import Jump
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import syntax
+from lightrt.compiler.frontend.model.values import FieldView, Grid, Sequence, Tuple, Value, View
+from lightrt.compiler.frontend.visitors.expressions import condition
+from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir.operations import FALSE, ONE, TRUE, ZERO, apply
+from lightrt.compiler.ir.traversal import operands, targets, variables, walk
+
+
+def translate_for(tx: Translator, node: ast.For) -> None:
+    configured, tx.scope.next_loop_is_parallel = tx.scope.next_loop_is_parallel, None
+    over = tx.evaluate(node.iter)
+    if not isinstance(over, Grid if tx.dialect.is_batch else View | FieldView | Grid):  # a batch keeps Python's meaning
+        over = values_of(tx, over)
+    if isinstance(over, Tuple):
+        _unroll(tx, node, snapshot(tx, over))
+        return
+
+    if isinstance(over, Sequence):
+        sequence, order = over, ir.Order.PYTHON
+        bounds: tuple[tuple[Expr, Expr], ...] = ((over.begin, over.end),)
+        item: Callable[[tuple[Expr, ...]], Value] = lambda indices: sequence.item(indices[0])  # noqa: E731
+    else:
+        grid, order = indices_of(tx, over), ir.Order.DECLARED
+        _require_one_name_per_axis(tx, node, grid)
+        bounds, item = grid.bounds, lambda indices: grid_item(grid, indices)
+    if tx.dialect.is_taichi:
+        is_outermost = not (tx.loop_depth or tx.is_conditional) or isinstance(over, View | FieldView)
+        order = ir.Order.TRUSTED if is_outermost and not tx.scope.is_internal else ir.Order.PYTHON
+    if configured is not None:
+        order = ir.Order.DECLARED if configured else ir.Order.SERIAL
+
+    names = [part.id for part in ast.walk(node.target) if isinstance(part, ast.Name)]
+    if not bounds:
+        no_indices = item(())
+        bounds, item = ((ZERO, ONE),), lambda indices: no_indices
+    axes = tuple(
+        ir.Axis(Var(names[axis] if len(names) == len(bounds) else "k", Type.I64), *pair)
+        for axis, pair in enumerate(bounds)
+    )
+    location = tx.location
+    with _run_time_loop(tx, node) as exit_:
+        head = dict(tx.scope.bindings)
+        stream = tx.stream if tx.loop_depth else Stream()
+        with tx.setting(loop_depth=tx.loop_depth + 1, stream=stream), tx.nested() as body, tx.scope.block():
+            assign(tx, node.target, item(tuple(axis.index for axis in axes)), is_loop_target=True)
+            _iteration(tx, node, exit_)
+        if stream is not tx.stream and stream.is_used:
+            _start_stream(tx, stream, axes, body)
+        tx.emit(ir.For(axes, body.body, order, location))
+        if isinstance(over, View) and over.axes and not tx.dialect.is_taichi and not _subscripts(body.body, over, axes):
+            tx.warnings.append((_VALUES_MEANT.format(ast.unparse(node.target), ast.unparse(node.iter)), location))
+        tx.scope.bindings = head
+        tx.execute(node.orelse)
+
+
+_VALUES_MEANT = (
+    "`for {0} in {1}` yields indices, but `{0}` never subscripts `{1}`. "
+    "For the values write `{1}[{0}]`; for the indices alone, `range(len({1}))`"
+)
+
+
+def _require_one_name_per_axis(tx: Translator, node: ast.For, grid: Grid) -> None:
+    rank = len(grid.bounds)
+    count = len(node.target.elts) if isinstance(node.target, ast.Tuple | ast.List) else 1
+    if not grid.grouped and count != rank and (grid.of or count > 1):
+        raise tx.error(
+            f"`{ast.unparse(node.iter)}` has {rank} axes, and the loop takes one index for each, not {count}; "
+            "lr.grouped(...) gives them as one vector, whatever the rank"
+        )
+
+
+def _subscripts(body: ir.Body, view: View, axes: tuple[ir.Axis, ...]) -> bool:
+    """Whether anything computed from the loop's indices reaches the array."""
+    derived = {axis.index for axis in axes}
+    for stmt in walk(body):
+        if derived.isdisjoint(variables(*operands(stmt))):
+            continue
+        derived.update(targets(stmt))
+        if isinstance(stmt, ir.Call):
+            return True
+        if isinstance(stmt, ir.Load | ir.Store | ir.Update) and stmt.array.name == view.array.name:
+            if not derived.isdisjoint(variables(*stmt.indices)):
+                return True
+    return False
+
+
+def _start_stream(tx: Translator, stream: Stream, axes: tuple[ir.Axis, ...], body: Arm) -> None:
+    key = tx.stream.draw_bits(tx)
+    number: Expr = ZERO
+    for axis in axes:
+        number = apply("add", apply("mul", number, apply("sub", axis.end, axis.begin)), axis.index)
+    with tx.nested() as start:
+        stream.start(tx, key, number)
+    body.statements[:0] = start.statements
+
+
+def translate_while(tx: Translator, node: ast.While) -> None:
+    if tx.scope.next_loop_is_parallel:
+        raise tx.error("a `while` loop cannot be parallel")
+    tx.scope.next_loop_is_parallel = None
+    changed = tx.scope.changed_in(tx, node)
+    with _run_time_loop(tx, node) as exit_:
+        finished = Jump(ir.Label("finished"))
+        with tx.setting(loop_depth=tx.loop_depth + 1), tx.nested() as body, tx.scope.block():
+            holds = condition(tx, node.test)
+            if holds == FALSE:
+                tx.scope.jump(tx, finished)
+            if holds != TRUE:
+                finished.paths.append(dict(tx.scope.bindings))
+                tx.emit(ir.If(apply("not", holds), (ir.Exit(finished.label),)))
+            _iteration(tx, node, exit_)
+        tx.emit(ir.Block(finished.label, (ir.Loop(body.body),)))
+        tx.scope.meet(finished.paths, changed)
+        tx.execute(node.orelse)
+
+
+@contextmanager
+def _run_time_loop(tx: Translator, node: ast.For | ast.While) -> Iterator[Jump]:
+    with tx.scope.diverging(tx, node) as names, _landing(tx, "break", names) as exit_:
+        if not tx.loop_depth and not (tx.dialect.is_batch or tx.dialect.is_taichi):
+            tx.scope.widen_accumulators(node)
+        tx.scope.merge_at_head(names)
+        yield exit_
+
+
+@contextmanager
+def _landing(tx: Translator, name: str, differing: tuple[str, ...] = ()) -> Iterator[Jump]:
+    """The code inside may jump to the end of it."""
+    jump = Jump(ir.Label(name))
+    with tx.nested() as arm:
+        yield jump
+    if not jump.paths:
+        tx.emit(*arm.statements)
+        if not arm.falls_through:
+            raise Diverged
+        return
+    tx.emit(ir.Block(jump.label, arm.body))
+    tx.scope.meet(jump.paths + [tx.scope.bindings] * arm.falls_through, differing)
+
+
+def _iteration(tx: Translator, node: ast.For | ast.While, exit_: Jump) -> None:
+    with _landing(tx, "continue") as next_:
+        tx.scope.loops.append((exit_, next_))
+        try:
+            tx.execute(node.body)
+        finally:
+            tx.scope.loops.pop()
+
+
+def _unroll(tx: Translator, node: ast.For, over: Value) -> None:
+    assert isinstance(over, Tuple)
+    jumps = any(isinstance(part, ast.Break | ast.Continue) for part in syntax.in_scope(node))
+    with tx.scope.diverging(tx, node if jumps else ast.Pass()), _landing(tx, "break") as exit_:
+        for number, item in enumerate(over.items):
+            tx.count_effort()
+            with tx.setting(trail=(*tx.trail, number)), tx.scope.block():
+                assign(tx, node.target, item, is_loop_target=True)
+                _iteration(tx, node, exit_)
+        tx.execute(node.orelse)

@@ -1,0 +1,325 @@
+"""The typed IR: small, immutable and structured.
+
+Expressions are pure and cannot fail. Everything that touches memory, fails or branches is a statement. Complex
+numbers, tuples and views are gone by the time a function is in this form, and every conversion is explicit, so
+a back end only translates.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from lightrt.compiler.errors import Location
+
+
+class Type(enum.Enum):
+    BOOL = ("b", 8)
+    I8 = ("i", 8)
+    I16 = ("i", 16)
+    I32 = ("i", 32)
+    I64 = ("i", 64)
+    U8 = ("u", 8)
+    U16 = ("u", 16)
+    U32 = ("u", 32)
+    U64 = ("u", 64)
+    F32 = ("f", 32)
+    F64 = ("f", 64)
+    PTR = ("p", 64)
+
+    def __init__(self, kind: str, bits: int) -> None:
+        self.kind = kind  # numpy's letter
+        self.bits = bits
+        self.bytes = bits // 8
+        self.is_float = kind == "f"
+        self.is_integer = kind in "iu"
+        self.least = -(1 << bits - 1) if kind == "i" else 0
+        self.most = 1 if kind == "b" else self.least + (1 << bits) - 1
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+# Expressions
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Var:
+    """Unless it is mutable, a variable has one definition, which comes before every use."""
+
+    name: str
+    type: Type
+    mutable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    value: Any
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Apply:
+    op: str  # a key of operations.OPERATIONS
+    args: tuple[Expr, ...]
+    type: Type
+
+
+Expr: TypeAlias = Var | Const | Apply
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Array:
+    """A way to address memory. Complex elements are pairs of floats along one more axis."""
+
+    name: str
+    element: Type
+    data: Expr
+    extents: tuple[Expr, ...]
+    strides: tuple[Expr, ...]  # in bytes
+    aligned: bool
+
+
+class Layout(enum.Enum):
+    """From the most known to the least."""
+
+    C = "contiguous"
+    FORTRAN = "Fortran order"
+    DENSE_ROWS = "dense rows"
+    STRIDED = "strided"
+
+    @property
+    def is_dense(self) -> bool:
+        return self in (Layout.C, Layout.FORTRAN)
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A value on its way out of the kernel, laid flat in 64-bit slots. See native/output.h."""
+
+    kind: Literal["constant", "bool", "int", "uint", "float", "complex", "tuple", "array", "object"]
+    slots: tuple[Expr, ...] = ()
+    items: tuple[Output, ...] = ()  # of a tuple; `slots` holds theirs, in order
+    detail: Any = None  # the constant; the dtype of a number or an array; what assembles a tuple's items, if anything
+
+    # Of an array:
+    ndim: int = 0
+    layout: Layout = Layout.STRIDED
+    origins: frozenset[int] = frozenset()  # the launch's values whose memory it may be
+    writable: bool = True
+    aligned: bool = True
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Site:
+    """A place that fails or prints. Its handler words the message in Python, from the values of `output`."""
+
+    number: int
+    purpose: str
+    output: Output
+    handler: Callable[[Any], None]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Label:
+    name: str
+
+
+# Statements
+
+
+@dataclass(frozen=True, slots=True)
+class Assign:
+    target: Var
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Index:
+    """Count a negative index from the end. If it is then out of range, fail at `site`, when there is one."""
+
+    target: Var
+    index: Expr
+    extent: Expr
+    site: Site | None
+
+
+@dataclass(frozen=True, slots=True)
+class Modulo:
+    """target = general, which is `value` itself if 0 <= value < divisor, as a periodic index nearly always is."""
+
+    target: Var
+    value: Expr
+    divisor: Expr
+    general: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    target: Var
+    array: Array
+    indices: tuple[Expr, ...]  # in range, like all indices of memory
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    array: Array
+    indices: tuple[Expr, ...]
+    value: Expr
+    updates: bool = False  # the second half of an augmented assignment that no Update can express
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """element = op(element, operand), computed in the operand's type."""
+
+    array: Array
+    indices: tuple[Expr, ...]
+    op: str
+    operand: Expr
+    old: Var | None = None
+    atomic: bool = False  # two iterations of the enclosing stage may meet here
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    condition: Expr
+    then: Body
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """`break`, `continue` and a helper's `return` are each an Exit from a block."""
+
+    label: Label
+    body: Body
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    label: Label
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """`index` counts up by one from `begin` while it is below `end`. Neither bound changes in the loop."""
+
+    index: Var
+    begin: Expr
+    end: Expr
+    floor: Expr | None = None  # known to be at most `begin`
+
+
+class Order(enum.Enum):
+    PYTHON = "in Python's order, unless no order can be told from another"
+    DECLARED = "in any order"
+    TRUSTED = "in any order, unless its iterations plainly depend on each other"
+    SERIAL = "in order"
+
+
+@dataclass(frozen=True, slots=True)
+class For:
+    axes: tuple[Axis, ...]  # the last varies fastest
+    body: Body
+    order: Order = Order.SERIAL
+    location: Location | None = None
+    carried: frozenset[Var] = frozenset()  # assigned in one iteration and read after it; see passes.liveness
+    rare: bool = False  # seldom runs, so it is worth keeping small and not worth making fast
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    body: Body
+
+
+@dataclass(frozen=True, slots=True)
+class Reduction:
+    """Each group of iterations starts `private` at `identity`. Afterwards `total` is `op` over all groups."""
+
+    total: Var
+    private: Var
+    op: str
+    identity: Const
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """A loop whose iterations may run in any order or at once, provided `independent` holds at its start."""
+
+    axes: tuple[Axis, ...]
+    body: Body
+    reductions: tuple[Reduction, ...]
+    independent: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Allocate:
+    """A new dense array, which lives until the launch ends, or for as long as a result refers to it."""
+
+    owner: Var
+    data: Var
+    dtype: Any
+    extents: tuple[Expr, ...]
+    zeroed: bool
+    fortran: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Seed:
+    """Draw this launch's random seed."""
+
+    target: Var
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """Call a function that the back end compiled by its own means. It may write to any array it is given."""
+
+    targets: tuple[Var, ...]
+    function: Any
+    arguments: Output
+    site: Site | None  # for an exception, whose values the back end supplies; None if the function raises itself
+
+
+@dataclass(frozen=True, slots=True)
+class Print:
+    site: Site
+
+
+@dataclass(frozen=True, slots=True)
+class Fail:
+    site: Site
+
+
+@dataclass(frozen=True, slots=True)
+class Return:
+    number: int
+    output: Output
+
+
+@dataclass(frozen=True, slots=True)
+class Safepoint:
+    """Count work done, so that a long launch can release the GIL and answer Ctrl-C."""
+
+    amount: Expr
+    may_poll: bool = True  # if not, a later Safepoint notices
+
+
+Stmt: TypeAlias = (
+    Assign | Index | Modulo | Load | Store | Update | If | Block | Exit | For | Loop | Stage
+    | Allocate | Seed | Call | Print | Fail | Return | Safepoint
+)  # fmt: skip
+Body: TypeAlias = tuple[Stmt, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    name: str
+    inputs: tuple[Var, ...]  # one for each slot of the context
+    body: Body
+    results: tuple[Output, ...]  # by the number of each Return
+    sites: tuple[Site, ...]  # by number
+    fast_math: bool

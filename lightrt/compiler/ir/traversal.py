@@ -1,0 +1,132 @@
+"""Ways to walk and rebuild the IR, so that a pass names only the statements that it cares about."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from lightrt.compiler import ir
+from lightrt.compiler.ir import Body, Expr, Stmt, Var
+
+
+def variables(*roots: Expr) -> list[Var]:
+    """Every occurrence of a variable."""
+    found, pending = [], list(roots)
+    while pending:
+        expr = pending.pop()
+        if isinstance(expr, Var):
+            found.append(expr)
+        elif isinstance(expr, ir.Apply):
+            pending += expr.args
+    return found
+
+
+def substitute(expr: Expr, var: Var, value: Expr) -> Expr:
+    if isinstance(expr, ir.Apply):
+        return replace(expr, args=tuple(substitute(arg, var, value) for arg in expr.args))
+    return value if expr is var else expr
+
+
+def operands(stmt: Stmt) -> tuple[Expr, ...]:
+    """The expressions that a statement evaluates itself, apart from those of its bodies."""
+    match stmt:
+        case ir.Assign():
+            return (stmt.value,)
+        case ir.Index():
+            return (stmt.index, stmt.extent, *(stmt.site.output.slots if stmt.site else ()))
+        case ir.Modulo():
+            return (stmt.value, stmt.divisor, stmt.general)
+        case ir.Load():
+            return (stmt.array.data, *stmt.array.strides, *stmt.indices)
+        case ir.Store():
+            return (stmt.array.data, *stmt.array.strides, *stmt.indices, stmt.value)
+        case ir.Update():
+            return (stmt.array.data, *stmt.array.strides, *stmt.indices, stmt.operand)
+        case ir.If():
+            return (stmt.condition,)
+        case ir.For():
+            return bounds(stmt.axes)
+        case ir.Stage():
+            return (*bounds(stmt.axes), stmt.independent)
+        case ir.Allocate():
+            return stmt.extents
+        case ir.Call():
+            return stmt.arguments.slots
+        case ir.Print() | ir.Fail():
+            return stmt.site.output.slots
+        case ir.Return():
+            return stmt.output.slots
+        case ir.Safepoint():
+            return (stmt.amount,)
+    return ()
+
+
+def bounds(axes: Iterable[ir.Axis]) -> tuple[Expr, ...]:
+    return tuple(bound for axis in axes for bound in (axis.begin, axis.end))
+
+
+def targets(stmt: Stmt) -> tuple[Var, ...]:
+    """The variables that a statement assigns itself."""
+    match stmt:
+        case ir.Assign() | ir.Index() | ir.Modulo() | ir.Load() | ir.Seed():
+            return (stmt.target,)
+        case ir.Update(old=Var() as old):
+            return (old,)
+        case ir.For():
+            return tuple(axis.index for axis in stmt.axes)
+        case ir.Stage():
+            reduced = (var for each in stmt.reductions for var in (each.total, each.private))
+            return (*(axis.index for axis in stmt.axes), *reduced)
+        case ir.Allocate():
+            return (stmt.owner, stmt.data)
+        case ir.Call():
+            return stmt.targets
+    return ()
+
+
+def bodies(stmt: Stmt) -> tuple[Body, ...]:
+    if isinstance(stmt, ir.If):
+        return (stmt.then, stmt.otherwise)
+    return (stmt.body,) if isinstance(stmt, ir.Block | ir.For | ir.Loop | ir.Stage) else ()
+
+
+def with_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
+    if isinstance(stmt, ir.If):
+        return ir.If(stmt.condition, change(stmt.then), change(stmt.otherwise))
+    if isinstance(stmt, ir.Block | ir.For | ir.Loop | ir.Stage):
+        return replace(stmt, body=change(stmt.body))
+    return stmt
+
+
+def walk(body: Iterable[Stmt]) -> Iterator[Stmt]:
+    """Every statement, at any depth, in the order written."""
+    for stmt in body:
+        yield stmt
+        for nested in bodies(stmt):
+            yield from walk(nested)
+
+
+def rewrite(body: Body, change: Callable[[Stmt], Iterable[Stmt] | None]) -> Body:
+    """Replace each statement by what `change` returns for it. Where that is None, keep it and look inside."""
+    rewritten: list[Stmt] = []
+    for stmt in body:
+        replacement = change(stmt)
+        if replacement is None:
+            rewritten.append(with_bodies(stmt, lambda nested: rewrite(nested, change)))
+        else:
+            rewritten += replacement
+    return tuple(rewritten)
+
+
+def reads(body: Iterable[Stmt]) -> list[Var]:
+    return [var for stmt in walk(body) for var in variables(*operands(stmt))]
+
+
+def assigned(body: Iterable[Stmt]) -> set[Var]:
+    return {var for stmt in walk(body) for var in targets(stmt)}
+
+
+def leaves_early(body: Body) -> bool:
+    """Whether a loop with this body can end before its last iteration, other than by failing."""
+    inner = {stmt.label for stmt in walk(body) if isinstance(stmt, ir.Block)}
+    return any(
+        isinstance(stmt, ir.Return) or (isinstance(stmt, ir.Exit) and stmt.label not in inner) for stmt in walk(body)
+    )

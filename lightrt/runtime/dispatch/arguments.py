@@ -1,0 +1,155 @@
+"""Refuses bad calls. Each error names the kernel and the parameter, and says what was expected and what came."""
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lightrt import _native
+from lightrt.compiler.definition import Annotation, accepts, describe_annotation
+from lightrt.compiler.frontend.guards.captures import (
+    Leaf,
+    UnusableObject,
+    array_flags,
+    borrow,
+    describe_value,
+    is_number,
+)
+from lightrt.compiler.frontend.model.values import describe_object
+from lightrt.compiler.frontend.translate import Translation
+from lightrt.compiler.ir.dtypes import CONVERTIBLE_KINDS
+from lightrt.language import types
+from lightrt.language.matrix import Matrix
+from lightrt.language.storage import Storage, gpu_of, is_array, is_cupy, unwrapped
+from lightrt.runtime.data import devices
+from lightrt.runtime.interop.array_import import importer_of
+
+_KIND_NAMES = {"b": "a bool", "i": "an integer", "u": "an integer", "f": "a real number", "c": "a number"}
+_PYTHON_KINDS = {bool: "b", int: "i", float: "f", complex: "c"}
+
+
+def _is_plain_array(kind: type) -> bool:
+    """Whether indexing it gives what its memory holds: true of memmap and recarray, not of matrix or MaskedArray."""
+    plain: tuple[type, ...] = (np.ndarray, np.memmap, np.recarray)
+    if is_cupy(kind):
+        from lightrt.backends.cuda import cupy_access
+
+        cupy_access.connect_arrays()
+        plain = sys.modules["cupy"].ndarray.__mro__
+    overriding = (each for each in kind.__mro__ if "__getitem__" in vars(each) or "__setitem__" in vars(each))
+    return issubclass(kind, plain[0]) and all(each in plain for each in overriding)
+
+
+_native.classify_arrays_with(_is_plain_array)
+
+
+def binding_error(
+    kernel: str, signature: inspect.Signature, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> TypeError:
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError as error:
+        problem = str(error)
+    else:
+        problem = "the kernel is being destroyed"
+    positional = sum(each.kind is not each.KEYWORD_ONLY for each in signature.parameters.values())
+    received = f"{len(args)} positional" + (f" and {', '.join(kwargs)} by keyword" if kwargs else "")
+    expected = f"({', '.join(signature.parameters)}), at most {positional} of them by position"
+    return TypeError(f"{kernel}: {problem}; expected {expected}, but got {received}")
+
+
+def check_argument(kernel: str, name: str, value: Any, annotation: Annotation) -> None:
+    element_shape = getattr(value, "element_shape", ()) if isinstance(value, Storage) else ()
+    given, value = value, unwrapped(value)
+
+    def refusal(expected: str, remedy: str = "") -> TypeError:
+        received = repr(given) if element_shape else describe_value(value)
+        return TypeError(f"{kernel}: parameter {name!r} expects {expected}, but got {received}{remedy}")
+
+    if isinstance(annotation, np.dtype | type):
+        kind = annotation.kind if isinstance(annotation, np.dtype) else _PYTHON_KINDS[annotation]
+        if not is_number(value) or _kind_of(value) not in CONVERTIBLE_KINDS[kind]:
+            raise refusal(f"{_KIND_NAMES[kind]} ({getattr(annotation, '__name__', annotation)})")
+        return
+    wanted = describe_annotation(annotation) if isinstance(annotation, types.ndarray) else "a number or an array"
+    try:
+        value = _borrowed(value)
+        array_flags(value)
+    except UnusableObject as reason:
+        raise refusal(wanted, f": {reason}") from None
+    if is_array(value):
+        if isinstance(annotation, types.ndarray) and not accepts(annotation, value.dtype, value.ndim, element_shape):
+            raise refusal(wanted)
+    elif annotation is None and isinstance(value, list) and value and is_array(value[0]):
+        raise refusal(wanted, " of arrays; pass them as a tuple, which copies none")
+    elif isinstance(annotation, types.ndarray) or (annotation is None and _is_array_like(value)):
+        raise refusal(wanted, "; convert it with np.asarray(...)")
+    elif isinstance(value, np.generic) and not is_number(value) and not isinstance(value, str):
+        raise refusal(wanted, "; convert it to a Python number")
+
+
+def _borrowed(value: Any) -> Any:
+    """The borrowed of a foreign array; anything else as it is."""
+    importer = importer_of(value)
+    return borrow(importer, value) if importer else value
+
+
+def _kind_of(number: object) -> str:
+    if isinstance(number, np.generic):
+        return number.dtype.kind
+    return next(kind for type, kind in _PYTHON_KINDS.items() if isinstance(number, type))
+
+
+def _is_array_like(value: object) -> bool:
+    """An array to its user, though only a copy of it could be a kernel's."""
+    converts = hasattr(type(value), "__array__") and not isinstance(value, np.generic | Matrix)
+    return converts or isinstance(value, list)
+
+
+def is_on_gpu(value: object) -> bool:
+    if isinstance(value, tuple):
+        return any(map(is_on_gpu, value))
+    with contextlib.suppress(UnusableObject):
+        value = _borrowed(value)
+    return gpu_of(unwrapped(value)) is not None
+
+
+def device_of(kernel: str, translation: Translation) -> int | None:
+    """The GPU that all the arrays of a call are on, or None for the CPU."""
+    places: dict[int | None, str] = {}
+    for reference in translation.captures.references.values():
+        if is_array(array := reference.value):
+            places.setdefault(gpu_of(array), reference.path)
+    if len(places) > 1:
+        first, second, *_ = (
+            f"{path!r} is on {'the CPU' if at is None else f'GPU {at}'}" for at, path in places.items()
+        )
+        remedy = "cupy.asarray(...) or cupy.asnumpy(...)" if None in places else "cupy.asarray(...) on that device"
+        raise TypeError(f"{kernel}: {first}, but {second}; move one to the other with {remedy}")
+    gpu = next(iter(places), None)
+    if gpu is not None:
+        devices.loaded_cupy()
+    return gpu
+
+
+def check_writable(kernel: str, translation: Translation) -> None:
+    for position, location in translation.written.items():
+        if not translation.captures.is_writable(position):
+            reference = translation.captures.references[position]
+            raise ValueError(
+                f"{kernel}: {'parameter ' * reference.is_argument}{reference.path!r} is written, so it expects "
+                f"a writable array, but got a read-only one; pass a copy\n{location}"
+            )
+
+
+def range_error(kernel: str, path: str, leaf: Leaf, value: object) -> OverflowError:
+    is_integer = leaf.packing in (_native.PACK_PY_INT, _native.PACK_INTEGER)
+    bits = (leaf.most - leaf.least).bit_length()
+    expected = f"an integer from {leaf.least} to {leaf.most} ({'i' if leaf.least else 'u'}{bits})"
+    return OverflowError(
+        f"{kernel}: parameter {path!r} expects {expected if is_integer else 'a number that a float can hold'}, "
+        f"but got {describe_object(value)}"
+    )

@@ -1,0 +1,104 @@
+"""Imports torch tensors, and refuses those whose memory is not their whole meaning. See native/exchange.c.
+
+The quick way to tell is private to torch, so it is used only if it agrees with the public one.
+"""
+
+import ctypes
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from lightrt import _native
+from lightrt.language.storage import ArrayImporter
+
+_WORD = 8
+_MOST_INNER_BYTES = 26 * _WORD  # torch asserts this of its TensorImpl
+_NO_OFFSETS = (0, 0, 0)
+_REQUIRES_GRAD = "_ZNK3c1010TensorImpl13requires_gradEv"  # c10::TensorImpl::requires_grad() const
+_STAND_INS = ("Python", "Functionalize", "ZeroTensor", "FuncTorchBatched", "FuncTorchGradWrapper")
+
+_slow_exchanges: list[_native.Exchange] = []
+
+
+def importer_for(kind: Any) -> ArrayImporter:
+    torch = sys.modules["torch"]
+    if kind.__getitem__ is not torch.Tensor.__getitem__:
+        return _refuse_subclass
+    return _exchange() or _import_publicly
+
+
+def vets_every_tensor(exchange: object) -> bool:
+    return exchange in _slow_exchanges
+
+
+def _refuse_subclass(tensor: Any) -> _native.BorrowedArray:
+    raise BufferError("its class changes what its elements mean; pass its .as_subclass(torch.Tensor)")
+
+
+@functools.cache
+def _exchange() -> _native.Exchange | None:
+    torch, offsets = sys.modules["torch"], _find_offsets()
+    try:
+        exchange = _native.Exchange(torch.Tensor.__dlpack_c_exchange_api__, _vet, _keep, offsets)
+    except (AttributeError, ValueError):
+        return None
+    if offsets == _NO_OFFSETS:
+        _slow_exchanges.append(exchange)
+    return exchange
+
+
+def _import_publicly(tensor: Any) -> _native.BorrowedArray:
+    _vet(tensor)
+    if tensor.is_cuda:
+        raise BufferError("this torch cannot say which stream it is using; upgrade it, or pass cupy.asarray(...) of it")
+    return _native.BorrowedArray(tensor, tensor.__dlpack__(max_version=(1, 0)), True)
+
+
+def _vet(tensor: Any) -> None:
+    """Apart from the need for gradients, each of these follows from the tensor's dispatch keys."""
+    torch = sys.modules["torch"]
+    if tensor.requires_grad:
+        raise BufferError("it needs gradients, which a kernel does not record; pass its .detach()")
+    if tensor.is_neg():
+        raise BufferError("it is negated lazily; pass its .resolve_neg()")
+    if tensor.is_conj():
+        raise BufferError("it is conjugated lazily; pass its .resolve_conj()")
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
+        raise BufferError("it is sparse, nested or quantized; pass a dense tensor")
+    if not (tensor.is_cpu or tensor.is_cuda):
+        raise BufferError(f"it is on {tensor.device}; move it to the CPU or to a CUDA device")
+    keys = torch._C._dispatch_keys(tensor)
+    if any(keys.has(getattr(torch._C.DispatchKey, key)) for key in _STAND_INS):
+        raise BufferError("it stands for another tensor, as under torch.func or torch.compile; pass a plain one")
+
+
+def _keep(tensor: Any) -> object:
+    """The tensor itself may be given other memory at any time. `numpy()` also forbids resizing this memory."""
+    return tensor.numpy() if tensor.is_cpu else tensor.untyped_storage()
+
+
+def _word_at(address: int) -> int:
+    return ctypes.c_uint64.from_address(address).value
+
+
+def _first_offset(below: int, holds: Callable[[int], bool]) -> int:
+    return next(filter(holds, range(_WORD, below, _WORD)))
+
+
+def _find_offsets() -> tuple[int, int, int]:
+    """Of the tensor proper in its Python object, of its dispatch keys in that, and of its method `requires_grad`."""
+    torch = sys.modules["torch"]
+    try:
+        with torch.inference_mode(False):
+            plain = torch.empty(2, dtype=torch.complex64, device="cpu")
+            probes, inner = (plain, plain.conj(), plain.conj().imag), plain._cdata
+            keys = [torch._C._dispatch_keys(each).raw_repr() for each in probes]
+            inner_at = _first_offset(type(plain).__basicsize__, lambda at: _word_at(id(plain) + at) == inner)
+            keys_at = _first_offset(_MOST_INNER_BYTES, lambda at: [_word_at(x._cdata + at) for x in probes] == keys)
+            method = ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)((_REQUIRES_GRAD, ctypes.CDLL(torch._C.__file__)))
+            if method(inner) or not method(plain.requires_grad_()._cdata):
+                return _NO_OFFSETS
+    except (AttributeError, OSError, RuntimeError, StopIteration):
+        return _NO_OFFSETS
+    return inner_at, keys_at, ctypes.cast(method, ctypes.c_void_p).value or 0
