@@ -6,47 +6,18 @@ import inspect
 import sys
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from types import CellType, FrameType, FunctionType, ModuleType
+from dataclasses import dataclass
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from lightrt.compiler.dialect import Dialect, NumberAnnotation
 from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.compiler.source import remember_file_of
 from lightrt.language import types
 from lightrt.language.elements import CompoundType, MatrixType, OpenMatrixType, StructType
 
-
-@dataclass(frozen=True)
-class Dialect:
-    """The rules that the front end applies. Nothing after it sees them."""
-
-    check_bounds: bool = True
-    fast_math: bool = False
-    parallel: bool = True
-    cache: bool = True
-    default_fp: np.dtype[Any] = np.dtype(np.float64)  # noqa: RUF009 (a dtype is immutable)
-    default_ip: np.dtype[Any] = np.dtype(np.int64)  # noqa: RUF009
-    is_batch: bool = False  # host code alone: it launches kernels, and touches no element itself
-    is_taichi: bool = False  # Taichi's numbers, locals, loops and subscripts; see docs/taichi.md
-    follows: CellType | None = field(default=None, compare=False)  # holds the dialect in force, which may be replaced
-
-    @property
-    def current(self) -> "Dialect":
-        return self if self.follows is None else self.follows.cell_contents
-
-    def dtype_meant_by(self, annotation: "NumberAnnotation") -> tuple[np.dtype[Any], bool]:
-        """The dtype, and whether values of it are Python scalars."""
-        if isinstance(annotation, np.dtype):
-            return annotation, False
-        complex_ = np.dtype(f"c{2 * self.default_fp.itemsize}")
-        meanings = {bool: np.dtype(bool), int: self.default_ip, float: self.default_fp, complex: complex_}
-        return meanings[annotation], not self.is_taichi
-
-
-#: A number's annotation is a numpy dtype, or one of the Python types, whose meaning the dialect gives.
-NumberAnnotation: TypeAlias = np.dtype[Any] | type
 Annotation: TypeAlias = (
     NumberAnnotation | MatrixType | StructType | types.ndarray | types.template | tuple["Annotation", ...] | None
 )

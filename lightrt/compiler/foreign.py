@@ -1,6 +1,7 @@
 """What the compiler asks of a back end that can call numba.njit functions. It never imports numba itself."""
 
 import enum
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
@@ -30,12 +31,13 @@ class Convention(enum.Enum):
     BOXED = "a whole kernel: the call holds the GIL, makes a Python object of the result and raises by itself"
 
 
-class ForeignFunction(Protocol):
+class ForeignFunction(ir.Callee, ABC):
     """One function, compiled for one list of argument types."""
 
     result: Any  # None, a numpy dtype, a tuple of these, or `object` if it comes boxed
     failure_slots: int
 
+    @abstractmethod
     def raise_failure(self, values: Any) -> None: ...
 
 

@@ -1,26 +1,33 @@
 """The passes that every back end wants, in order."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from lightrt.compiler import ir
+from lightrt.compiler.ir import Body
+from lightrt.compiler.ir.verify import checked
 from lightrt.compiler.passes.accumulators import accumulate_in_registers
-from lightrt.compiler.passes.check_hoisting import drop_proven_checks
 from lightrt.compiler.passes.dead_code import remove_dead_code
 from lightrt.compiler.passes.parallelize import SerialLoop, parallelize
+from lightrt.compiler.passes.proven_checks import drop_proven_checks
 from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
 from lightrt.profiling.passes import timed_pass
 
 
-def optimize(program: ir.Program, parallel: bool, on_gpu: bool = False) -> tuple[ir.Program, list[SerialLoop]]:
-    with timed_pass("drop proven checks"):
-        body = drop_proven_checks(program.body)
-    with timed_pass("remove dead code"):
-        body = remove_dead_code(body)
-    with timed_pass("parallelize"):
-        body, serial_loops = parallelize(body, parallel, on_gpu)
-    with timed_pass("merge repeated checks"):
-        body = merge_repeated_checks(body)
-    if program.fast_math:
-        with timed_pass("accumulate in registers"):
-            body = accumulate_in_registers(body)
-    return replace(program, body=body), serial_loops
+def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, list[SerialLoop]]:
+    """Also says why each outermost loop that is not parallel is not."""
+    options, serial_loops = program.options, list[SerialLoop]()
+
+    def run(name: str, rewrite: Callable[[Body], Body]) -> None:
+        nonlocal program
+        with timed_pass(name):
+            program = checked(replace(program, body=rewrite(program.body)), after=name)
+
+    checked(program, after="the front end")
+    run("drop proven checks", drop_proven_checks)
+    run("remove dead code", remove_dead_code)
+    run("parallelize", lambda body: parallelize(body, options.parallel, on_gpu, serial_loops.append))
+    run("merge repeated checks", merge_repeated_checks)
+    if options.fast_math:
+        run("accumulate in registers", accumulate_in_registers)
+    return program, serial_loops

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from lightrt.compiler.definition import Dialect, NumberAnnotation
+from lightrt.compiler.dialect import TAICHI_RULES, Dialect, NumberAnnotation
+from lightrt.compiler.ir import BuildOptions
 from lightrt.runtime.data import devices
 from lightrt.runtime.settings import seed, set_num_threads
 
@@ -29,7 +30,7 @@ _IGNORED = """
 
 @functools.cache  # a kernel compiles again when this object changes, so equal options must give the same one
 def _dialect(check_bounds: bool, fast_math: bool, default_fp: np.dtype[Any], default_ip: np.dtype[Any]) -> Dialect:
-    return Dialect(check_bounds, fast_math, default_fp=default_fp, default_ip=default_ip, is_taichi=True)
+    return Dialect(TAICHI_RULES, BuildOptions(fast_math), check_bounds, default_fp, default_ip)
 
 
 _in_force = CellType(_dialect(False, True, np.dtype(np.float32), np.dtype(np.int32)))

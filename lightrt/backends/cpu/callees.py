@@ -6,12 +6,14 @@ from lightrt import _native
 from lightrt.backends.cpu import abi
 from lightrt.backends.cpu.assembly import UNLIKELY, Function
 from lightrt.compiler import ir
+from lightrt.compiler.ir.outputs import context_slots
+from lightrt.compiler.ir.traversal import targets
 
 _serial_numbers = itertools.count()
 
 
-class LinkedLaunch:
-    """Stands where a compiler.frontend.launches.Launch stood in an ir.Call, and keeps its callee alive."""
+class LinkedLaunch(ir.Callee):
+    """The code of a launched program, as a batch calls it. It keeps that code alive."""
 
     def __init__(self, program: ir.Program, callee: _native.Callee, fails_later: bool) -> None:
         """With `fails_later`, as on a GPU, the launch says which it is before it runs."""
@@ -24,6 +26,11 @@ class LinkedLaunch:
 
     def __str__(self) -> str:
         return f"launch {self._name}#{self._number}"
+
+    def call(self, launch: ir.Launch) -> ir.Call:
+        """The shim takes the program's context and then the number of the launch."""
+        context = (slot for each in launch.arguments for slot in context_slots(each))
+        return ir.Call(targets(launch), self, ir.Output("tuple", (*context, launch.number)), None)
 
     def write_shim(self, out: Function, name: str) -> None:
         module, (*data, entry_at, run_timed_at, explain_failure_at) = out.module, self._callee.addresses()

@@ -164,6 +164,8 @@ class Lowering:
                 self._leave(stmt.output, stmt.number)
             case ir.Safepoint():
                 self._safepoint(stmt)
+            case ir.Launch() | ir.RawLaunch():
+                raise AssertionError("a launch is linked to its code, as a Call, before it is lowered")
             case _:
                 assert_never(stmt)
 
@@ -248,7 +250,7 @@ class Lowering:
             is_fixed = isinstance(slot, Var) and slot in self._inputs
             with self.out.at_start() if is_fixed else contextlib.nullcontext():  # a launch in a loop packs only changes
                 self.write_slots(arguments, [slot], position)
-        shim = self.out.module.shim(stmt.function)
+        shim = self.out.module.shim(stmt.callee)
         failure = abi.site_status(stmt.site.number) if stmt.site else abi.STATUS_ABANDONED
         self.call_or_return(shim, f"ptr {arguments}, ptr {results}, ptr %frame", failure)
         self.read_slots(results, stmt.targets)

@@ -8,19 +8,18 @@ from dataclasses import dataclass, replace
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import LoopFacts
-from lightrt.compiler.ir import Apply, Body, Expr, Stmt, Type, Var
+from lightrt.compiler.analysis.cost import has_long_loop, is_short, total_trips, weight
+from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.operations import (
     ONE,
-    OPERATIONS,
     ZERO,
     apply,
     cast,
     const,
-    product_of,
     trip_count,
 )
-from lightrt.compiler.ir.traversal import bodies, leaves_early, operands, rewrite
-from lightrt.compiler.passes.check_hoisting import has_long_loop, hoist_checks, is_short
+from lightrt.compiler.ir.traversal import bodies, leaves_early, rewrite
+from lightrt.compiler.passes.check_hoisting import hoist_checks
 
 #: In the units of Operation.cost: between ten microseconds and a millisecond.
 FUEL = 1 << 20
@@ -28,41 +27,12 @@ FUEL = 1 << 20
 #: Taken for a loop whose length only the data knows.
 _GUESSED_TRIPS = 16
 
-#: Of calling a helper, and of a batch's launching a kernel that turns out to be short.
-_CALL_COST, _LAUNCH_COST = 50, 1000
 
 _STRIP_BITS = 12
 STRIP = 1 << _STRIP_BITS
 
 #: Ranges are cut at multiples of this, which leaves a vectorised loop no remainder.
 VECTOR_MULTIPLE = 64
-
-
-def _own_cost(stmt: Stmt) -> int:
-    cost, pending = 0 if isinstance(stmt, ir.Assign) else 1, list(operands(stmt))
-    while pending:
-        if isinstance(expr := pending.pop(), Apply):
-            cost += OPERATIONS[expr.op].cost
-            pending += expr.args
-    is_launch = isinstance(stmt, ir.Call) and stmt.site is None
-    return cost + (_LAUNCH_COST if is_launch else _CALL_COST * isinstance(stmt, ir.Call | ir.Print))
-
-
-def weight(body: Body, long_trips: int = 0) -> int:
-    """The cost of running `body` once, if each loop of unknown length runs `long_trips` times."""
-    total = 1
-    for stmt in body:
-        trips = long_trips if isinstance(stmt, ir.For | ir.Loop) else 1
-        if isinstance(stmt, ir.For) and is_short(stmt):
-            count = total_trips(stmt.axes)
-            assert isinstance(count, ir.Const)
-            trips = count.value
-        total += _own_cost(stmt) + trips * sum(weight(nested, long_trips) for nested in bodies(stmt) if nested)
-    return total
-
-
-def total_trips(axes: tuple[ir.Axis, ...]) -> Expr:
-    return product_of(trip_count(axis.begin, axis.end) for axis in axes)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from numba.np.arrayobj import populate_array
 
 from lightrt import _native
 from lightrt.compiler import ir
-from lightrt.compiler.foreign import Convention
+from lightrt.compiler.foreign import Convention, ForeignFunction
 
 _I32, _I64, _POINTER = llvm.IntType(32), llvm.IntType(64), cgutils.voidptr_t
 _SLOTS = _I64.as_pointer()
@@ -43,8 +43,8 @@ def numba_type(value: ir.Output) -> Any:
     )
 
 
-class Callee:
-    """One compiled version of a function. See compiler.foreign.ForeignFunction."""
+class Callee(ForeignFunction):
+    """One compiled version of a function."""
 
     failure_slots = 2  # numba's status code, and its description of the exception
 

@@ -3,6 +3,7 @@
 from lightrt.backends.cpu import abi, schedule
 from lightrt.backends.cpu.lowering import Lowering
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.cost import total_trips
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, cast, const, select
 from lightrt.compiler.ir.traversal import assigned, reads, walk
@@ -24,8 +25,8 @@ _BODY_PARAMETERS = "ptr noalias %captured, ptr %frame, i64 %begin, i64 %end, ptr
 
 def launch_stage(host: Lowering, stage: ir.Stage) -> None:
     load = schedule.workload(stage)
-    work = apply("mul", cast(schedule.total_trips(stage.axes), Type.F64), load.per_iteration)
-    decision, stage = flatten(stage)
+    work = apply("mul", cast(total_trips(stage.axes), Type.F64), load.per_iteration)
+    decision, stage = flatten(stage, schedule.STRIP)
     host.body(decision)
     stage, iterations_to_a_row = schedule.by_rows(stage)
     axes, body = stage.axes, stage.body
@@ -56,7 +57,7 @@ def launch_stage(host: Lowering, stage: ir.Stage) -> None:
     host.write_slots(environment, captured)
     most_blocks = min(_MOST_BLOCKS, max(_MOST_PARTIALS // max(len(stage.reductions), 1), 2))
     partials = out.scratch(most_blocks * len(stage.reductions))
-    trips = host.named(host.expr(schedule.total_trips(axes)), Type.I64)
+    trips = host.named(host.expr(total_trips(axes)), Type.I64)
     least_block = _least_block(load.typical * iterations_to_a_row)
     is_one_block = apply("le", trips, least_block) if stage.reductions else TRUE
     is_trivial = all_of([is_one_block, apply("le", work, _TRIVIAL_WORK)])

@@ -1,7 +1,7 @@
 """A whole program as LLVM assembly. This needs neither numba nor LLVM."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lightrt.backends.cpu import schedule
@@ -10,6 +10,7 @@ from lightrt.backends.cpu.lowering import Lowering
 from lightrt.backends.cpu.stages import launch_stage
 from lightrt.compiler import ir
 from lightrt.compiler.ir.traversal import operands, walk
+from lightrt.compiler.ir.verify import checked
 from lightrt.compiler.limits import MOST_FRAME_WORDS
 from lightrt.profiling.passes import timed_pass
 
@@ -37,9 +38,11 @@ class Unit:
 @timed_pass("lower to LLVM IR")
 def lower(program: ir.Program) -> Unit:
     module = Module()
-    entry = Lowering(module.define("entry", "ptr noalias %context, ptr %frame", False), program.fast_math, launch_stage)
+    entry = Lowering(
+        module.define("entry", "ptr noalias %context, ptr %frame", False), program.options.fast_math, launch_stage
+    )
     entry.read_inputs("%context", program.inputs)
-    entry.body(schedule.host_body(program.body))
+    entry.body(checked(replace(program, body=schedule.host_body(program.body)), after="scheduling").body)
     if module.stack_words > MOST_FRAME_WORDS:
         raise TooLarge(f"its launches and parallel loops take over {MOST_FRAME_WORDS:,} words of stack")
     text = f"{module}\n{KEEP_SELECTS * _has_nested_extremes(program)}"

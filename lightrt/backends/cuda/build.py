@@ -10,9 +10,11 @@ from lightrt.backends.cuda import nvrtc
 from lightrt.backends.cuda.partition import DeviceStage, partition
 from lightrt.backends.cuda.source import stage_name, write_source
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.cost import is_short
+from lightrt.compiler.analysis.effects import buffers_in
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir.traversal import walk
-from lightrt.compiler.passes.check_hoisting import is_short
+from lightrt.compiler.ir.verify import checked
 from lightrt.profiling.passes import timed_pass
 
 _OVERLAP = (
@@ -33,8 +35,9 @@ class Built:
     on_one_thread: frozenset[Location]  # the loops that may be long
 
 
-def build(program: ir.Program, device: int, defined_at: Location, compile: Callable[[str, int, bool], bytes]) -> Built:
+def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], bytes]) -> Built:
     """`compile` stands for `nvrtc.compile_source`."""
+    defined_at = program.location
     _refuse_host_objects(program, defined_at)
     with timed_pass("partition"):
         parts = partition(program, _warning_once(f"{program.name}: {_OVERLAP}", defined_at))
@@ -48,11 +51,17 @@ def build(program: ir.Program, device: int, defined_at: Location, compile: Calla
         source = write_source(parts.stages)
     _, capability = _native.describe_gpu(device)
     try:
-        image = compile(source, capability, program.fast_math) if stages else b""
+        image = compile(source, capability, program.options.fast_math) if stages else b""
     except nvrtc.Rejected as log:
         raise CompileError(f"NVRTC cannot compile this kernel:\n{log}", defined_at) from None
     loops = (stmt.location for stmt in serial if isinstance(stmt, ir.For) and not is_short(stmt))
-    return Built(parts.host, _load(device, image, stages, prints), source, capability, frozenset(filter(None, loops)))
+    return Built(
+        checked(parts.host, after="partition"),
+        _load(device, image, stages, prints),
+        source,
+        capability,
+        frozenset(filter(None, loops)),
+    )
 
 
 def _warning_once(message: str, location: Location) -> Callable[[object], None]:
@@ -67,12 +76,8 @@ def _refuse_host_objects(program: ir.Program, location: Location) -> None:
     if any(isinstance(stmt, ir.Call) for stmt in walk(program.body)):
         remedy = "Keep to the kernel language, with no njit helper, or pass numpy arrays"
         raise CompileError(f"this kernel needs numba, which cannot compile for a GPU. {remedy}", location)
-    if any(_has_array(site.output) for site in program.sites):
+    if any(buffers_in(site.output) for site in program.sites):
         raise CompileError("on a GPU, a whole array cannot be printed or raised; show its elements", location)
-
-
-def _has_array(output: ir.Output) -> bool:
-    return output.kind == "array" or any(map(_has_array, output.items))
 
 
 def _describe(number: int, stage: DeviceStage) -> tuple[str, bool, int, int]:

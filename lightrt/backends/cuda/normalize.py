@@ -1,10 +1,10 @@
 """Rewrites before and after the partition, which leave it fewer cases."""
 
-from dataclasses import fields, is_dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Body, Stmt, Type, Var
+from lightrt.compiler.ir.clone import substitute
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import TRUE, ZERO, apply, const, is_below, product_of
 from lightrt.compiler.ir.traversal import bodies, rewrite, targets
@@ -22,7 +22,7 @@ def with_explicit_effects(body: Body) -> Body:
         if isinstance(stmt, ir.Allocate) and stmt.zeroed:
             element, index = part_type(stmt.dtype), Var("k", Type.I64)
             size = product_of(stmt.extents, const(stmt.dtype.itemsize // element.bytes))
-            flat = ir.Array("new", element, stmt.data, (size,), (const(element.bytes),), aligned=True)
+            flat = ir.Array("new", element, stmt.data, (size,), (const(element.bytes),), True, frozenset([stmt.buffer]))
             clear = ir.Store(flat, (index,), const(0, element))
             return replace(stmt, zeroed=False), ir.Stage((ir.Axis(index, ZERO, size),), (clear,), (), TRUE)
         return None
@@ -66,14 +66,4 @@ def with_mutable_locals(body: Body) -> Body:
             twins |= {var: replace(var, mutable=True) for var in targets(stmt) if not var.mutable}
             pending += (inner for nested in bodies(stmt) for inner in nested)
 
-    def renamed(node: Any) -> Any:
-        if isinstance(node, Var):
-            return twins.get(node, node)
-        if isinstance(node, tuple):
-            return tuple(map(renamed, node))
-        if is_dataclass(node) and isinstance(node, Stmt | ir.Apply | ir.Axis | ir.Site | ir.Output):
-            parts = (each.name for each in fields(node) if each.name != "detail")
-            return replace(node, **{name: renamed(getattr(node, name)) for name in parts})
-        return node
-
-    return tuple(map(renamed, body))
+    return substitute(body, twins)

@@ -8,7 +8,7 @@ import cupy
 from lightrt import _native
 from lightrt.backends.cuda import runtime_calls
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.routes.raw import RawLaunch
+from lightrt.compiler.ir.operations import const
 from lightrt.compiler.ir.traversal import rewrite
 
 _PAST_THE_LAST = 1  # CUDA_ERROR_INVALID_VALUE
@@ -19,25 +19,26 @@ def link(program: ir.Program, device: int) -> tuple[ir.Program, _native.CudaModu
     functions = []
 
     def issue(stmt: ir.Stmt) -> list[ir.Stmt] | None:
-        if not (isinstance(stmt, ir.Call) and isinstance(stmt.function, RawLaunch)):
+        if not isinstance(stmt, ir.RawLaunch):
             return None
         with cupy.cuda.Device(device):
-            functions.append(stmt.function.kernel.kernel.ptr)
-            _check_parameters(stmt.function, functions[0])
-        return [runtime_calls.issue_raw(stmt.arguments.slots)]
+            functions.append(stmt.kernel.kernel.ptr)
+            _check_parameters(stmt, functions[0])
+        cells = (slot for each in stmt.arguments for slot in each.slots)
+        return [runtime_calls.issue_raw([*stmt.geometry, const(len(stmt.arguments)), *cells])]
 
     host = replace(program, body=rewrite(program.body, issue))
     return host, _native.CudaModule(device, b"", (), False, *functions)
 
 
-def _check_parameters(launch: RawLaunch, function: int) -> None:
+def _check_parameters(launch: ir.RawLaunch, function: int) -> None:
     """cupy checks none of this, and the device would read whatever bytes were there."""
     sizes, name = _parameter_sizes(function), launch.kernel.name
     if sizes is None:
         return
-    if len(sizes) != len(launch.given):
-        raise TypeError(f"{name}: parameter 'args' expects {len(sizes)} items, but got {len(launch.given)}")
-    for position, (size, given) in enumerate(zip(sizes, launch.given, strict=True)):
+    if len(sizes) != len(launch.arguments):
+        raise TypeError(f"{name}: parameter 'args' expects {len(sizes)} items, but got {len(launch.arguments)}")
+    for position, (size, given) in enumerate(zip(sizes, launch.arguments, strict=True)):
         if size not in given.sizes:
             remedy = "; pass np.float32(...) for a float" * (size == 4 and "float" in given.description)
             raise TypeError(f"{name}: args[{position}] expects {size} bytes, but got {given.description}{remedy}")

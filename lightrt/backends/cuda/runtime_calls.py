@@ -14,8 +14,8 @@ UNKNOWN_TRIPS = const(-1)
 
 
 @dataclass(frozen=True)
-class _RuntimeCall:
-    """The function of an ir.Call, which the CPU back end reaches through a shim."""
+class _RuntimeCall(ir.Callee):
+    """A member of the launcher's table of runtime calls, which the CPU back end reaches through a shim."""
 
     name: str
     number: int

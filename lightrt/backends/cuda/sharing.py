@@ -14,6 +14,7 @@ from lightrt.compiler.ir.operations import TRUE, const, select
 
 #: In a stage, the address of the workspace's shared slots.
 SHARED = Var("shared", Type.PTR)
+_WORKSPACE = frozenset([ir.Buffer("workspace")])
 
 
 class Sharing:
@@ -60,4 +61,4 @@ class Sharing:
         return self.slots.setdefault(var, len(self.slots))
 
     def _place(self, var: Var) -> tuple[ir.Array, tuple[ir.Expr]]:
-        return ir.Array("shared", var.type, SHARED, (), (const(8),), aligned=True), (const(self._slot(var)),)
+        return ir.Array("shared", var.type, SHARED, (), (const(8),), True, _WORKSPACE), (const(self._slot(var)),)

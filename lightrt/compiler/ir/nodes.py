@@ -1,14 +1,14 @@
-"""The typed IR: small, immutable and structured.
+"""The nodes of the IR: small, immutable and structured.
 
 Expressions are pure and cannot fail. Everything that touches memory, fails or branches is a statement. Complex
 numbers, tuples and views are gone by the time a function is in this form, and every conversion is explicit, so
-a back end only translates.
+a back end only translates. verify.py checks these rules.
 """
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -70,6 +70,23 @@ class Apply:
 Expr: TypeAlias = Var | Const | Apply
 
 
+# Memory
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """Where memory comes from: one of the launch's values, or one allocation in the program's text.
+
+    Two of the launch's values may overlap, since the caller chooses them. An allocation overlaps no other buffer.
+    """
+
+    source: Hashable  # the position of the launch's value, or anything else that tells the allocation from the others
+
+    @property
+    def position(self) -> int | None:
+        return self.source if isinstance(self.source, int) else None
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Array:
     """A way to address memory. Complex elements are pairs of floats along one more axis."""
@@ -80,6 +97,7 @@ class Array:
     extents: tuple[Expr, ...]
     strides: tuple[Expr, ...]  # in bytes
     aligned: bool
+    buffers: frozenset[Buffer]  # its memory is in one of these
 
 
 class Layout(enum.Enum):
@@ -97,7 +115,7 @@ class Layout(enum.Enum):
 
 @dataclass(frozen=True, slots=True)
 class Output:
-    """A value on its way out of the kernel, laid flat in 64-bit slots. See native/output.h."""
+    """A whole value that leaves the program, as a result or as a callee's argument. `slots` hold it, 64 bits each."""
 
     kind: Literal["constant", "bool", "int", "uint", "float", "complex", "tuple", "array", "object"]
     slots: tuple[Expr, ...] = ()
@@ -107,14 +125,14 @@ class Output:
     # Of an array:
     ndim: int = 0
     layout: Layout = Layout.STRIDED
-    origins: frozenset[int] = frozenset()  # the launch's values whose memory it may be
+    buffers: frozenset[Buffer] = frozenset()
     writable: bool = True
     aligned: bool = True
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Site:
-    """A place that fails or prints. Its handler words the message in Python, from the values of `output`."""
+    """A place that fails or prints. Its handler is Python, which makes the message from the values of `output`."""
 
     number: int
     purpose: str
@@ -226,12 +244,14 @@ class For:
     body: Body
     order: Order = Order.SERIAL
     location: Location | None = None
-    carried: frozenset[Var] = frozenset()  # assigned in one iteration and read after it; see passes.liveness
+    carried: frozenset[Var] = frozenset()  # assigned in one iteration and read after it; set by passes.dead_code
     rare: bool = False  # seldom runs, so it is worth keeping small and not worth making fast
 
 
 @dataclass(frozen=True, slots=True)
 class Loop:
+    """Repeats its body until that exits, returns or fails."""
+
     body: Body
 
 
@@ -261,6 +281,7 @@ class Allocate:
 
     owner: Var
     data: Var
+    buffer: Buffer
     dtype: Any
     extents: tuple[Expr, ...]
     zeroed: bool
@@ -274,14 +295,47 @@ class Seed:
     target: Var
 
 
+class Callee:
+    """Machine code that a back end has by its own means: an njit function, or a call into the runtime."""
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
-    """Call a function that the back end compiled by its own means. It may write to any array it is given."""
+    """The callee may read and write any array that it is given."""
 
     targets: tuple[Var, ...]
-    function: Any
+    callee: Callee
     arguments: Output
-    site: Site | None  # for an exception, whose values the back end supplies; None if the function raises itself
+    site: Site | None  # for an exception, whose values the back end supplies; None if the callee raises by itself
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """Run another program, as a batch does. If that fails, so does this one."""
+
+    program: Program
+    arguments: tuple[Output, ...]  # numbers and whole arrays, in the order of the program's inputs
+    which: Var  # is given the number of the Return that the program took
+    results: tuple[tuple[Var, ...], ...]  # for each Return, the variables that are given its slots
+    number: Expr  # counts the batch's launches, so that an error can say which one failed
+    location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class RawArgument:
+    description: str
+    sizes: tuple[int, ...]  # in bytes, of the parameters that would read it rightly
+    slots: tuple[Expr, Expr]  # its bytes, as the device expects them
+
+
+@dataclass(frozen=True, slots=True)
+class RawLaunch:
+    """Launch a cupy.RawKernel."""
+
+    kernel: Any
+    geometry: tuple[Expr, ...]  # the three extents of the grid, the three of a block, and the bytes of shared memory
+    arguments: tuple[RawArgument, ...]
+    buffers: frozenset[Buffer]  # it may read and write all of these
 
 
 @dataclass(frozen=True, slots=True)
@@ -302,24 +356,35 @@ class Return:
 
 @dataclass(frozen=True, slots=True)
 class Safepoint:
-    """Count work done, so that a long launch can release the GIL and answer Ctrl-C."""
+    """Count the work done, and poll once it is much: a long launch then releases the GIL and answers Ctrl-C."""
 
     amount: Expr
-    may_poll: bool = True  # if not, a later Safepoint notices
+    may_poll: bool = True  # if not, the work is counted, and a later safepoint polls for it
 
 
 Stmt: TypeAlias = (
     Assign | Index | Modulo | Load | Store | Update | If | Block | Exit | For | Loop | Stage
-    | Allocate | Seed | Call | Print | Fail | Return | Safepoint
+    | Allocate | Seed | Call | Launch | RawLaunch | Print | Fail | Return | Safepoint
 )  # fmt: skip
 Body: TypeAlias = tuple[Stmt, ...]
 
 
 @dataclass(frozen=True, slots=True)
+class BuildOptions:
+    """All that the passes and the back ends know of how a function was decorated."""
+
+    fast_math: bool = False
+    parallel: bool = True
+    cache: bool = True
+    is_batch: bool = False  # it is host code wherever its arrays are
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Program:
     name: str
-    inputs: tuple[Var, ...]  # one for each slot of the context
+    location: Location  # of its definition
+    inputs: tuple[Var, ...]  # one for each slot of the launch's context
     body: Body
     results: tuple[Output, ...]  # by the number of each Return
     sites: tuple[Site, ...]  # by number
-    fast_math: bool
+    options: BuildOptions

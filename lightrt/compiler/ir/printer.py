@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import assert_never
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import OPERATIONS
-from lightrt.compiler.ir.traversal import bodies
+from lightrt.compiler.ir.traversal import bodies, operands, targets
 
 
 def format_program(program: ir.Program) -> str:
     printer = _Printer()
     inputs = ", ".join(printer.target(var) for var in program.inputs)
-    header = f"kernel({inputs}){' fast_math' if program.fast_math else ''}:"
+    header = f"kernel({inputs}){' fast_math' if program.options.fast_math else ''}:"
     lines = list(printer.body(program.body, "    "))
     return "\n".join([header, *printer.arrays, *lines])
 
@@ -94,7 +95,7 @@ class _Printer:
             case ir.For():
                 return f"for {self.axes(stmt.axes)}:"
             case ir.Loop():
-                return "forever:"
+                return "loop:"
             case ir.Stage():
                 reduced = "".join(
                     f", {self.target(each.total)} = {each.op} of {self.name(each.private)}" for each in stmt.reductions
@@ -108,8 +109,13 @@ class _Printer:
                 return f"{self.target(stmt.target)} = seed()"
             case ir.Call():
                 results = ", ".join(map(self.target, stmt.targets))
-                call = f"{stmt.function}({self.exprs(stmt.arguments.slots)})"
+                call = f"{stmt.callee}({self.exprs(stmt.arguments.slots)})"
                 return f"({results}) = call {call}" + (f" or fail {self.site(stmt.site)}" if stmt.site else "")
+            case ir.Launch():
+                given = ", ".join(f"[{self.exprs(each.slots)}]" for each in stmt.arguments)
+                return f"({', '.join(map(self.target, targets(stmt)))}) = launch {stmt.program.name}({given})"
+            case ir.RawLaunch():
+                return f"launch {stmt.kernel.name}({self.exprs(operands(stmt))})"
             case ir.Print():
                 return self.site(stmt.site)
             case ir.Fail():
@@ -117,4 +123,5 @@ class _Printer:
             case ir.Return():
                 return f"return@{stmt.number}({self.exprs(stmt.output.slots)})"
             case ir.Safepoint():
-                return f"spend {self.expr(stmt.amount)}"
+                return f"safepoint {self.expr(stmt.amount)}"
+        assert_never(stmt)

@@ -1,7 +1,12 @@
-"""Ways to walk and rebuild the IR, so that a pass names only the statements that it cares about."""
+"""Ways to walk and rebuild the IR, so that a pass names only the statements that it cares about.
+
+`operands`, `targets` and `bodies` each list every kind of statement, and raise on any other. A new kind that read as
+having no operands would have its inputs removed as dead code.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import assert_never, get_args
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Body, Expr, Stmt, Var
@@ -17,12 +22,6 @@ def variables(*roots: Expr) -> list[Var]:
         elif isinstance(expr, ir.Apply):
             pending += expr.args
     return found
-
-
-def substitute(expr: Expr, var: Var, value: Expr) -> Expr:
-    if isinstance(expr, ir.Apply):
-        return replace(expr, args=tuple(substitute(arg, var, value) for arg in expr.args))
-    return value if expr is var else expr
 
 
 def operands(stmt: Stmt) -> tuple[Expr, ...]:
@@ -50,13 +49,19 @@ def operands(stmt: Stmt) -> tuple[Expr, ...]:
             return stmt.extents
         case ir.Call():
             return stmt.arguments.slots
+        case ir.Launch():
+            return (*(slot for each in stmt.arguments for slot in each.slots), stmt.number)
+        case ir.RawLaunch():
+            return (*stmt.geometry, *(slot for each in stmt.arguments for slot in each.slots))
         case ir.Print() | ir.Fail():
             return stmt.site.output.slots
         case ir.Return():
             return stmt.output.slots
         case ir.Safepoint():
             return (stmt.amount,)
-    return ()
+        case ir.Block() | ir.Exit() | ir.Loop() | ir.Seed():
+            return ()
+    assert_never(stmt)
 
 
 def bounds(axes: Iterable[ir.Axis]) -> tuple[Expr, ...]:
@@ -68,8 +73,10 @@ def targets(stmt: Stmt) -> tuple[Var, ...]:
     match stmt:
         case ir.Assign() | ir.Index() | ir.Modulo() | ir.Load() | ir.Seed():
             return (stmt.target,)
-        case ir.Update(old=Var() as old):
-            return (old,)
+        case ir.Store() | ir.If() | ir.Block() | ir.Exit() | ir.Fail() | ir.Return():
+            return ()
+        case ir.Update():
+            return (stmt.old,) if stmt.old else ()
         case ir.For():
             return tuple(axis.index for axis in stmt.axes)
         case ir.Stage():
@@ -79,21 +86,34 @@ def targets(stmt: Stmt) -> tuple[Var, ...]:
             return (stmt.owner, stmt.data)
         case ir.Call():
             return stmt.targets
-    return ()
+        case ir.Launch():
+            return (stmt.which, *(var for result in stmt.results for var in result))
+        case ir.Loop() | ir.RawLaunch() | ir.Print() | ir.Safepoint():
+            return ()
+    assert_never(stmt)
+
+
+_WITH_ONE_BODY = ir.Block | ir.For | ir.Loop | ir.Stage
+_WITH_NO_BODY = frozenset(get_args(Stmt)) - {ir.If, *get_args(_WITH_ONE_BODY)}
 
 
 def bodies(stmt: Stmt) -> tuple[Body, ...]:
+    if type(stmt) in _WITH_NO_BODY:
+        return ()
     if isinstance(stmt, ir.If):
         return (stmt.then, stmt.otherwise)
-    return (stmt.body,) if isinstance(stmt, ir.Block | ir.For | ir.Loop | ir.Stage) else ()
+    if isinstance(stmt, _WITH_ONE_BODY):
+        return (stmt.body,)
+    raise AssertionError(f"{stmt!r} is no statement of the IR")
 
 
 def with_bodies(stmt: Stmt, change: Callable[[Body], Body]) -> Stmt:
+    if not bodies(stmt):
+        return stmt
     if isinstance(stmt, ir.If):
         return ir.If(stmt.condition, change(stmt.then), change(stmt.otherwise))
-    if isinstance(stmt, ir.Block | ir.For | ir.Loop | ir.Stage):
-        return replace(stmt, body=change(stmt.body))
-    return stmt
+    assert isinstance(stmt, _WITH_ONE_BODY)
+    return replace(stmt, body=change(stmt.body))
 
 
 def walk(body: Iterable[Stmt]) -> Iterator[Stmt]:

@@ -8,10 +8,11 @@ from dataclasses import replace
 from lightrt.compiler import ir
 from lightrt.compiler.analysis import dependence
 from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.cost import has_long_loop, is_short
 from lightrt.compiler.ir import Body, Stmt
+from lightrt.compiler.ir.clone import clone
 from lightrt.compiler.ir.operations import all_of
 from lightrt.compiler.ir.traversal import leaves_early, rewrite, walk
-from lightrt.compiler.passes.check_hoisting import has_long_loop, is_short
 from lightrt.compiler.passes.reductions import Privatized, privatize_elements
 
 
@@ -48,4 +49,4 @@ def _with_accumulators(loop: ir.For) -> list[Stmt]:
         *private.after,
     )
     apart = all_of(dependence.disjoint_pairs(facts, reduced, list(accesses)))
-    return [ir.If(apart, fast, (replace(loop, rare=True),))]
+    return [ir.If(apart, fast, clone((replace(loop, rare=True),)))]

@@ -1,60 +1,25 @@
-"""Takes index checks out of loops.
+"""Takes index checks out of loops, so that the loops can be vectorised.
 
-An affine index is tested once, before its loop. The iterations that the test shows to be in range run in a copy
-of the loop without checks, which can be vectorised; the rest run as written. The test itself never fails.
+Each innermost loop is split in two. The iterations in its window (see analysis/windows.py) run in a copy that has no
+checks, and the rest run as written.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.affine import Affine, LoopFacts, number
+from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.cost import has_long_loop, is_short
+from lightrt.compiler.analysis.windows import FAR, LARGEST_STEP, Window, counters_in
 from lightrt.compiler.ir import Body, Const, Expr, Stmt, Type, Var
-from lightrt.compiler.ir.operations import TRUE, ZERO, all_of, apply, const, fold, from_end, is_below, select
-from lightrt.compiler.ir.traversal import rewrite, targets, walk, with_bodies
-
-#: A loop of at most this many iterations will be unrolled, so its checks belong to the loop around it.
-SHORT_LOOP = 16
-
-#: From within a window that ends here, no step below the second can overflow.
-_FAR, _LARGEST_STEP = 1 << 62, 1 << 32
-
-
-def is_short(loop: ir.For) -> bool:
-    return all(
-        isinstance(axis.begin, Const)
-        and isinstance(axis.end, Const)
-        and axis.end.value - axis.begin.value <= SHORT_LOOP
-        for axis in loop.axes
-    )
-
-
-def has_long_loop(body: Body) -> bool:
-    return any(isinstance(stmt, ir.Loop) or (isinstance(stmt, ir.For) and not is_short(stmt)) for stmt in walk(body))
-
-
-def drop_proven_checks(body: Body, ranges: dict[Var, ir.Axis] | None = None) -> Body:
-    """Those that need no test at all: the index of a loop from zero or more up to the very same extent."""
-    known = ranges or {}
-
-    def visit(stmt: Stmt) -> list[Stmt] | None:
-        if isinstance(stmt, ir.For | ir.Stage):
-            inner = known | {axis.index: axis for axis in stmt.axes}
-            return [with_bodies(stmt, lambda nested: drop_proven_checks(nested, inner))]
-        if not isinstance(stmt, ir.Index):
-            return None
-        if isinstance(stmt.index, Var) and (axis := known.get(stmt.index)):
-            proven = axis.end == stmt.extent and apply("ge", axis.begin, 0) == TRUE
-        else:
-            proven = is_below(stmt.index, stmt.extent) == TRUE
-        return [ir.Assign(stmt.target, stmt.index)] if proven else None
-
-    return rewrite(body, visit)
+from lightrt.compiler.ir.clone import clone
+from lightrt.compiler.ir.operations import all_of, apply, const, select
+from lightrt.compiler.ir.traversal import rewrite, targets, walk
 
 
 def hoist_checks(body: Body) -> Body:
     """Split each innermost loop outside a stage. Loops must have one axis each."""
-    counters = _counters(body)
+    counters = counters_in(body)
 
     def visit(stmt: Stmt) -> list[Stmt] | None:
         if isinstance(stmt, ir.Stage):
@@ -68,163 +33,30 @@ def hoist_checks(body: Body) -> Body:
     return rewrite(body, visit)
 
 
-def _counters(body: Body) -> set[Var]:
-    """Loop indices, and variables a little way from one. These are seldom negative."""
-    found: set[Var] = set()
-    for stmt in walk(body):
-        if isinstance(stmt, ir.For) or (isinstance(stmt, ir.Assign) and _follows(stmt.value, found)):
-            found.update(targets(stmt))
-    return found
-
-
-def _follows(expr: Expr, counters: set[Var]) -> bool:
-    if isinstance(expr, ir.Apply):
-        return any(_follows(arg, counters) for arg in expr.args[: {"add": 2, "sub": 1}.get(expr.op, 0)])
-    return isinstance(expr, Var) and (expr.mutable or expr in counters)
-
-
-class _Window:
-    """The values of a loop's index, from `begin` up to `end`, for which the checks in `replaced` would pass,
-    provided that all `conditions` hold. `setup` must run before any of these is evaluated."""
-
-    def __init__(self, axis: ir.Axis, facts: LoopFacts, body: Body, counters: set[Var], any_slope: bool) -> None:
-        self.setup: list[Stmt] = []
-        self.conditions: list[Expr] = []
-        self.replaced: dict[int, list[Stmt]] = {}
-        self._begins: list[Expr] = []
-        self._ends: list[Expr] = []
-        fixed_indices: dict[Expr, Var] = {}
-        fixed_checks: list[tuple[Expr, Expr]] = []
-        subscripts = {check.index for check in walk(body) if isinstance(check, ir.Index)}
-        subscripts |= {index for load in walk(body) if isinstance(load, ir.Load) for index in load.indices}
-        for check in walk(body):
-            if isinstance(check, ir.Modulo) and check.target in subscripts:
-                self._unwrap(facts, axis.index, check)
-            if isinstance(check, ir.Assign) and check.target in subscripts and not check.target.mutable:
-                self._unclamp(facts, axis.index, check)
-            if not isinstance(check, ir.Index) or not (extent := facts.invariant(check.extent)):
-                continue
-            if fixed := facts.invariant(check.index):
-                # Counting from the end here would keep a[i - 1, j] from stepping evenly through the rows.
-                fixed = fixed if _follows(fixed, counters) else from_end(fixed, extent)
-                known = fixed_indices.setdefault(fixed, Var("fixed", Type.I64))
-                fixed_checks.append((fixed, extent))
-                self.replaced[id(check)] = [ir.Assign(check.target, known)]
-            elif (form := facts.affine(check.index)) and self._narrow(facts, axis.index, form, extent, any_slope):
-                self.replaced[id(check)] = [ir.Assign(check.target, check.index)]
-        self.setup += (ir.Assign(var, fixed) for fixed, var in fixed_indices.items())
-        self.conditions += _all_below(fixed_checks)
-        floor = axis.floor or axis.begin
-        binding = [begin for begin in self._begins if apply("le", begin, floor) != TRUE]
-        self.begin = fold("max", dict.fromkeys(binding), axis.begin)
-        self.end = fold("min", dict.fromkeys(self._ends), axis.end)
-
-    def _unwrap(self, facts: LoopFacts, index: Var, modulo: ir.Modulo) -> None:
-        """Away from the ends, the periodic index (i + 1) % n is i + 1."""
-        form, divisor = facts.affine(modulo.value), facts.invariant(modulo.divisor)
-        if form and divisor and index in form.slopes and self._narrow(facts, index, form, divisor, any_slope=False):
-            self.conditions.append(apply("gt", divisor, 0))
-            facts.assume(plain := ir.Assign(modulo.target, modulo.value))
-            self.replaced[id(modulo)] = [plain]
-
-    def _unclamp(self, facts: LoopFacts, index: Var, subscript: ir.Assign) -> None:
-        """Away from the ends, the clamped index min(i + 1, n - 1) is i + 1, and so is i + 1 narrowed to 32 bits."""
-        plain, limits = _without_clamps(facts, subscript.value)
-        form = facts.affine(plain) if limits and plain.type is Type.I64 else None
-        if form is None or form.slopes.get(index) not in (number(1), number(-1)):
-            return
-        for least, count in limits:
-            above_least = facts.affine(apply("sub", plain, least))
-            assert above_least
-            self._narrow(facts, index, above_least, count, any_slope=False)
-            self.conditions += (is_below(least, const(_FAR)), apply("gt", count, 0))
-        facts.assume(assignment := ir.Assign(subscript.target, plain))
-        self.replaced[id(subscript)] = [assignment]
-
-    def _narrow(self, facts: LoopFacts, index: Var, form: Affine, extent: Expr, any_slope: bool) -> bool:
-        slope = form.slopes.get(index)
-        if slope not in (number(1), number(-1)):
-            if slope and not any_slope:
-                return False
-            span = facts.span(form)
-            self.conditions += (span.is_exact, is_below(span.least, extent), is_below(span.most, extent))
-            return True
-        # These may wrap, but then either the index wraps with them or the window comes out empty.
-        span = facts.span(form.without([index]))
-        room = extent
-        if span.most != span.least:
-            room = apply("sub", extent, apply("sub", span.most, span.least))
-            self.conditions += (span.is_exact, apply("gt", room, 0))
-        first = apply("neg", span.least) if slope == number(1) else apply("add", apply("sub", span.most, extent), 1)
-        self._begins.append(first)
-        self._ends.append(apply("add", first, room))
-        return True
-
-    def unchecked(self, body: Body) -> Body:
-        return rewrite(body, lambda stmt: self.replaced.get(id(stmt)))
-
-
-def _all_below(checks: list[tuple[Expr, Expr]]) -> list[Expr]:
-    """Tests that each index is in its extent. All of i - 1, i and i + 1 are tested as one range of i, which the loop
-    over i does not change."""
-    by_base: defaultdict[Expr, list[tuple[int, Expr]]] = defaultdict(list)
-    for index, extent in dict.fromkeys(checks):
-        match index:
-            case ir.Apply("add" | "sub" as op, (base, Const(step)), Type.I64) if abs(step) < _LARGEST_STEP:
-                by_base[base].append((step if op == "add" else -step, extent))
-            case _:
-                by_base[index].append((0, extent))
-    tests = []
-    for base, ((step, extent), *others) in by_base.items():
-        if not others:
-            tests.append(is_below(apply("add", base, step), extent))
-            continue
-        # An end that wraps is negative, and so fails the test.
-        end = fold("min", (apply("sub", extent, step) for step, extent in others), apply("sub", extent, step))
-        tests += (apply("ge", base, -min(step for step, _ in by_base[base])), apply("lt", base, end))
-    return tests
-
-
-def _without_clamps(facts: LoopFacts, value: Expr) -> tuple[Expr, list[tuple[Expr, Expr]]]:
-    """What `value` clamps or narrows, and ranges (least, count), within all of which the two are equal."""
-    limits: list[tuple[Expr, Expr]] = []
-    while True:
-        match value:
-            case Var() if isinstance(definition := facts.definition(value), ir.Assign):
-                value = definition.value
-            case ir.Apply("cast", (inner,), Type.I32 | Type.I64) if inner.type in (Type.I32, Type.I64):
-                limits.append((ZERO, const(Type.I32.most)))
-                value = inner
-            case ir.Apply("min" | "max" as op, (a, b), Type.I64) if bound := facts.invariant(a) or facts.invariant(b):
-                limits.append((ZERO, apply("add", bound, 1)) if op == "min" else (bound, const(_FAR)))
-                value = b if facts.invariant(a) else a
-            case _:
-                return value, limits
-
-
 def _split_while(loop: ir.Loop, counters: set[Var]) -> list[Stmt]:
     """A `while` that steps a variable by a constant runs unchecked for as long as that stays in its window."""
     assignments = Counter(var for stmt in walk(loop.body) for var in targets(stmt))
     for position, stmt in reversed(list(enumerate(loop.body))):
         match stmt:
             case ir.Assign(index, ir.Apply("add" | "sub" as op, (same, Const(step)), Type.I64)) if (
-                same is index and assignments[index] == 1 and 0 < abs(step) < _LARGEST_STEP
+                same is index and assignments[index] == 1 and 0 < abs(step) < LARGEST_STEP
             ):
                 # Only up to the step does the variable have the value that was tested.
-                axis = ir.Axis(index, const(-_FAR), const(_FAR))
-                window = _Window(axis, LoopFacts((axis,), loop.body), loop.body[:position], counters, any_slope=False)
+                axis = ir.Axis(index, const(-FAR), const(FAR))
+                window = Window(axis, LoopFacts((axis,), loop.body), loop.body[:position], counters, any_slope=False)
                 if window.end != axis.end:
                     return [*_while_in_window(loop, index, window, rises=(op == "add") == (step > 0)), loop]
     return [loop]
 
 
-def _while_in_window(loop: ir.Loop, index: Var, window: _Window, rises: bool) -> list[Stmt]:
+def _while_in_window(loop: ir.Loop, index: Var, window: Window, rises: bool) -> list[Stmt]:
     begin, end, done = Var("fast", Type.I64), Var("fast_end", Type.I64), ir.Label("done")
     above, below = apply("ge", index, begin), apply("lt", index, end)
     stays = below if rises else above
     # The window bounds this copy, so it need not poll.
     steps = rewrite(
-        window.unchecked(loop.body), lambda s: [replace(s, may_poll=False)] if isinstance(s, ir.Safepoint) else None
+        clone(window.unchecked(loop.body)),
+        lambda s: [replace(s, may_poll=False)] if isinstance(s, ir.Safepoint) else None,
     )
     fast = (ir.Block(done, (ir.Loop((*steps, ir.If(apply("not", stays), (ir.Exit(done),)))),)),)
     return [
@@ -237,7 +69,7 @@ def _while_in_window(loop: ir.Loop, index: Var, window: _Window, rises: bool) ->
 
 def _split_for(loop: ir.For, counters: set[Var]) -> list[Stmt]:
     [axis] = loop.axes
-    window = _Window(axis, LoopFacts(loop.axes, loop.body), loop.body, counters, any_slope=True)
+    window = Window(axis, LoopFacts(loop.axes, loop.body), loop.body, counters, any_slope=True)
     if not window.replaced:
         return [loop]
     begin, end, position = Var("fast", Type.I64), Var("fast_end", Type.I64), Var("at", Type.I64, mutable=True)
@@ -245,8 +77,8 @@ def _split_for(loop: ir.For, counters: set[Var]) -> list[Stmt]:
     fast = ir.For((ir.Axis(axis.index, begin, end),), window.unchecked(loop.body)), ir.Assign(position, end)
     start = [*window.setup, ir.Assign(begin, window.begin), ir.Assign(end, window.end), ir.Assign(position, axis.begin)]
 
-    def checked_until(stop: Expr) -> ir.For:
-        return ir.For((ir.Axis(axis.index, position, stop),), loop.body, rare=True)
+    def checked_until(stop: Expr) -> Stmt:
+        return clone((ir.For((ir.Axis(axis.index, position, stop),), loop.body, rare=True),))[0]
 
     if window.begin is axis.begin:
         return [*start, ir.If(usable, fast), checked_until(axis.end)]

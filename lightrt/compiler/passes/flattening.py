@@ -6,20 +6,22 @@ index, and the last grows past the end of its row, where the next row is.
 
 from dataclasses import replace
 
-from lightrt.backends.cpu.schedule import STRIP, weight
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.cost import SHORT_LOOP, has_long_loop, is_short, weight
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.operations import ONE, ZERO, all_of, apply, product_of, select
 from lightrt.compiler.ir.traversal import operands, rewrite, variables, walk
-from lightrt.compiler.passes.check_hoisting import SHORT_LOOP, has_long_loop, is_short
 
 #: A dearer body gains little, and would miss the threads that could have shared its rows.
 _MOST_WEIGHT = 48
 
 
-def flatten(stage: ir.Stage) -> tuple[Body, ir.Stage]:
-    """The statements that decide, and the stage that follows their decision."""
+def flatten(stage: ir.Stage, longest_row: int) -> tuple[Body, ir.Stage]:
+    """The statements that decide, and the stage that follows their decision.
+
+    Threads share out rows, so a stage with over `longest_row` elements keeps its rows unless they are very short.
+    """
     axes = stage.axes
     is_candidate = len(axes) > 1 and all(axis.begin == ZERO for axis in axes) and not is_short(ir.For(axes[-1:], ()))
     if not is_candidate or has_long_loop(stage.body) or weight(stage.body) > _MOST_WEIGHT:
@@ -30,7 +32,7 @@ def flatten(stage: ir.Stage) -> tuple[Body, ir.Stage]:
         return (), stage
 
     total, is_flat = Var("total", Type.I64), Var("is_flat", Type.BOOL)
-    pays = apply("or", apply("le", total, STRIP), apply("le", axes[-1].end, SHORT_LOOP))
+    pays = apply("or", apply("le", total, longest_row), apply("le", axes[-1].end, SHORT_LOOP))
     is_full = (apply("gt", axis.end, 0) for axis in axes)
     setup: list[Stmt] = [
         ir.Assign(total, product_of(axis.end for axis in axes)),

@@ -1,13 +1,16 @@
 """Turns each outermost loop whose iterations are independent into a Stage, and says why the others are not."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis import dependence
 from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.analysis.dependence import Access
+from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir import Body, Expr, Stmt
+from lightrt.compiler.ir.clone import clone
 from lightrt.compiler.ir.operations import FALSE, TRUE, all_of
 from lightrt.compiler.ir.traversal import leaves_early, reads, rewrite, walk
 from lightrt.compiler.limits import MOST_OVERLAP_TESTS
@@ -39,16 +42,16 @@ class _Dependent(_KeepSerial):
     """Its iterations plainly depend on each other, which contradicts a declaration that they do not."""
 
 
-def parallelize(body: Body, enabled: bool, on_gpu: bool) -> tuple[Body, list[SerialLoop]]:
+def parallelize(body: Body, enabled: bool, on_gpu: bool, report: Callable[[SerialLoop], None]) -> Body:
     """`body` must have been through remove_dead_code, which finds what each loop carries.
 
-    One thread of a GPU is so slow that float scatter-adds are let land in any order there.
+    One thread of a GPU is so slow that float scatter-adds may land in any order there, even in a `range` loop.
     """
-    serial: list[SerialLoop] = []
 
     def outermost(stmt: Stmt) -> list[Stmt] | None:
         if isinstance(stmt, ir.Loop):
-            serial.extend(_declared_within(stmt, enabled) if on_gpu else ())
+            for inner in _declared_within(stmt, enabled) if on_gpu else ():
+                report(inner)
             return [stmt]
         if not isinstance(stmt, ir.For):
             return None
@@ -62,10 +65,10 @@ def parallelize(body: Body, enabled: bool, on_gpu: bool) -> tuple[Body, list[Ser
                 advice = "Loop over range(...) to run it in order"
                 problem = f"this loop declares its iterations independent, but {reason}. {advice}"
                 raise CompileError(problem, stmt.location) from None
-            serial.append(SerialLoop(stmt.location, str(reason), not enabled or stmt.order is ir.Order.SERIAL))
+            report(SerialLoop(stmt.location, str(reason), not enabled or stmt.order is ir.Order.SERIAL))
             return [stmt]
 
-    return rewrite(body, outermost), serial
+    return rewrite(body, outermost)
 
 
 def _declared_within(loop: ir.Loop, enabled: bool) -> list[SerialLoop]:
@@ -82,11 +85,11 @@ def _as_stage(loop: ir.For, on_gpu: bool) -> list[Stmt]:
         raise _Dependent("it can end early, by `break` or `return`")
     private = Privatized(loop.body)
     _privatize_locals(loop, private)
-    for stmt in walk(loop.body):
-        if isinstance(stmt, ir.Print):
-            raise _KeepSerial("it prints")
-        if isinstance(stmt, ir.Call) and not declared:
-            raise _KeepSerial("it calls an njit function, whose effects are not known")
+    effects = effects_of(loop.body)
+    if effects.prints:
+        raise _KeepSerial("it prints")
+    if effects.calls_out and not declared:
+        raise _KeepSerial("it calls an njit function, whose effects are not known")
 
     facts = LoopFacts(loop.axes, loop.body)
     accesses = dependence.accesses_by_array(loop.body)
@@ -121,7 +124,7 @@ def _as_stage(loop: ir.For, on_gpu: bool) -> list[Stmt]:
     stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), all_of(conditions))
     # A private accumulator is wrong even on one thread if the loop can reach its element by another name.
     apart = all_of(dependence.disjoint_pairs(facts, reduced, fixed))
-    return [stage, *private.after] if apart == TRUE else [ir.If(apart, (stage, *private.after), (loop,))]
+    return [stage, *private.after] if apart == TRUE else [ir.If(apart, (stage, *private.after), clone((loop,)))]
 
 
 def _privatize_locals(loop: ir.For, private: Privatized) -> None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.ir import Apply, Body, Const, Expr, Stmt, Type, Var
+from lightrt.compiler.ir.clone import substitute
 from lightrt.compiler.ir.operations import TRUE, apply, cast, const
-from lightrt.compiler.ir.traversal import assigned, reads, rewrite, substitute, variables, walk, with_bodies
+from lightrt.compiler.ir.traversal import assigned, reads, rewrite, variables, walk, with_bodies
 
 #: The operations that may be regrouped, each with the one that it is a case of.
 FAMILIES = {
@@ -99,7 +100,7 @@ def _rejoined(body: Body, var: Var, uses: Counter[Var]) -> Body:
         for later in range(position + 1, len(result)) if var in needed else ():
             stmt = result[later]
             if isinstance(stmt, ir.Assign) and temporary in variables(stmt.value):
-                result[later] = replace(stmt, value=substitute(stmt.value, temporary, value))
+                result[later] = replace(stmt, value=substitute(stmt.value, {temporary: value}))
                 result[position] = _NOTHING
                 break
             if needed & assigned([stmt]):

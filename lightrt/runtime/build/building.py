@@ -1,22 +1,19 @@
 """From a translated program to native code, on the device where its arrays are."""
 
 import functools
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 from lightrt import _native
 from lightrt.backends.cpu.callees import LinkedLaunch
 from lightrt.backends.cpu.unit import TooLarge
 from lightrt.compiler import ir
-from lightrt.compiler.definition import Launchable
+from lightrt.compiler.analysis.effects import buffers_in, effects_of, returns_arrays
 from lightrt.compiler.errors import Location, PastLimit
-from lightrt.compiler.frontend.calls.launches import Launch
 from lightrt.compiler.ir.printer import format_program
 from lightrt.compiler.ir.traversal import rewrite, walk
 from lightrt.compiler.passes.parallelize import SerialLoop
 from lightrt.compiler.pipeline import optimize
-from lightrt.compiler.source import definition_site
 from lightrt.profiling.labels import ProfileLabel
 from lightrt.profiling.passes import timed_pass
 from lightrt.profiling.records import LaunchSite
@@ -46,89 +43,79 @@ class Build:
 
 
 def build(
-    program: ir.Program,
-    subject: Launchable,
-    gpu: int | None,
-    label: ProfileLabel,
-    code_cache: CodeCache,
-    outermost: bool = True,
+    program: ir.Program, gpu: int | None, label: ProfileLabel, code_cache: CodeCache, outermost: bool = True
 ) -> Build:
     try:
-        if subject.dialect.is_batch:
-            return _build_batch(program, gpu, label, code_cache, outermost)
-        return _build_kernel(program, subject, gpu, label, code_cache)
+        with timed_pass("optimize"):
+            optimized, serial_loops = optimize(program, on_gpu=gpu is not None and not program.options.is_batch)
+        if program.options.is_batch:
+            return _build_batch(optimized, gpu, label, code_cache, outermost)
+        return _build_kernel(optimized, tuple(serial_loops), gpu, label, code_cache)
     except RecursionError:
         problem = "a value in it is computed in too long a chain of steps; use a run-time loop"
     except TooLarge as error:
         problem = f"{error}; use run-time loops, or split it"
-    raise PastLimit(f"{subject.name} is too large to compile: {problem}", definition_site(subject.function))
+    raise PastLimit(f"{program.name} is too large to compile: {problem}", program.location)
 
 
+@timed_pass("back end")
 def _build_kernel(
-    program: ir.Program, subject: Launchable, gpu: int | None, label: ProfileLabel, code_cache: CodeCache
+    program: ir.Program,
+    serial_loops: tuple[SerialLoop, ...],
+    gpu: int | None,
+    label: ProfileLabel,
+    code_cache: CodeCache,
 ) -> Build:
-    with timed_pass("optimize"):
-        program, serial_loops = optimize(program, subject.dialect.parallel, on_gpu=gpu is not None)
-    with timed_pass("back end"):
-        text = format_program(program)
-        if gpu is None and subject.raw:
-            raise TypeError(f"{subject.name} is a RawKernel, but its arrays are on the CPU; pass cupy.asarray(...)")
-        if gpu is None:
-            code = machine_code(program, code_cache, subject.dialect.cache)
-            return Build(linking.native_code(program, code), text, code, tuple(serial_loops))
+    text = format_program(program)
+    raw = next((stmt.kernel for stmt in program.body if isinstance(stmt, ir.RawLaunch)), None)
+    if gpu is None and raw:
+        raise TypeError(f"{program.name} is a RawKernel, but its arrays are on the CPU; pass cupy.asarray(...)")
+    if gpu is None:
+        code = machine_code(program, code_cache)
+        return Build(linking.native_code(program, code), text, code, serial_loops)
+    from lightrt.runtime.build import gpu_code  # imports cupy
 
-        from lightrt.runtime.build import gpu_code  # imports cupy
-
-        if subject.raw:
-            raw = gpu_code.link_raw(program, subject.raw, gpu, label, code_cache)
-            return Build(raw.native, f"on GPU {gpu}, {text}", raw, slow_path=raw.slow_path)
-        linked = gpu_code.link(
-            program, gpu, definition_site(subject.function), label, code_cache, subject.dialect.cache
-        )
+    text = f"on GPU {gpu}, {text}"
+    if raw:
+        issuing = gpu_code.link_raw(program, raw, gpu, label, code_cache)
+        return Build(issuing.native, text, issuing, slow_path=issuing.slow_path)
+    linked = gpu_code.link(program, gpu, label, code_cache)
     warnings = tuple(
-        (_ON_ONE_THREAD.format(subject.name, loop.reason), loop.location)
+        (_ON_ONE_THREAD.format(program.name, loop.reason), loop.location)
         for loop in serial_loops
         if not loop.was_asked_for and loop.location in linked.built.on_one_thread
     )
-    return Build(linked.native, f"on GPU {gpu}, {text}", linked, tuple(serial_loops), warnings, linked.slow_path)
+    return Build(linked.native, text, linked, serial_loops, warnings, linked.slow_path)
 
 
 def _build_batch(
     program: ir.Program, gpu: int | None, label: ProfileLabel, code_cache: CodeCache, outermost: bool
 ) -> Build:
     """A batch is host code wherever its arrays are. Each kernel that it launches is built as if called directly."""
-    calls = [stmt for stmt in walk(program.body) if isinstance(stmt, ir.Call)]
-    given_to_helpers = (
-        slot for call in calls if not isinstance(call.function, Launch) for slot in call.arguments.slots
-    )
-    if gpu is not None and _has_array(given_to_helpers):
+    statements = list(walk(program.body))
+    if gpu is not None and any(isinstance(stmt, ir.Call) and buffers_in(stmt.arguments) for stmt in statements):
         raise TypeError(f"{program.name}: an njit function cannot be given an array that is on a GPU")
 
     drives_gpu = outermost and gpu is not None
-    linked: dict[Launch, Any] = {}
+    linked: dict[ir.Program, LinkedLaunch] = {}
     builds: list[Build] = []
     sites: list[LaunchSite] = []
-    for launch in dict.fromkeys(call.function for call in calls if isinstance(call.function, Launch)):
-        subject, location = launch.callee, launch.location
-        with timed_pass(f"launch of {subject.name}"):
-            device = gpu if _has_array(launch.program.inputs) else None
-            built = build(launch.program, subject, device, label, code_cache, outermost=False)
-        builds.append(built)
-        frees_scratch = launch.allocates and not launch.returns_arrays
-        callee = _native.Callee(built.native, functools.partial(_name_the_launch, location), frees_scratch)
-        linked[launch] = LinkedLaunch(launch.program, callee, drives_gpu)
-        sites.append(LaunchSite(subject.name, location.line, callee, built.sites))
+    for launched, launch in {stmt.program: stmt for stmt in statements if isinstance(stmt, ir.Launch)}.items():
+        with timed_pass(f"launch of {launched.name}"):
+            device = gpu if any(map(buffers_in, launch.arguments)) else None
+            builds.append(built := build(launched, device, label, code_cache, outermost=False))
+        frees_scratch = effects_of(launched.body).allocates and not returns_arrays(launched)
+        callee = _native.Callee(built.native, functools.partial(_name_the_launch, launch.location), frees_scratch)
+        linked[launched] = LinkedLaunch(launched, callee, drives_gpu)
+        sites.append(LaunchSite(launched.name, launch.location.line, callee, built.sites))
 
     def link(stmt: ir.Stmt) -> list[ir.Stmt] | None:
-        if isinstance(stmt, ir.Call) and stmt.function in linked:
-            return [replace(stmt, function=linked[stmt.function])]
-        return None
+        return [linked[stmt.program].call(stmt)] if isinstance(stmt, ir.Launch) else None
 
-    with timed_pass("optimize"):
-        program, _ = optimize(replace(program, body=rewrite(program.body, link)), parallel=False)
     with timed_pass("back end"):
+        program = replace(program, body=rewrite(program.body, link))
         text = format_program(program)
-        code = machine_code(program, code_cache, use_disk=True)
+        code = machine_code(program, code_cache)
     native = linking.native_code(program, code)
     if drives_gpu:
         from lightrt.runtime.build import gpu_code  # imports cupy
@@ -143,10 +130,6 @@ def _build_batch(
         slow_path=next((each.slow_path for each in builds if each.slow_path), ""),
         sites=tuple(sites),
     )
-
-
-def _has_array(slots: Iterable[ir.Expr]) -> bool:
-    return any(slot.type is ir.Type.PTR for slot in slots)
 
 
 def _name_the_launch(location: Location, error: BaseException, number: int) -> None:

@@ -28,7 +28,7 @@ def key_of(*inputs: object) -> str:
 
 
 class CodeCache:
-    """The images for one specialisation, and a note of where they came from."""
+    """The cache as one specialisation uses it: fetches its images, and notes where they came from."""
 
     def __init__(self) -> None:
         self.loaded = False  # some came from the disk

@@ -24,7 +24,7 @@ class MachineCode:
 _loaded: dict[str, MachineCode] = {}
 
 
-def machine_code(program: ir.Program, code_cache: CodeCache, use_disk: bool) -> MachineCode:
+def machine_code(program: ir.Program, code_cache: CodeCache) -> MachineCode:
     unit = lower(program)
     if unit.text in _loaded:
         return _loaded[unit.text]
@@ -38,7 +38,7 @@ def machine_code(program: ir.Program, code_cache: CodeCache, use_disk: bool) -> 
         code_cache.compiled = True
     else:
         key = key_of(unit.text, toolchain.identity())
-        code = code_cache.fetch(key, lambda: cpu_module("jit").object_code(unit.text), load, use_disk)
+        code = code_cache.fetch(key, lambda: cpu_module("jit").object_code(unit.text), load, program.options.cache)
     if not unit.imports:  # a batch's code is bound to its own callees
         _loaded[unit.text] = code
     return code

@@ -8,7 +8,6 @@ from lightrt import _native
 from lightrt.backends.cuda import cupy_access, nvrtc, raw
 from lightrt.backends.cuda.build import Built, build
 from lightrt.compiler import ir
-from lightrt.compiler.errors import Location
 from lightrt.runtime.build import linking
 from lightrt.runtime.build.cache import CodeCache, key_of
 from lightrt.runtime.build.cpu_code import machine_code
@@ -28,19 +27,20 @@ class GpuCode:
 
     def listing(self, assembly: bool) -> str:
         built = self.built
-        return nvrtc.assembly_of(built.source, built.capability, built.host.fast_math) if assembly else built.source
-
-
-def link(
-    program: ir.Program, device: int, defined_at: Location, label: object, code_cache: CodeCache, use_disk: bool
-) -> GpuCode:
-    def compile(*inputs: Any) -> bytes:
-        return code_cache.fetch(
-            key_of(*inputs, nvrtc.identity()), lambda: nvrtc.compile_source(*inputs), bytes, use_disk
+        return (
+            nvrtc.assembly_of(built.source, built.capability, built.host.options.fast_math)
+            if assembly
+            else built.source
         )
 
-    built = build(program, device, defined_at, compile)
-    host = machine_code(built.host, code_cache, use_disk)
+
+def link(program: ir.Program, device: int, label: object, code_cache: CodeCache) -> GpuCode:
+    def compile(*inputs: Any) -> bytes:
+        key = key_of(*inputs, nvrtc.identity())
+        return code_cache.fetch(key, lambda: nvrtc.compile_source(*inputs), bytes, program.options.cache)
+
+    built = build(program, device, compile)
+    host = machine_code(built.host, code_cache)
     _never_freed.append(native := linking.native_code(built.host, host, built.module, label))
     return GpuCode(native, built, cupy_access.slow_path())
 
@@ -57,7 +57,7 @@ class RawCode:
 
 def link_raw(program: ir.Program, kernel: Any, device: int, label: object, code_cache: CodeCache) -> RawCode:
     host, module = raw.link(program, device)
-    code = machine_code(host, code_cache, use_disk=True)
+    code = machine_code(host, code_cache)
     return RawCode(linking.native_code(host, code, module, label), kernel, cupy_access.slow_path())
 
 

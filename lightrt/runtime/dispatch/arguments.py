@@ -1,8 +1,6 @@
 """Refuses bad calls. Each error names the kernel and the parameter, and says what was expected and what came."""
 
-import contextlib
 import inspect
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,40 +8,18 @@ import numpy as np
 
 from lightrt import _native
 from lightrt.compiler.definition import Annotation, accepts, describe_annotation
-from lightrt.compiler.frontend.guards.captures import (
-    Leaf,
-    UnusableObject,
-    array_flags,
-    borrow,
-    describe_value,
-    is_number,
-)
+from lightrt.compiler.frontend.guards.inputs import Leaf
+from lightrt.compiler.frontend.guards.objects import UnusableObject, array_flags, borrow, describe_value, is_number
 from lightrt.compiler.frontend.model.values import describe_object
 from lightrt.compiler.frontend.translate import Translation
 from lightrt.compiler.ir.dtypes import CONVERTIBLE_KINDS
 from lightrt.language import types
 from lightrt.language.matrix import Matrix
-from lightrt.language.storage import Storage, gpu_of, is_array, is_cupy, unwrapped
-from lightrt.runtime.data import devices
+from lightrt.language.storage import Storage, is_array, unwrapped
 from lightrt.runtime.interop.array_import import importer_of
 
 _KIND_NAMES = {"b": "a bool", "i": "an integer", "u": "an integer", "f": "a real number", "c": "a number"}
 _PYTHON_KINDS = {bool: "b", int: "i", float: "f", complex: "c"}
-
-
-def _is_plain_array(kind: type) -> bool:
-    """Whether indexing it gives what its memory holds: true of memmap and recarray, not of matrix or MaskedArray."""
-    plain: tuple[type, ...] = (np.ndarray, np.memmap, np.recarray)
-    if is_cupy(kind):
-        from lightrt.backends.cuda import cupy_access
-
-        cupy_access.connect_arrays()
-        plain = sys.modules["cupy"].ndarray.__mro__
-    overriding = (each for each in kind.__mro__ if "__getitem__" in vars(each) or "__setitem__" in vars(each))
-    return issubclass(kind, plain[0]) and all(each in plain for each in overriding)
-
-
-_native.classify_arrays_with(_is_plain_array)
 
 
 def binding_error(
@@ -109,36 +85,11 @@ def _is_array_like(value: object) -> bool:
     return converts or isinstance(value, list)
 
 
-def is_on_gpu(value: object) -> bool:
-    if isinstance(value, tuple):
-        return any(map(is_on_gpu, value))
-    with contextlib.suppress(UnusableObject):
-        value = _borrowed(value)
-    return gpu_of(unwrapped(value)) is not None
-
-
-def device_of(kernel: str, translation: Translation) -> int | None:
-    """The GPU that all the arrays of a call are on, or None for the CPU."""
-    places: dict[int | None, str] = {}
-    for reference in translation.captures.references.values():
-        if is_array(array := reference.value):
-            places.setdefault(gpu_of(array), reference.path)
-    if len(places) > 1:
-        first, second, *_ = (
-            f"{path!r} is on {'the CPU' if at is None else f'GPU {at}'}" for at, path in places.items()
-        )
-        remedy = "cupy.asarray(...) or cupy.asnumpy(...)" if None in places else "cupy.asarray(...) on that device"
-        raise TypeError(f"{kernel}: {first}, but {second}; move one to the other with {remedy}")
-    gpu = next(iter(places), None)
-    if gpu is not None:
-        devices.loaded_cupy()
-    return gpu
-
-
 def check_writable(kernel: str, translation: Translation) -> None:
-    for position, location in translation.written.items():
-        if not translation.captures.is_writable(position):
-            reference = translation.captures.references[position]
+    inputs = translation.captures.inputs
+    for buffer, location in translation.written.items():
+        if buffer.position is not None and not inputs.is_writable(buffer):
+            reference = inputs.references[buffer.position]
             raise ValueError(
                 f"{kernel}: {'parameter ' * reference.is_argument}{reference.path!r} is written, so it expects "
                 f"a writable array, but got a read-only one; pass a copy\n{location}"

@@ -9,7 +9,9 @@ from typing import Any, ParamSpec, TypedDict, TypeVar, Unpack, overload
 import numpy as np
 import numpy.typing as npt
 
-from lightrt.compiler.definition import Dialect, attach, define
+from lightrt.compiler import ir
+from lightrt.compiler.definition import attach, define
+from lightrt.compiler.dialect import BATCH_RULES, Dialect
 from lightrt.compiler.foreign import is_foreign
 from lightrt.runtime.dispatch.kernel import Kernel
 from lightrt.runtime.interop import raw_kernels
@@ -68,7 +70,7 @@ def batch(function: Callable[P, R], /) -> Kernel[P, R]:
     It may hold launches, arithmetic on scalars, swaps, control flow and helpers made of the same.
     """
     require_function("batch", function)
-    return Kernel(function, Dialect(is_batch=True))
+    return Kernel(function, Dialect(BATCH_RULES, ir.BuildOptions(parallel=False, is_batch=True)))
 
 
 def func(function: F) -> F:
@@ -106,4 +108,5 @@ def _dialect(options: Options) -> Dialect:
                 raise ValueError(f"{name} must be {' or '.join(allowed)}, but is {dtype}")
         elif not isinstance(value, bool):
             raise TypeError(f"{name} must be True or False, but is {value!r}")
-    return Dialect(**chosen)
+    build = {name: chosen.pop(name) for name in ("fast_math", "parallel", "cache") if name in chosen}
+    return Dialect(build=ir.BuildOptions(**build), **chosen)

@@ -10,16 +10,20 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, SupportsIndex, TypeVar
 
 from lightrt import _native
-from lightrt.compiler.definition import Definition, Dialect, Launchable, attach, define
+from lightrt.compiler.definition import Definition, Launchable, attach, define
+from lightrt.compiler.dialect import Dialect
 from lightrt.compiler.foreign import is_foreign
 from lightrt.runtime.dispatch import arguments, pickling
 from lightrt.runtime.dispatch.specializer import Specializer
 from lightrt.runtime.interop import raw_kernels
+from lightrt.runtime.interop.array_classes import is_plain_array
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 MOST_PARAMETERS = 1024
+
+_native.classify_arrays_with(is_plain_array)
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 

@@ -18,7 +18,7 @@ from lightrt.compiler.source import CARRIED_FILES, SourceFile, nested_code, sour
 
 @dataclass
 class PickledSources:
-    """For the functions that share the globals of `member`, as they still do when they arrive."""
+    """The source files of the functions that share the globals of `member`, and names that only the text uses."""
 
     member: FunctionType
     files: list[SourceFile] = field(default_factory=list)

@@ -12,7 +12,8 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from lightrt.compiler.definition import Definition, Dialect
+from lightrt.compiler.definition import Definition
+from lightrt.compiler.dialect import Dialect
 from lightrt.runtime.dispatch.pickled_sources import PickledSources, is_named, pickled_sources_of
 
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ class _Contents(NamedTuple):
     is_method: bool
 
 
-class _Cargo:
-    """What a carrier holds at home. Only pickling it by value turns it into something else."""
+class _Payload:
+    """What a carrier returns in the process that made it. Pickled by value, it becomes what `reduce` says."""
 
     def __init__(self, kernel: AnyKernel, reduce: Callable[[], tuple[Any, ...]]) -> None:
         self.kernel = kernel
@@ -52,21 +53,21 @@ def reduce(kernel: AnyKernel, protocol: int) -> tuple[Any, ...]:
         return pkgutil.resolve_name, (f"{kernel.__module__}:{name}",)
     for part, carrier in vars(kernel._carriers).items():
         carrier.__module__, carrier.__qualname__ = kernel.__module__, f"{name}._carriers.{part}"
-    return _unload_shell, (kernel._carriers.shell,), kernel._carriers.contents, None, None, _unload_contents
+    return _load_shell, (kernel._carriers.shell,), kernel._carriers.contents, None, None, _load_contents
 
 
 def make_carriers(kernel: AnyKernel) -> SimpleNamespace:
-    shell = _Cargo(kernel, lambda: (_blank, (type(kernel),)))
-    contents = _Cargo(kernel, lambda: (_Contents, tuple(_contents(kernel))))
+    shell = _Payload(kernel, lambda: (_blank, (type(kernel),)))
+    contents = _Payload(kernel, lambda: (_Contents, tuple(_contents(kernel))))
     return SimpleNamespace(shell=lambda: shell, contents=lambda: contents)
 
 
-def _unload_shell(carrier: Callable[[], Any]) -> Any:
+def _load_shell(carrier: Callable[[], Any]) -> Any:
     shell = carrier()
-    return shell.kernel if isinstance(shell, _Cargo) else shell
+    return shell.kernel if isinstance(shell, _Payload) else shell
 
 
-def _unload_contents(kernel: AnyKernel, carrier: Callable[[], Any]) -> None:
+def _load_contents(kernel: AnyKernel, carrier: Callable[[], Any]) -> None:
     if isinstance(contents := carrier(), _Contents):
         _fill(kernel, contents)
 

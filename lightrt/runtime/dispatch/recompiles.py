@@ -1,9 +1,9 @@
-"""What a kernel's specialisations have assumed: says why there is another, and which numbers will not keep still."""
+"""What a kernel's specialisations have assumed: explains each recompile, and finds the numbers that keep changing."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from lightrt.compiler.frontend.guards.captures import Assumption
+from lightrt.compiler.frontend.guards.guards import Assumption
 
 #: A template is meant to take a few values. With more than this, each is no longer worth a compile.
 MOST_TEMPLATE_VALUES = 8
@@ -31,7 +31,7 @@ class Recompiles:
         return len(self.changed) > before
 
     def newly_megamorphic(self, assumptions: Iterable[Assumption]) -> list[str]:
-        """The paths that have just passed the number of values that deserves a warning."""
+        """The paths that have just taken so many values, each with its own compile, that they deserve a warning."""
         megamorphic = {
             each.path for each in assumptions if each.is_value and self._count_with(each) > MOST_TEMPLATE_VALUES
         }

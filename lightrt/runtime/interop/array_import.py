@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lightrt import _native
-from lightrt.compiler.frontend.calls.launches import allocates
+from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.frontend.guards.captures import Captures
 from lightrt.compiler.frontend.translate import Translation
 from lightrt.language.storage import ArrayImporter, Storage, is_array
@@ -83,7 +83,9 @@ def _capsule_of(array: Any) -> object:
 def slow_path(captures: Captures) -> str:
     """What makes every launch slower than it should be, if anything does."""
     slow = [
-        repr(captures.references[at].path) for at, importer in captures.importers.items() if not _is_native(importer)
+        repr(captures.inputs.references[at].path)
+        for at, importer in captures.importers.items()
+        if not _is_native(importer)
     ]
     return f"asked for the memory of {', '.join(slow)} through Python" if slow else ""
 
@@ -96,8 +98,8 @@ def follow_streams(code: _native.Code, gpu: int, translation: Translation) -> No
     """Memory from an exchange table is used on its library's current stream, and all other memory on cupy's."""
     captures = translation.captures
     importers = [
-        captures.importers.get(at) for at, reference in captures.references.items() if is_array(reference.value)
+        captures.importers.get(at) for at, reference in captures.inputs.references.items() if is_array(reference.value)
     ]
     owners = [each if isinstance(each, _native.Exchange) else None for each in importers]
     if any(owners):
-        code.follow_streams(gpu, tuple(dict.fromkeys(owners + [None] * allocates(translation.program))))
+        code.follow_streams(gpu, tuple(dict.fromkeys(owners + [None] * effects_of(translation.program.body).allocates)))

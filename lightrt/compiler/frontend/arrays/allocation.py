@@ -8,15 +8,10 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays.subscripts import write
-from lightrt.compiler.frontend.core.conversions import (
-    convert,
-    dtype_named_by,
-    integer,
-    items_of,
-    known_value,
-    scalar,
-    snapshot,
-)
+from lightrt.compiler.frontend.core.constants import dtype_named_by, items_of, known_value
+from lightrt.compiler.frontend.core.conversions import convert
+from lightrt.compiler.frontend.core.scalars import integer, scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import NONE, Complex, Static, Value, View
@@ -43,15 +38,15 @@ def _allocate(tx: Translator, extents: tuple[Expr, ...], dtype: np.dtype[Any], o
         raise tx.error("a new array has order 'C' or 'F', and at most 32 axes")
     owner, data, fortran = Var("new.owner", Type.PTR), Var("new.data", Type.PTR), order == "F"
     value = None if fill is None or fill is _ZERO else snapshot(tx, convert(tx, fill, dtype))
-    tx.emit(ir.Allocate(owner, data, dtype, extents, fill is _ZERO, fortran))
+    tx.emit(ir.Allocate(owner, data, buffer := tx.new_buffer(), dtype, extents, fill is _ZERO, fortran))
     if value is not None:
         size, index = tx.let(product_of(extents), "size"), Var("k", Type.I64)
-        flat = views.whole("new", dtype, owner, data, (size,), (const(dtype.itemsize),), True, frozenset())
+        flat = views.whole("new", dtype, owner, data, (size,), (const(dtype.itemsize),), True, frozenset([buffer]))
         with tx.nested() as body:
             write(tx, views.at(flat, 0, index), value)
         tx.emit(ir.For((ir.Axis(index, ZERO, size),), body.body, ir.Order.DECLARED, tx.location))
     strides = views.dense_strides(extents, dtype.itemsize, fortran)
-    return views.whole("new", dtype, owner, data, extents, strides, True, frozenset())
+    return views.whole("new", dtype, owner, data, extents, strides, True, frozenset([buffer]))
 
 
 def _new(fill: Value | None, tx: Translator, shape: Value, dtype: Value = NONE, order: Value = _C_ORDER) -> View:

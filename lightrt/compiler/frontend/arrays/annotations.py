@@ -5,8 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from lightrt.compiler.definition import Annotation, accepts, describe_annotation
+from lightrt.compiler.errors import ArgumentMisuse, CompileError
 from lightrt.compiler.frontend.arrays.subscripts import loaded
-from lightrt.compiler.frontend.core.conversions import convert, is_scalar, items_of, scalar, with_default_type
+from lightrt.compiler.frontend.core.constants import items_of
+from lightrt.compiler.frontend.core.conversions import convert
+from lightrt.compiler.frontend.core.promotion import with_default_type
+from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields
 from lightrt.compiler.frontend.model.values import (
@@ -86,8 +90,8 @@ def _as_array(tx: Translator, value: Value, annotation: types.ndarray) -> Value:
 
 def _extent_now(tx: Translator, view: View, axis: int) -> int:
     """Compiled in, under a guard on the array's `shape`."""
-    [origin, *others] = (tx.captures.references.get(each) for each in view.origins or [-1])
-    if not origin or others or len(getattr(origin.value, "shape", ())) != len(view.axes):
+    origin = tx.captures.inputs.origin_of(view)
+    if not origin or len(getattr(origin.value, "shape", ())) != len(view.axes):
         raise tx.error("the size of this array's elements is not known at compile time; give it in the annotation")
     shape = tx.captures.attribute(Static(origin.value, origin), "shape")
     assert isinstance(shape, Static)
@@ -120,3 +124,13 @@ def typed_like(tx: Translator, value: Value, example: Value) -> Value:
     if isinstance(value, Number) and isinstance(model, Number) and (value.type, value.weak) == (model.type, model.weak):
         return value
     return convert(tx, value, dtype_of(model.type, isinstance(model, Complex)), model.weak)
+
+
+def as_parameter(tx: Translator, name: str, value: Value, annotation: Annotation) -> Value:
+    """As `as_annotated`, for an argument of the kernel itself: if it does not fit, the call is at fault."""
+    try:
+        return as_annotated(tx, value, annotation)
+    except ArgumentMisuse:
+        raise
+    except CompileError as error:
+        raise tx.misuse(f"parameter {name!r}: {error._message}") from None

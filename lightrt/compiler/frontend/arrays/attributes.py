@@ -4,7 +4,9 @@ import functools
 from dataclasses import replace
 from typing import Any
 
-from lightrt.compiler.frontend.core.conversions import Scalar, is_scalar, known_value, parts, real, scalar, snapshot
+from lightrt.compiler.frontend.core.constants import known_value
+from lightrt.compiler.frontend.core.scalars import is_scalar, parts, real, scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
@@ -12,6 +14,7 @@ from lightrt.compiler.frontend.model.values import (
     FieldView,
     Number,
     Routine,
+    Scalar,
     Static,
     Struct,
     Tensor,

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.core.conversions import integer, known_value, real, snapshot
+from lightrt.compiler.frontend.core.constants import known_value
+from lightrt.compiler.frontend.core.scalars import integer, real
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import Number, Slice, Tensor, Value, describe_shape, is_in_memory
 from lightrt.compiler.frontend.numbers import tensors

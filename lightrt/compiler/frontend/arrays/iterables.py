@@ -9,7 +9,10 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays.subscripts import get_item, loaded, range_length, read
-from lightrt.compiler.frontend.core.conversions import convert, integer, items_of, known_value, real, snapshot
+from lightrt.compiler.frontend.core.constants import items_of, known_value
+from lightrt.compiler.frontend.core.conversions import convert
+from lightrt.compiler.frontend.core.scalars import integer, real
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
@@ -31,7 +34,7 @@ from lightrt.compiler.limits import MOST_ITEMS
 
 def make_range(tx: Translator, first: Value, second: Value | None = None, third: Value | None = None, /) -> Sequence:
     start, stop = (Static(0), first) if second is None else (first, second)
-    if tx.dialect.is_taichi:  # a float is truncated
+    if tx.rules.numbers.truncates_floats:
         start, stop = (convert(tx, x, np.dtype(int)) if real(tx, x).type.is_float else x for x in (start, stop))
     begin, end = tx.let(integer(tx, start), "start"), tx.let(integer(tx, stop), "stop")
     step = ONE if third is None else tx.let(integer(tx, third), "step")

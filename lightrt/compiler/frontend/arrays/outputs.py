@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.core.conversions import is_scalar, items_of, known_value, parts
-from lightrt.compiler.frontend.core.emitter import tuple_output
+from lightrt.compiler.frontend.core.constants import items_of, known_value
+from lightrt.compiler.frontend.core.scalars import is_scalar, parts
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import (
@@ -28,6 +28,7 @@ from lightrt.compiler.frontend.model.values import (
 from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.dtypes import dtype_of
 from lightrt.compiler.ir.operations import cast
+from lightrt.compiler.ir.outputs import tuple_output
 from lightrt.language.elements import ArrayForm, CompoundType, MatrixType
 
 
@@ -42,16 +43,7 @@ def output_of(tx: Translator, value: Value) -> ir.Output:
         case Complex():
             return ir.Output("complex", parts(value, Type.F64), detail=dtype_of(value.type, is_complex=True))
         case View():
-            return ir.Output(
-                "array",
-                views.slots_of(value),
-                detail=value.dtype,
-                ndim=len(value.axes),
-                layout=views.layout(value),
-                origins=value.origins,
-                writable=all(map(tx.captures.is_writable, value.origins)),
-                aligned=value.array.aligned,
-            )
+            return views.as_output(value, writable=all(map(tx.captures.inputs.is_writable, value.buffers)))
         case Tensor() | Struct():
             return replace(tuple_output(tuple(output_of(tx, item) for item in value.items)), detail=_type_of(value))
         case FieldView(items=(View() as view,), form=ArrayForm(struct=None)):

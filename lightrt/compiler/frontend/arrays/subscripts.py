@@ -6,16 +6,9 @@ from dataclasses import replace
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays import components
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.conversions import (
-    Scalar,
-    convert,
-    integer,
-    is_scalar,
-    items_of,
-    known_value,
-    parts,
-    scalar,
-)
+from lightrt.compiler.frontend.core.constants import items_of, known_value
+from lightrt.compiler.frontend.core.conversions import convert
+from lightrt.compiler.frontend.core.scalars import integer, is_scalar, parts, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
@@ -23,6 +16,7 @@ from lightrt.compiler.frontend.model.values import (
     FieldView,
     InMemory,
     Number,
+    Scalar,
     Slice,
     Static,
     Struct,
@@ -132,7 +126,7 @@ def locate(tx: Translator, view: View, key: Value, written_as: str) -> View:
 
 def _keys(tx: Translator, key: Value, rank: int) -> list[Value]:
     """A vector stands for its components, and None for no index at all, where there is no axis."""
-    if isinstance(key, Tuple) and key.is_list and not tx.dialect.is_taichi:
+    if isinstance(key, Tuple) and key.is_list and not tx.rules.plain_indices:
         raise tx.unsupported("indexing with a list")
     if not rank and isinstance(key, Static) and key.value is None:
         return []
@@ -190,14 +184,14 @@ def _checked(
     tx: Translator, key: Value, axis: int, shape: tuple[Expr, ...], written_as: str, first: int | None = None
 ) -> Expr:
     """The index, counted from zero. A negative one counts from the end, unless the axis has a `first` index."""
-    if is_scalar(key) and scalar(tx, key).type is Type.BOOL and not tx.dialect.is_taichi:
+    if is_scalar(key) and scalar(tx, key).type is Type.BOOL and not tx.rules.plain_indices:
         raise tx.error("numpy takes a bool index as a mask; write int(...) around it to index with 0 or 1")
     index, site = tx.let(integer(tx, key), "i"), None
     if tx.dialect.check_bounds:
         extents = ", ".join(["{}"] * len(shape)) + "," * (len(shape) == 1)
         message = f"index {{}} is out of range for axis {axis} of {_braced(written_as)!r} with shape ({extents})"
         site = tx.failure(IndexError, message + (f", which starts at {first}" if first else ""), index, *shape)
-    if first is not None or tx.dialect.is_taichi:
+    if first is not None or tx.rules.plain_indices:
         index = tx.let(apply("sub", index, first or 0), "i")
         if site is not None:
             tx.fail_if(apply("not", is_below(index, shape[axis])), lambda: site)

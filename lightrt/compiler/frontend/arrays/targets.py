@@ -9,7 +9,9 @@ from lightrt.compiler.frontend.arrays import components
 from lightrt.compiler.frontend.arrays.annotations import as_annotated, members_of, typed_like
 from lightrt.compiler.frontend.arrays.attributes import get_attribute
 from lightrt.compiler.frontend.arrays.subscripts import components_in, item_in_place, loaded, read, selection_by, write
-from lightrt.compiler.frontend.core.conversions import items_of, snapshot, specialized, with_default_type
+from lightrt.compiler.frontend.core.constants import items_of, specialized
+from lightrt.compiler.frontend.core.promotion import with_default_type
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax, views
 from lightrt.compiler.frontend.model.values import (
@@ -48,13 +50,13 @@ def assign(tx: Translator, target: ast.expr, value: Value, is_loop_target: bool 
 def _assign_name(tx: Translator, name: str, value: Value, is_loop_target: bool = False) -> None:
     scope = tx.scope
     value = as_annotated(tx, value, scope.declared.get(name))
-    if scope.has_taichi_locals and name in scope.bindings and not is_loop_target:
+    if scope.has_typed_locals and name in scope.bindings and not is_loop_target:
         current = scope.lookup(tx, name)
         if is_in_memory(current):
             store(tx, current, value)
             return
         value = typed_like(tx, value, current)
-    elif scope.has_taichi_locals:
+    elif scope.has_typed_locals:
         value = with_default_type(tx, value, keep_constants=True)
     scope.bind(tx, name, value)
 

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.frontend.arrays.annotations import typed_like
 from lightrt.compiler.frontend.arrays.subscripts import as_element, loaded, part_indices, read, write
 from lightrt.compiler.frontend.arrays.targets import paired, store
-from lightrt.compiler.frontend.core.conversions import Scalar, convert, parts, scalar, snapshot
+from lightrt.compiler.frontend.core.conversions import convert
+from lightrt.compiler.frontend.core.scalars import parts, scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Complex, Struct, Tensor, Value, View, describe
+from lightrt.compiler.frontend.model.values import Complex, Scalar, Struct, Tensor, Value, View, describe
 from lightrt.compiler.frontend.numbers.arithmetic import binary
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import cast
-from lightrt.compiler.ir.traversal import walk
 
 _WHOLE = ("add", "sub", "mul", "div", "and", "or", "xor", "min", "max")
 
@@ -29,7 +31,7 @@ def update(tx: Translator, place: Value, op: str, translate_operand: Callable[[]
         raise tx.error(f"there is no arithmetic on {describe(place)}; update its members")
 
     # Python reads the element before it evaluates the operand, which matters only if that writes to memory.
-    if op != "matmul" and (tx.dialect.is_taichi or not any(_may_write(stmt) for stmt in walk(evaluation))):
+    if op != "matmul" and (tx.rules.explicit_updates or not effects_of(evaluation).writes):
         olds = [_update_one(tx, element, op, number) for element, number in paired(tx, place, operand)]
         shape = getattr(place, "shape", ())
         return Tensor(tuple(olds), shape) if shape else olds[0]
@@ -41,7 +43,7 @@ def update(tx: Translator, place: Value, op: str, translate_operand: Callable[[]
 
 
 def _update_one(tx: Translator, element: View, op: str, operand: Value) -> Value:
-    if tx.dialect.is_taichi and op in _CONVERTED_FIRST:
+    if tx.rules.numbers.fixed_width and op in _CONVERTED_FIRST:
         operand = convert(tx, operand, element.dtype)
     if old := _as_updates(tx, element, op, scalar(tx, operand)):
         return old
@@ -52,15 +54,9 @@ def _update_one(tx: Translator, element: View, op: str, operand: Value) -> Value
 
 def updated(tx: Translator, op: str, current: Value, operand: Value) -> Value:
     """The new value of a local."""
-    if tx.scope.has_taichi_locals and op in _CONVERTED_FIRST:
+    if tx.scope.has_typed_locals and op in _CONVERTED_FIRST:
         operand = typed_like(tx, operand, current)
     return binary(tx, op, current, operand)
-
-
-def _may_write(stmt: ir.Stmt) -> bool:
-    if isinstance(stmt, ir.Call):
-        return any(slot.type is Type.PTR for slot in stmt.arguments.slots)
-    return isinstance(stmt, ir.Store | ir.Update)
 
 
 def _as_updates(tx: Translator, element: View, op: str, operand: Scalar) -> Scalar | None:

@@ -8,7 +8,8 @@ from typing import Any
 from lightrt.compiler.frontend.arrays.iterables import unrolled_items, values_of
 from lightrt.compiler.frontend.arrays.targets import assign
 from lightrt.compiler.frontend.calls.inlining import inner_function
-from lightrt.compiler.frontend.core.conversions import known_value, snapshot
+from lightrt.compiler.frontend.core.constants import known_value
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import Routine, Static, Tuple, Value

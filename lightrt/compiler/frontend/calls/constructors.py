@@ -8,7 +8,9 @@ import numpy as np
 
 from lightrt.compiler.frontend.arrays.annotations import as_annotated, typed_like
 from lightrt.compiler.frontend.arrays.iterables import unrolled_items
-from lightrt.compiler.frontend.core.conversions import convert, dtype_named_by, is_scalar, known_value, real
+from lightrt.compiler.frontend.core.constants import dtype_named_by, known_value
+from lightrt.compiler.frontend.core.conversions import convert
+from lightrt.compiler.frontend.core.scalars import is_scalar, real
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import NONE, Sequence, Static, Struct, Tuple, Value, View
 from lightrt.compiler.frontend.numbers import tensors
@@ -31,7 +33,7 @@ def handler_for(function: object) -> Callable[..., Value] | None:
 
 
 def _matrix(tx: Translator, arr: Value, dt: Value = NONE) -> Value:
-    if isinstance(arr, View) and tx.dialect.is_taichi:
+    if isinstance(arr, View) and tx.rules.static_lists:
         arr = _contents_of(tx, arr)
     made = tensors.as_tensor(tx, Tuple(unrolled_items(tx, arr) or ()) if isinstance(arr, Sequence) else arr)
     if isinstance(dt, Static) and dt.value is None:
@@ -42,8 +44,8 @@ def _matrix(tx: Translator, arr: Value, dt: Value = NONE) -> Value:
 
 def _contents_of(tx: Translator, view: View) -> Value:
     """Taichi takes a captured array for a constant. Here it is read at each launch, and must keep its size."""
-    [origin, *others] = (tx.captures.references.get(each) for each in view.origins or [-1])
-    if not origin or others or origin.is_argument or view.shape != view.array.extents or len(view.axes) not in (1, 2):
+    origin = tx.captures.inputs.origin_of(view)
+    if not origin or origin.is_argument or view.shape != view.array.extents or len(view.axes) not in (1, 2):
         raise tx.error("the size of this array is not known at compile time; convert it with a type, as vec3(a) does")
     return as_annotated(tx, view, MatrixType._of(origin.value.shape, {"f": float, "i": int}.get(view.dtype.kind)))
 

@@ -11,13 +11,14 @@ from lightrt.compiler.errors import ForeignCompileError, Location
 from lightrt.compiler.foreign import Convention, ForeignFunction, NotCallableHere, Refusal
 from lightrt.compiler.frontend.arrays.outputs import output_of
 from lightrt.compiler.frontend.arrays.subscripts import as_element
-from lightrt.compiler.frontend.core.conversions import is_scalar, items_of, scalar
-from lightrt.compiler.frontend.core.emitter import numbers_output, tuple_output
+from lightrt.compiler.frontend.core.constants import items_of
+from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import NONE, Composite, Static, Tuple, Value, describe
 from lightrt.compiler.ir import Var
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import ZERO
+from lightrt.compiler.ir.outputs import numbers_output, tuple_output
 
 
 def call(tx: Translator, function: Any, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -45,9 +46,9 @@ def _call(tx: Translator, function: Any, args: list[Value], convention: Conventi
     return result
 
 
-def return_call(tx: Translator, function: Any, args: list[Value]) -> NoReturn:
+def return_call(tx: Translator, function: Any, args: list[Value], in_batch: bool) -> NoReturn:
     """The whole kernel is this call: numba makes its result, or raises its exception."""
-    if tx.is_callee:
+    if in_batch:  # which takes results in slots, not as Python objects
         tx.return_(output_of(tx, _call(tx, function, args, Convention.CALLED)))
     arguments = _argument(tx, Tuple(tuple(args)))
     compiled = _compile(tx, function, arguments, Convention.BOXED)

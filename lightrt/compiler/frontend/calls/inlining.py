@@ -10,15 +10,17 @@ from types import FunctionType
 
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Definition, definition_of
+from lightrt.compiler.dialect import KERNEL_RULES
 from lightrt.compiler.frontend.arrays.annotations import as_annotated
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.conversions import items_of, snapshot
-from lightrt.compiler.frontend.core.emitter import Diverged
+from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.merges import assign_at_once
 from lightrt.compiler.frontend.core.scope import Scope, refuse_iterator
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import NONE, ByReference, Reference, Routine, Static, Tuple, Value
+from lightrt.compiler.ir.builder import Diverged
 from lightrt.compiler.limits import MOST_DEPTH, MOST_SELF_NESTING
 from lightrt.compiler.source import FunctionNode, Source, source_of
 from lightrt.language import intrinsics
@@ -28,7 +30,7 @@ from lightrt.language.primitives import INLINED
 def open_scope(tx: Translator, source: Source, outer: Callable[[str], Value]) -> Scope:
     names = frozenset(syntax.assigned_names(source.node))
     midway = syntax.names_assigned_midway(source.node)
-    return Scope(source, names, outer, has_taichi_locals=tx.dialect.is_taichi, assigned_midway=midway)
+    return Scope(source, names, outer, has_typed_locals=tx.rules.typed_locals, assigned_midway=midway)
 
 
 def run_body(tx: Translator, node: FunctionNode) -> None:
@@ -110,13 +112,13 @@ def inline_internal(
 
     source, defaults = _own_source(function), function.__defaults__ or ()
     scope = open_scope(tx, source, lookup)
-    scope.is_internal, scope.has_taichi_locals = True, False
-    # The library computes by its caller's rules. The prelude spells out single operations, in Python's.
-    dialect = tx.dialect if function in INLINED else dataclasses.replace(tx.dialect, is_taichi=False)
+    scope.is_internal, scope.has_typed_locals = True, False
+    # The library computes by its caller's rules. The prelude spells out single operations, in a kernel's.
+    rules = tx.rules if function in INLINED else KERNEL_RULES
     # Each set of types has its own merge slots: one line may need both the 32-bit and the 64-bit version.
     kinds = tuple((getattr(arg, "type", None), getattr(arg, "weak", None)) for arg in args)
     loop_depth = tx.loop_depth + (function is not intrinsics.fill)
-    with tx.setting(trail=(*tx.trail, kinds), loop_depth=loop_depth, dialect=dialect, is_static=False):
+    with tx.setting(trail=(*tx.trail, kinds), loop_depth=loop_depth, rules=rules, is_static=False):
         return _inline(tx, scope, _bound(tx, source, [*args], keywords, lambda name, at: Static(defaults[at or 0])))
 
 

@@ -5,20 +5,22 @@ and is not compiled again. It reads what it captures through the batch, which th
 """
 
 import inspect
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.effects import effects_of, returns_arrays
 from lightrt.compiler.definition import Annotation, Launchable, describe_annotation
-from lightrt.compiler.errors import Location
 from lightrt.compiler.frontend.arrays.annotations import is_accepted
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.conversions import is_scalar, parts, scalar, snapshot, specialized
+from lightrt.compiler.frontend.core.constants import specialized
+from lightrt.compiler.frontend.core.scalars import is_scalar, parts, scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.guards.captures import python_dtype
+from lightrt.compiler.frontend.guards.objects import python_dtype
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
     Complex,
@@ -33,53 +35,22 @@ from lightrt.compiler.frontend.model.values import (
     View,
     describe,
 )
-from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.dtypes import CONVERTIBLE_KINDS, dtype_of, part_type
 from lightrt.compiler.ir.operations import apply, cast
-from lightrt.compiler.ir.traversal import reads, walk
+from lightrt.compiler.ir.outputs import number_output
+from lightrt.compiler.ir.traversal import reads
 from lightrt.language import types
 from lightrt.language.elements import ArrayForm, MatrixType
 
 
-@dataclass(eq=False)
-class Launch:
-    """The function of an ir.Call. Its arguments are the callee's context and then the number of the launch.
-    Its targets are the callee's status, and then the slots of each result that the callee may give."""
-
-    callee: Launchable
-    program: ir.Program
-    location: Location
-    written: Mapping[int, Location]
-
-    @property
-    def allocates(self) -> bool:
-        return allocates(self.program)
-
-    @property
-    def returns_arrays(self) -> bool:
-        return any(each.kind == "array" for result in self.program.results for each in _nested(result))
-
-
-def allocates(program: ir.Program) -> bool:
-    """Itself, or in a kernel that it launches."""
-    calls = (stmt.function for stmt in walk(program.body) if isinstance(stmt, ir.Call))
-    is_allocation = (isinstance(stmt, ir.Allocate) for stmt in walk(program.body))
-    return any(is_allocation) or any(isinstance(each, Launch) and each.allocates for each in calls)
-
-
-def _nested(output: ir.Output) -> Iterator[ir.Output]:
-    yield output
-    for item in output.items:
-        yield from _nested(item)
-
-
 @dataclass
 class Passing:
-    """The arguments of one launch, as the callee sees them, and what the batch puts in each of their slots."""
+    """The arguments of one launch, as the callee sees them, and what the batch passes for them."""
 
     arguments: dict[str, Value] = field(default_factory=dict)
     slots: list[Var] = field(default_factory=list)
-    contents: list[Expr] = field(default_factory=list)
+    contents: list[ir.Output] = field(default_factory=list)
     kinds: list[Hashable] = field(default_factory=list)  # equal for launches that translate alike
 
     def number(self, name: str, number: Number | Complex, dtype: np.dtype[Any], weak: bool) -> Value:
@@ -87,17 +58,18 @@ class Passing:
         wide = Type.F64 if type.is_float else Type.U64 if type is Type.U64 else Type.I64
         slots = [Var(name + part, wide) for part in ((".real", ".imag") if is_complex else ("",))]
         self.slots += slots
-        self.contents += parts(number, wide)[: len(slots)]
+        given = parts(number, wide)
+        self.contents.append(ir.Output("complex", given) if is_complex else number_output(given[0]))
         self.kinds.append((type, weak, is_complex))
         held = [cast(slot, type) for slot in slots]
         return Complex(held[0], held[1], weak) if is_complex else Number(held[0], weak)
 
     def array(self, name: str, given: View) -> View:
         layout, aligned = views.layout(given), given.array.aligned
-        view, slots = views.parameter(name, given.dtype, len(given.axes), layout, aligned, given.origins)
+        view, slots = views.parameter(name, given.dtype, len(given.axes), layout, aligned, given.buffers)
         self.slots += slots
-        self.contents += views.slots_of(given)[: len(slots)]
-        self.kinds.append((given.dtype, len(given.axes), layout, aligned, given.origins))
+        self.contents.append(views.as_output(given))
+        self.kinds.append((given.dtype, len(given.axes), layout, aligned, given.buffers))
         return view
 
 
@@ -109,25 +81,27 @@ def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value]
         passing.arguments[name] = _passed(tx, passing, target, name, value, target.definition.annotations.get(name))
 
     key = (target, tx.location, *passing.kinds)
+    wholes = tx.captures.inputs.wholes
     if key not in tx.launches:
-        tx.launches[key] = _translated(tx, target, passing)
-    made = tx.launches[key]
-    if tx.loop_depth and made.allocates and made.returns_arrays:
+        program = tx.translate_callee(target, passing.arguments)
+        # It takes all the slots of each captured value that it reads, as the launcher would pack them.
+        used = dict.fromkeys(wholes[var] for var in reads(program.body) if var in wholes)
+        slots = (var for whole in used for var in wholes if wholes[var] is whole)
+        tx.launches[key] = replace(program, inputs=(*passing.slots, *slots))
+    program = tx.launches[key]
+    if tx.loop_depth and returns_arrays(program) and effects_of(program.body).allocates:
         raise tx.error(
             f"{target.name!r} both allocates and returns an array, and a batch cannot free one from each turn of a "
             "loop; allocate once, before the batch, and pass the array in"
         )
-    for origin, location in made.written.items():
-        tx.written.setdefault(origin, location)
 
-    captured = made.program.inputs[len(passing.slots) :]
-    status = Var("status", Type.I64)
-    results = [[Var("result", slot.type) for slot in result.slots] for result in made.program.results]
+    captured = dict.fromkeys(wholes[var] for var in program.inputs[len(passing.slots) :])
+    which = Var("status", Type.I64)
+    results = tuple(tuple(Var("result", slot.type) for slot in result.slots) for result in program.results)
     tx.emit(ir.Assign(tx.launched, apply("add", tx.launched, 1)))
-    context = ir.Output("tuple", (*passing.contents, *captured, tx.launched))
-    tx.emit(ir.Call((status, *(var for result in results for var in result)), made, context, None))
-    values = [_result(output, iter(slots)) for output, slots in zip(made.program.results, results, strict=True)]
-    return snapshot(tx, _chosen_by(tx, status, values))
+    tx.emit(ir.Launch(program, (*passing.contents, *captured), which, results, tx.launched, tx.location))
+    values = [_result(output, iter(slots)) for output, slots in zip(program.results, results, strict=True)]
+    return snapshot(tx, _chosen_by(tx, which, values))
 
 
 def _bound(tx: Translator, target: Launchable, args: list[Value], keywords: dict[str, Value]) -> dict[str, Value]:
@@ -218,22 +192,6 @@ def _in_range(tx: Translator, parameter: str, value: Value, held: Type) -> Numbe
     return number
 
 
-def _translated(tx: Translator, target: Launchable, passing: Passing) -> Launch:
-    program, written = tx.translate_callee(target, passing.arguments)
-    # All the slots of each captured value that it reads, as the launcher would pack them.
-    captures = tx.captures
-    paths = {reference.path for reference in captures.references.values()}
-
-    def path_of(var: Var) -> str:
-        return var.name if var.name in paths else var.name.rpartition(".")[0]
-
-    inputs = set(captures.inputs)
-    used = dict.fromkeys(path_of(var) for var in reads(program.body) if var in inputs)
-    captured = [var for path in used for var in captures.inputs if path_of(var) == path]
-    program = replace(program, inputs=(*passing.slots, *captured))
-    return Launch(target, program, tx.location, written)
-
-
 def _result(output: ir.Output, slots: Iterator[Var]) -> Value:
     """What Python would be given."""
     match output.kind:
@@ -253,7 +211,7 @@ def _result(output: ir.Output, slots: Iterator[Var]) -> Value:
             owner, data, *geometry = (next(slots) for _ in output.slots)
             extents = tuple(geometry[: output.ndim])
             strides = views.known_strides(output.layout, extents, tuple(geometry[output.ndim :]), output.detail)
-            return views.whole("result", output.detail, owner, data, extents, strides, output.aligned, output.origins)
+            return views.whole("result", output.detail, owner, data, extents, strides, output.aligned, output.buffers)
     return Number(cast(next(slots), Type.BOOL) if output.kind == "bool" else next(slots), weak=True)
 
 

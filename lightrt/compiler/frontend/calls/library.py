@@ -15,18 +15,10 @@ from lightrt.compiler.frontend.arrays import allocation, iterables
 from lightrt.compiler.frontend.arrays.outputs import site_showing
 from lightrt.compiler.frontend.calls import constructors, mathematics
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.conversions import (
-    convert,
-    dtype_named_by,
-    from_truth,
-    is_scalar,
-    known_value,
-    parts,
-    real,
-    scalar,
-    snapshot,
-    truth,
-)
+from lightrt.compiler.frontend.core.constants import dtype_named_by, known_value
+from lightrt.compiler.frontend.core.conversions import convert, truth
+from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar, parts, real, scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import (
     NONE,
@@ -108,7 +100,7 @@ def _python_number(kind: type, tx: Translator, value: Value = _ZERO, /) -> Value
         except (ValueError, OverflowError, TypeError):
             pass  # the conversion below says so, at the right time
     dtype, _ = tx.dialect.dtype_meant_by(kind)
-    if tx.dialect.is_taichi:
+    if tx.rules.numbers.fixed_width:
         return convert(tx, value, dtype)
     if kind is int and is_scalar(value) and scalar(tx, value).type is ir.Type.U64:
         return Number(real(tx, value).expr, weak=True)  # Python's int holds it

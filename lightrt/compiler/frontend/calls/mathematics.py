@@ -13,22 +13,13 @@ import numpy as np
 
 from lightrt.compiler.frontend.arrays.attributes import conjugate, get_attribute
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.conversions import (
-    Scalar,
-    convert,
-    float_to_integer,
-    inexact_type,
-    integer,
-    known_value,
-    parts,
-    promoted,
-    real,
-    scalar,
-    snapshot,
-    truth,
-)
+from lightrt.compiler.frontend.core.constants import known_value
+from lightrt.compiler.frontend.core.conversions import convert, float_to_integer, truth
+from lightrt.compiler.frontend.core.promotion import inexact_type, promoted
+from lightrt.compiler.frontend.core.scalars import integer, parts, real, scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import NONE, Complex, Number, Static, Tuple, Value
+from lightrt.compiler.frontend.model.values import NONE, Complex, Number, Scalar, Static, Tuple, Value
 from lightrt.compiler.frontend.numbers import prelude, python_numbers
 from lightrt.compiler.frontend.numbers.arithmetic import binary, compare, complex_function, unary
 from lightrt.compiler.ir import Expr, Type

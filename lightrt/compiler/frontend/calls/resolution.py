@@ -18,7 +18,10 @@ from lightrt.compiler.frontend.arrays.targets import Place, attribute_of, place_
 from lightrt.compiler.frontend.arrays.updates import update, updated
 from lightrt.compiler.frontend.calls import comprehensions, constructors, foreign_calls, launches, library
 from lightrt.compiler.frontend.calls.inlining import inline_helper
-from lightrt.compiler.frontend.core.conversions import convert, known_value, snapshot
+from lightrt.compiler.frontend.core.constants import known_value
+from lightrt.compiler.frontend.core.conversions import convert
+from lightrt.compiler.frontend.core.merges import Retranslate
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import (
@@ -84,7 +87,7 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
     owner = place_of(tx, node.value)
     value = owner.value
     if isinstance(value, Struct) and node.attr in value.form.methods:
-        receiver = _by_reference_argument(tx, node.value, owner) if tx.dialect.is_taichi else loaded(tx, value)
+        receiver = _by_reference_argument(tx, node.value, owner) if tx.rules.by_reference else loaded(tx, value)
         return Static(value.form.methods[node.attr]), [receiver]
     if isinstance(value, Tensor | InMemory) and node.attr == "fill":
         return Routine(functools.partial(_fill, tx, owner)), []
@@ -100,7 +103,7 @@ def _fill(tx: Translator, place: Place, args: list[Value], keywords: dict[str, V
 
 def _by_reference(tx: Translator, callee: Value) -> set[int | str]:
     """The positions and the names of a helper's templates, which in Taichi's dialect it may assign to."""
-    if not (tx.dialect.is_taichi and isinstance(callee, Static)):
+    if not (tx.rules.by_reference and isinstance(callee, Static)):
         return set()
     function = getattr(callee.value, "__func__", callee.value)
     if not (isinstance(function, FunctionType) and (definition := definition_of(function))):
@@ -118,7 +121,7 @@ def _by_reference_argument(tx: Translator, node: ast.expr, place: Place) -> Valu
     def write_back(value: Value) -> None:
         if root not in tx.merge_slots.changed_by_helpers:
             tx.merge_slots.changed_by_helpers.add(root)
-            raise tx.error(f"{root.id!r} needs a slot")  # never seen: the function is translated again
+            raise Retranslate  # so that the local has a merge slot wherever paths meet
         place.put(value)
 
     return ByReference(place.value, write_back)
@@ -141,7 +144,7 @@ def _special_form(tx: Translator, callee: Static, node: ast.Call) -> Value | Non
                 return call(
                     tx, callee, [], dict(zip(map(str, names), evaluate_all(tx, members), strict=True)), "Struct"
                 )
-        case [ast.GeneratorExp() | ast.ListComp() as comprehension], [] if not (tx.is_static or tx.dialect.is_taichi):
+        case [ast.GeneratorExp() | ast.ListComp() as comprehension], [] if not (tx.is_static or tx.rules.static_lists):
             if comprehensions.is_consumer(function):
                 return comprehensions.consume(tx, known_value(tx, callee), comprehension)
     return None

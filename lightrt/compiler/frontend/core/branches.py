@@ -4,13 +4,13 @@ import ast
 from collections.abc import Callable
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.core.conversions import real
-from lightrt.compiler.frontend.core.emitter import Arm
 from lightrt.compiler.frontend.core.merges import assign_at_once, assignments, storage_for, widened
+from lightrt.compiler.frontend.core.scalars import real
 from lightrt.compiler.frontend.core.scope import Bindings
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import Number, Value
 from lightrt.compiler.ir import Expr, Type
+from lightrt.compiler.ir.builder import Arm
 from lightrt.compiler.ir.operations import cast, select
 
 _NO_ASSIGNMENTS = ast.Pass()

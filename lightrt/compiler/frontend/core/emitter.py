@@ -1,40 +1,25 @@
-"""Collects the statements of the program being built, and the sites at which it can fail."""
+"""The builder as the front end uses it: it knows the user's line, makes sites that raise, and limits its work."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any
 
 from lightrt import _native
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.intervals import Intervals
 from lightrt.compiler.errors import CompileError, Location, PastLimit
-from lightrt.compiler.ir import Expr, Stmt, Type, Var
+from lightrt.compiler.ir import Expr, Stmt
+from lightrt.compiler.ir.builder import Builder
 from lightrt.compiler.ir.operations import TRUE
+from lightrt.compiler.ir.outputs import numbers_output
 from lightrt.compiler.limits import MOST_STEPS
 
 
-class Diverged(Exception):
-    """Control cannot reach the code that follows, so translation skips to the end of the enclosing arm."""
-
-
-@dataclass
-class Arm:
-    statements: list[Stmt] = field(default_factory=list)
-    falls_through: bool = True
-
-    @property
-    def body(self) -> ir.Body:
-        return tuple(self.statements)
-
-
-class Emitter:
+class Emitter(Builder):
     def __init__(self, location: Location) -> None:
+        super().__init__()
         self.location = location
-        self.arm = Arm()
         self.sites: list[ir.Site] = []
-        self._definitions: dict[Var, Expr] = {}
-        self.intervals = Intervals(self._definitions)
+        self.intervals = Intervals(self.definitions)
         self._effort = 0
 
     def error(self, message: str) -> CompileError:
@@ -48,32 +33,7 @@ class Emitter:
 
     def emit(self, *statements: Stmt) -> None:
         self.count_effort()
-        self.arm.statements += statements
-
-    def leave(self, stmt: ir.Exit | ir.Fail | ir.Return) -> NoReturn:
-        self.emit(stmt)
-        raise Diverged
-
-    def let(self, expr: Expr, name: str = "t") -> Expr:
-        """The present value of `expr`, in a form that is cheap to repeat and that no assignment changes."""
-        if isinstance(expr, ir.Const) or (isinstance(expr, Var) and not expr.mutable):
-            return expr
-        var = Var(name, expr.type)
-        self._definitions[var] = expr
-        self.emit(ir.Assign(var, expr))
-        return var
-
-    @contextmanager
-    def nested(self, arm: Arm | None = None) -> Iterator[Arm]:
-        """Collect statements apart: in a new arm, or at the end of an earlier one."""
-        outer, self.arm = self.arm, arm or Arm()
-        try:
-            yield self.arm
-        except Diverged as diverged:
-            diverged.__traceback__ = None  # a cycle through these frames would keep the caller's arguments alive
-            self.arm.falls_through = False
-        finally:
-            self.arm = outer
+        super().emit(*statements)
 
     def site(self, purpose: str, output: ir.Output, handler: Callable[[Any], None]) -> ir.Site:
         self.require_room(output)
@@ -105,17 +65,3 @@ class Emitter:
 
 def located(kind: type[Exception], message: str, location: Location) -> Exception:
     return kind(f"{message}, in kernel {location.kernel!r}\n{location}")
-
-
-def tuple_output(items: tuple[ir.Output, ...]) -> ir.Output:
-    return ir.Output("tuple", tuple(slot for item in items for slot in item.slots), items)
-
-
-def numbers_output(*numbers: Expr) -> ir.Output:
-    """Each of them 64 bits wide."""
-    return tuple_output(
-        tuple(
-            ir.Output("float" if each.type.is_float else "uint" if each.type is Type.U64 else "int", (each,))
-            for each in numbers
-        )
-    )

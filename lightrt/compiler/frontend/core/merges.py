@@ -1,7 +1,7 @@
-"""Where paths meet, a value that differs between them lives in mutable variables: its merge slot.
+"""Merge slots, which stand for phi nodes: where paths meet, a value that differs between them is in mutable variables.
 
-A merge slot has the widest type stored in it. That may come to light only after the merge slot has been read, further
-down a loop, so the function is translated again with the types learnt until none widens.
+A slot has the widest type stored in it. That may come to light only after the slot has been read, further down a
+loop, so the function is translated again with the types learnt, until none widens.
 """
 
 import ast
@@ -10,17 +10,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.core.conversions import (
-    Scalar,
-    all_weak,
-    as_type,
-    common_type,
-    is_natural,
-    is_scalar,
-    items_of,
-    parts,
-    scalar,
-)
+from lightrt.compiler.frontend.core.constants import items_of
+from lightrt.compiler.frontend.core.promotion import as_type, common_type
+from lightrt.compiler.frontend.core.scalars import all_weak, is_natural, is_scalar, parts, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import (
@@ -28,6 +20,7 @@ from lightrt.compiler.frontend.model.values import (
     Composite,
     Conflict,
     Number,
+    Scalar,
     Static,
     Tuple,
     Value,
@@ -49,7 +42,7 @@ def storage_for(tx: Translator, name: str, value: Value, wide: bool = False) -> 
             return Complex(Var(name, type, True), Var(name, type, True), number.weak)
         return Number(Var(name, type, True), number.weak, number.natural)
     if isinstance(value, View):
-        return _array_storage(name, value, views.layout(value), value.array.aligned, value.origins)
+        return _array_storage(name, value, views.layout(value), value.array.aligned, value.buffers)
     if isinstance(value, Tuple | Composite):
         return replace(value, items=tuple(storage_for(tx, name, item, wide) for item in value.items))
     if isinstance(value, Static | Conflict):
@@ -122,18 +115,18 @@ def _same_kind(a: Scalar, b: Scalar) -> bool:
     return (type(a), a.type, a.weak) == (type(b), b.type, b.weak)
 
 
-def _array_storage(name: str, like: View, layout: ir.Layout, aligned: bool, origins: frozenset[int]) -> View:
-    return views.parameter(name, like.dtype, len(like.axes), layout, aligned, origins, mutable=True)[0]
+def _array_storage(name: str, like: View, layout: ir.Layout, aligned: bool, buffers: frozenset[ir.Buffer]) -> View:
+    return views.parameter(name, like.dtype, len(like.axes), layout, aligned, buffers, mutable=True)[0]
 
 
 def _wider_view(name: str, storage: View, value: View) -> Value:
     held, layouts = views.layout(storage), {views.layout(storage), views.layout(value)}
     with_dense_rows = layouts <= {ir.Layout.C, ir.Layout.DENSE_ROWS}
     layout = held if len(layouts) == 1 else ir.Layout.DENSE_ROWS if with_dense_rows else ir.Layout.STRIDED
-    aligned, origins = storage.array.aligned and value.array.aligned, storage.origins | value.origins
-    if (layout, aligned, origins) == (held, storage.array.aligned, storage.origins):
+    aligned, buffers = storage.array.aligned and value.array.aligned, storage.buffers | value.buffers
+    if (layout, aligned, buffers) == (held, storage.array.aligned, storage.buffers):
         return storage
-    return _array_storage(name, storage, layout, aligned, origins)
+    return _array_storage(name, storage, layout, aligned, buffers)
 
 
 def assignments(tx: Translator, storage: Value, value: Value) -> list[tuple[Var, Expr]]:
@@ -194,6 +187,10 @@ class MergeSlot:
         return self.storage
 
 
+class Retranslate(Exception):
+    """The translation has learnt something that it needed earlier, and has noted it in its MergeSlots."""
+
+
 class MergeSlots:
     """Every merge slot of a kernel, kept from one translation to the next."""
 
@@ -201,6 +198,10 @@ class MergeSlots:
         self._slots: dict[Hashable, MergeSlot] = {}
         self.changed_by_helpers: set[ast.Name] = set()  # locals passed by reference, which no syntax shows to change
         self._known_changes = 0
+        self._buffers: dict[Hashable, ir.Buffer] = {}
+
+    def buffer_at(self, place: Hashable) -> ir.Buffer:
+        return self._buffers.setdefault(place, ir.Buffer(object()))
 
     def at(self, place: Hashable, name: str) -> MergeSlot:
         if (place, name) not in self._slots:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Annotation, Definition
 from lightrt.compiler.errors import Location
-from lightrt.compiler.frontend.core.conversions import snapshot, with_default_type
-from lightrt.compiler.frontend.core.emitter import Diverged
 from lightrt.compiler.frontend.core.merges import MergeSlot, assign_at_once
+from lightrt.compiler.frontend.core.promotion import with_default_type
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import (
@@ -25,6 +25,7 @@ from lightrt.compiler.frontend.model.values import (
     Value,
     is_in_memory,
 )
+from lightrt.compiler.ir.builder import Diverged
 from lightrt.compiler.ir.operations import FALSE, TRUE, apply
 from lightrt.compiler.ir.traversal import variables
 from lightrt.compiler.source import Source
@@ -73,7 +74,7 @@ class Scope:
     definition: Definition | None = None
     is_internal: bool = False  # one of the compiler's own helpers, whose lines the user is never shown
 
-    has_taichi_locals: bool = False  # each keeps its first type, and ends with the block that made it
+    has_typed_locals: bool = False  # each keeps its first type, and ends with the block that made it
 
     assigned_midway: frozenset[str] = frozenset()  # by an expression, not a statement
 
@@ -84,7 +85,7 @@ class Scope:
     next_loop_is_parallel: bool | None = None
 
     def lookup(self, tx: Translator, name: str) -> Value:
-        if name not in (self.bindings if self.has_taichi_locals else self.local_names):
+        if name not in (self.bindings if self.has_typed_locals else self.local_names):
             return self.outer(name)
         binding = self.bindings.get(name)
         if binding is None:
@@ -136,7 +137,7 @@ class Scope:
         names += (name for name in syntax.names_changed_in_part(node) if isinstance(self._held(name), Tensor | Struct))
         if tx.merge_slots.changed_by_helpers:
             names += (each.id for each in syntax.in_scope(node) if each in tx.merge_slots.changed_by_helpers)
-        if self.has_taichi_locals:
+        if self.has_typed_locals:
             names = [name for name in names if (held := self._held(name)) and not is_in_memory(held)]
         return tuple(dict.fromkeys(names))
 
@@ -147,7 +148,7 @@ class Scope:
     @contextmanager
     def block(self) -> Iterator[None]:
         """The body of a branch or a loop."""
-        outer = set(self.bindings) if self.has_taichi_locals else None
+        outer = set(self.bindings) if self.has_typed_locals else None
         try:
             yield
         finally:
@@ -161,7 +162,7 @@ class Scope:
         if value is None:
             tx.emit(ir.Assign(slot.bound, FALSE))
             return
-        if self.has_taichi_locals:
+        if self.has_typed_locals:
             value = with_default_type(tx, value)
         bound = binding.slot.bound if isinstance(binding, Merged) and not binding.certain else TRUE
         if isinstance(binding, Merged):
@@ -191,7 +192,7 @@ class Scope:
             names |= dict.fromkeys(name for name in first | path if first.get(name) is not path.get(name))
         self.bindings = dict(first)
         for name in names:
-            if self.has_taichi_locals and name not in self.merge_slots:
+            if self.has_typed_locals and name not in self.merge_slots:
                 self.bindings.pop(name, None)  # it belongs to a block that a jump has left
                 continue
             certain = all(name in path and getattr(path[name], "certain", True) for path in paths)

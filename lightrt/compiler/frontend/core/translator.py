@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from collections.abc import Sequence as PySequence
 from contextlib import contextmanager
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, Unpack
 
 from lightrt.compiler import ir
-from lightrt.compiler.definition import Dialect, Launchable
+from lightrt.compiler.definition import Launchable
+from lightrt.compiler.dialect import Dialect, Rules
 from lightrt.compiler.errors import ArgumentMisuse, CompileError, Location, Unsupported
 from lightrt.compiler.foreign import ForeignCompiler
 from lightrt.compiler.frontend.core.emitter import Emitter
@@ -21,7 +23,6 @@ from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.source import Source
 
 if TYPE_CHECKING:
-    from lightrt.compiler.frontend.calls.launches import Launch
     from lightrt.compiler.frontend.core.merges import MergeSlots
     from lightrt.compiler.frontend.core.randomness import Stream
     from lightrt.compiler.frontend.core.scope import Scope
@@ -33,6 +34,20 @@ _NOT_IN_A_BATCH = {
     ir.Update: "writing an array's element",
     ir.Allocate: "allocating an array",
 }
+
+
+class Settings(TypedDict, total=False):
+    """The members of a Translator that hold for one stretch of the source, and are then put back."""
+
+    scope: Scope
+    stream: Stream
+    location: Location
+    rules: Rules
+    loop_depth: int
+    is_conditional: bool
+    is_static: bool
+    active: tuple[ast.AST, ...]
+    trail: tuple[Hashable, ...]
 
 
 class Translator(Emitter, ABC):
@@ -49,22 +64,23 @@ class Translator(Emitter, ABC):
     ) -> None:
         super().__init__(location)
         self.dialect = dialect
+        self.rules = dialect.rules  # in force here: the compiler's own helpers have a kernel's in every dialect
         self.float_type = part_type(dialect.default_fp)
         self.captures = captures
         self.merge_slots = merge_slots
         self.foreign = foreign
         self.results: list[ir.Output] = []
-        self.written: dict[int, Location] = {}  # the launch's values that the kernel stores into
+        self.written: dict[ir.Buffer, Location] = {}  # where each was first stored into
         self.warnings: list[tuple[str, Location]] = []
         self.loop_depth = 0  # of run-time loops
         self.is_conditional = False  # inside an `if` that is not marked static
         self.is_static = False  # inside static(...)
         self.active: tuple[ast.AST, ...] = ()  # the helpers being inlined
         self.trail: tuple[Hashable, ...] = ()  # the calls and unrolled iterations that lead here
-        self.is_callee = False  # of a batch, so its result must come in slots
+        self._allocations: Counter[Hashable] = Counter()
 
         # In a batch:
-        self.launches: dict[Hashable, Launch] = {}
+        self.launches: dict[Hashable, ir.Program] = {}  # by callee, line and kinds of argument
         self.launched = ir.Var("launched", ir.Type.I64, mutable=True)  # so far, to say which one failed
 
     # The ways back into the recursion, which keep the modules that use them from importing each other.
@@ -87,13 +103,11 @@ class Translator(Emitter, ABC):
         """The same nodes at every translation."""
 
     @abstractmethod
-    def translate_callee(
-        self, callee: Launchable, arguments: dict[str, Value]
-    ) -> tuple[ir.Program, Mapping[int, Location]]:
-        """A program that shares this one's captures, and what it writes."""
+    def translate_callee(self, callee: Launchable, arguments: dict[str, Value]) -> ir.Program:
+        """A program that shares this one's captures. What it writes counts as written by this one."""
 
     @contextmanager
-    def setting(self, **fields: object) -> Iterator[None]:
+    def setting(self, **fields: Unpack[Settings]) -> Iterator[None]:
         previous = {name: getattr(self, name) for name in fields}
         vars(self).update(fields)
         try:
@@ -102,10 +116,9 @@ class Translator(Emitter, ABC):
             vars(self).update(previous)
 
     def unsupported(self, what: str) -> CompileError:
-        if self.dialect.is_taichi and not self.dialect.is_batch:
-            return self.error(f"{what} is not part of the kernel language")
         if not self.dialect.is_batch:
-            return Unsupported(f"{what} is not part of the kernel language", self.location)
+            kind = CompileError if self.rules.never_numba else Unsupported
+            return kind(f"{what} is not part of the kernel language", self.location)
         return self.error(
             f"{what} cannot be part of a batch, which holds only launches, arithmetic on scalars and control flow. "
             "Do it in a kernel, or outside the batch"
@@ -124,8 +137,14 @@ class Translator(Emitter, ABC):
         self.leave(ir.Return(len(self.results) - 1, output))
 
     def mark_written(self, view: View) -> None:
-        for origin in view.origins:
-            self.written.setdefault(origin, self.location)
+        for buffer in view.buffers:
+            self.written.setdefault(buffer, self.location)
+
+    def new_buffer(self) -> ir.Buffer:
+        """It is named by where it is made, so each translation of the function gives a merge slot the same ones."""
+        where = (self.trail, self.location)
+        self._allocations[where] += 1
+        return self.merge_slots.buffer_at((where, self._allocations[where]))
 
     def expected(self, wanted: str, got: Value) -> CompileError:
         """If an argument is what does not fit, the fault is the caller's."""

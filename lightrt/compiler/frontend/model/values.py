@@ -76,6 +76,9 @@ class Complex:
         return self.real.type
 
 
+Scalar = Number | Complex
+
+
 @dataclass(frozen=True, eq=False)
 class Tuple:
     items: tuple[Value, ...]
@@ -101,7 +104,10 @@ class View:
     starts: tuple[Expr, ...]  # one for each axis of `array`
     axes: tuple[ViewAxis, ...]
     is_complex: bool
-    origins: frozenset[int]  # the positions of the launch's values whose memory this may be
+
+    @property
+    def buffers(self) -> frozenset[ir.Buffer]:
+        return self.array.buffers
 
     @property
     def shape(self) -> tuple[Expr, ...]:

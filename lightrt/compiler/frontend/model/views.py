@@ -21,14 +21,14 @@ def whole(
     extents: tuple[Expr, ...],
     strides: tuple[Expr, ...],
     aligned: bool,
-    origins: frozenset[int],
+    buffers: frozenset[ir.Buffer],
 ) -> View:
     element, is_complex = part_type(dtype), dtype.kind == "c"
     axes = tuple(ViewAxis(axis, ONE, extent) for axis, extent in enumerate(extents))
     if is_complex:
         extents, strides = (*extents, const(2)), (*strides, const(element.bytes))
-    array = ir.Array(name, element, data, extents, strides, aligned)
-    return View(array, owner, (ZERO,) * len(extents), axes, is_complex, origins)
+    array = ir.Array(name, element, data, extents, strides, aligned, buffers)
+    return View(array, owner, (ZERO,) * len(extents), axes, is_complex)
 
 
 def dense_strides(extents: tuple[Expr, ...], itemsize: int, fortran: bool) -> tuple[Expr, ...]:
@@ -64,7 +64,7 @@ def parameter(
     ndim: int,
     layout: ir.Layout,
     aligned: bool,
-    origins: frozenset[int],
+    buffers: frozenset[ir.Buffer],
     mutable: bool = False,
 ) -> tuple[View, tuple[Var, ...]]:
     """An array made of new variables, which are its slots in a context."""
@@ -72,14 +72,14 @@ def parameter(
     extents = tuple(Var(f"{name}.shape{axis}", Type.I64, mutable) for axis in range(ndim))
     passed = () if layout.is_dense else tuple(Var(f"{name}.stride{axis}", Type.I64, mutable) for axis in range(ndim))
     strides = known_strides(layout, extents, passed, dtype)
-    return whole(name, dtype, owner, data, extents, strides, aligned, origins), (owner, data, *extents, *passed)
+    return whole(name, dtype, owner, data, extents, strides, aligned, buffers), (owner, data, *extents, *passed)
 
 
 def from_context(reference: Reference, flags: int) -> tuple[View, tuple[Var, ...], bool]:
     """The view of an array that the launcher packs, its slots, and whether it is dense."""
     array, layout, aligned = reference.value, _layout_of_flags(flags), bool(flags & _native.FLAG_ALIGNED)
-    origins = frozenset([reference.position])
-    return *parameter(reference.path, array.dtype, array.ndim, layout, aligned, origins), layout.is_dense
+    buffers = frozenset([ir.Buffer(reference.position)])
+    return *parameter(reference.path, array.dtype, array.ndim, layout, aligned, buffers), layout.is_dense
 
 
 def strides_of(view: View) -> tuple[Expr, ...]:
@@ -104,7 +104,7 @@ def from_slots(like: View, slots: tuple[Expr, ...]) -> View:
     ndim = len(like.axes)
     extents = tuple(geometry[:ndim])
     strides = known_strides(layout(like), extents, tuple(geometry[ndim:]), like.dtype)
-    return whole(like.array.name, like.dtype, owner, data, extents, strides, like.array.aligned, like.origins)
+    return whole(like.array.name, like.dtype, owner, data, extents, strides, like.array.aligned, like.buffers)
 
 
 def advance(view: View, position: int, by: Expr) -> tuple[Expr, ...]:
@@ -129,3 +129,16 @@ def layout(view: View) -> ir.Layout:
     strides = strides_of(view)
     fits = (each for each in ir.Layout if strides == known_strides(each, view.shape, strides, view.dtype))
     return next(fits)
+
+
+def as_output(view: View, writable: bool = True) -> ir.Output:
+    return ir.Output(
+        "array",
+        slots_of(view),
+        detail=view.dtype,
+        ndim=len(view.axes),
+        layout=layout(view),
+        buffers=view.buffers,
+        writable=writable,
+        aligned=view.array.aligned,
+    )

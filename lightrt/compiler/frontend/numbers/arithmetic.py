@@ -8,25 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.core.conversions import (
-    Scalar,
-    all_weak,
-    as_type,
-    common_type,
-    derivation_of,
-    from_truth,
-    inexact_type,
-    is_natural,
-    parts,
-    promoted,
-    real,
-    scalar,
-    snapshot,
-    specialized,
-    with_default_type,
-)
+from lightrt.compiler.frontend.core.constants import derivation_of, specialized
+from lightrt.compiler.frontend.core.promotion import as_type, common_type, inexact_type, promoted, with_default_type
+from lightrt.compiler.frontend.core.scalars import all_weak, from_truth, is_natural, parts, real, scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Complex, Derivation, Number, Static, Tensor, Value, describe
+from lightrt.compiler.frontend.model.values import Complex, Derivation, Number, Scalar, Static, Tensor, Value, describe
 from lightrt.compiler.frontend.numbers import prelude, python_numbers, taichi_numbers, tensors
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.operations import apply, cast, const, is_below, select
@@ -259,7 +246,7 @@ def _power(tx: Translator, a: Number, b: Number, as_written: tuple[Value, Value]
             tx.raise_if(apply("eq", a.expr, 0), ZeroDivisionError, "zero cannot be raised to a negative power")
         x = tx.let(cast(a.expr, type))
         # Up to the fourth power, multiplying is within two roundings of pow, at a fiftieth of its cost.
-        if exponent in (2, 3, 4) and not b.type.is_float and not tx.dialect.is_batch:
+        if exponent in (2, 3, 4) and not b.type.is_float and not tx.dialect.rules.numbers.raises_as_python:
             return _by_squaring(tx, x, exponent)
         return apply("pow", x, cast(b.expr, type))
     x = tx.let(cast(a.expr, promoted(tx, a)))

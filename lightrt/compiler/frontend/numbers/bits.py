@@ -3,7 +3,9 @@
 import functools
 from collections.abc import Callable
 
-from lightrt.compiler.frontend.core.conversions import dtype_named_by, real, with_default_type
+from lightrt.compiler.frontend.core.constants import dtype_named_by
+from lightrt.compiler.frontend.core.promotion import with_default_type
+from lightrt.compiler.frontend.core.scalars import real
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import Number, Value
 from lightrt.compiler.frontend.numbers import tensors

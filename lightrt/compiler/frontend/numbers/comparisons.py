@@ -2,15 +2,9 @@
 
 import ast
 
-from lightrt.compiler.frontend.core.conversions import (
-    from_truth,
-    is_scalar,
-    items_of,
-    known_value,
-    scalar,
-    specialized,
-    truth,
-)
+from lightrt.compiler.frontend.core.constants import items_of, known_value, specialized
+from lightrt.compiler.frontend.core.conversions import truth
+from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import Conflict, Static, Tensor, Value, View, describe
 from lightrt.compiler.frontend.numbers import arithmetic

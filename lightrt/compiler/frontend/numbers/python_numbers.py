@@ -2,9 +2,9 @@
 
 import math
 
-from lightrt.compiler.frontend.core.conversions import Scalar, truth
+from lightrt.compiler.frontend.core.conversions import truth
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Number
+from lightrt.compiler.frontend.model.values import Number, Scalar
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.operations import all_of, apply, cast
 
@@ -13,7 +13,7 @@ _WRAPPED = 2.0**62
 
 
 def apply_to(tx: Translator, *numbers: Scalar) -> bool:
-    return tx.dialect.is_batch and not tx.scope.is_internal and all(each.weak for each in numbers)
+    return tx.rules.numbers.raises_as_python and not tx.scope.is_internal and all(each.weak for each in numbers)
 
 
 def check_operation(tx: Translator, op: str, a: Scalar, b: Scalar, result: Scalar) -> None:

@@ -5,7 +5,8 @@ Integers are still computed by the usual 64-bit rules, and then narrowed, which 
 
 from collections.abc import Callable
 
-from lightrt.compiler.frontend.core.conversions import promoted, real, with_default_type
+from lightrt.compiler.frontend.core.promotion import promoted, with_default_type
+from lightrt.compiler.frontend.core.scalars import real
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import Complex, Number, Value
 from lightrt.compiler.ir import Const, Type
@@ -17,7 +18,7 @@ _MODULAR = ("add", "sub", "mul")
 
 def apply_to(tx: Translator, a: Number | Complex, b: Number | Complex) -> bool:
     """Arithmetic among Python's own numbers stays Python's."""
-    return tx.dialect.is_taichi and not (a.weak and b.weak) and isinstance(a, Number) and isinstance(b, Number)
+    return tx.rules.numbers.fixed_width and not (a.weak and b.weak) and isinstance(a, Number) and isinstance(b, Number)
 
 
 def binary(

@@ -3,16 +3,10 @@
 import math
 from collections.abc import Callable, Iterable
 
-from lightrt.compiler.frontend.core.conversions import (
-    all_weak,
-    as_type,
-    is_scalar,
-    items_of,
-    promoted,
-    real,
-    snapshot,
-    with_default_type,
-)
+from lightrt.compiler.frontend.core.constants import items_of
+from lightrt.compiler.frontend.core.promotion import as_type, promoted, with_default_type
+from lightrt.compiler.frontend.core.scalars import all_weak, is_scalar, real
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import Number, Static, Tensor, Value, describe, describe_shape
 from lightrt.language.elements import MOST_COMPONENTS, TOO_MANY_COMPONENTS
@@ -35,7 +29,7 @@ def tensor(tx: Translator, shape: tuple[int, ...], components: Iterable[Value]) 
             return item
         if weak and isinstance(item, Static):
             return Static(float(item.value) if type.is_float else int(item.value))
-        typed = number if weak or not tx.dialect.is_taichi else real(tx, with_default_type(tx, item))
+        typed = number if weak or not tx.rules.numbers.fixed_width else real(tx, with_default_type(tx, item))
         return typed if (typed.type, typed.weak) == (type, weak) else Number(as_type(tx, typed, type), weak)
 
     return Tensor(tuple(map(unified, items, numbers)), shape)

@@ -1,4 +1,4 @@
-"""Routes on which numba compiles the whole function, and lightrt only launches it.
+"""The route of a function that holds what the kernel language lacks: numba compiles it whole.
 
 numba freezes what a function captures. So before a plain function is handed over, each captured name and
 attribute is replaced: arrays and changing numbers by a hidden argument, helpers by versions treated alike,
@@ -16,40 +16,40 @@ from lightrt.compiler.errors import CompileError, ForeignCompileError, Location
 from lightrt.compiler.foreign import is_foreign
 from lightrt.compiler.frontend.calls import foreign_calls, library
 from lightrt.compiler.frontend.calls.inlining import surroundings
-from lightrt.compiler.frontend.core.conversions import is_scalar, items_of, known_value
+from lightrt.compiler.frontend.core.constants import items_of, known_value
+from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import Composite, Static, Tuple, Value, View, describe
-from lightrt.compiler.frontend.routes.request import Request, Route
+from lightrt.compiler.frontend.routes.request import Request
+from lightrt.compiler.frontend.routes.route import Route
 
 _HIDDEN, _APART = "_lightrt_captured", "_lightrt_apart"
 
 
-def adopted(dispatcher: Any) -> Route:
-    """For a function that its author gave to numba, with numba's options and meaning."""
-    return lambda tx, request, arguments: foreign_calls.return_call(tx, dispatcher, list(arguments.values()))
+class NumbaRoute(Route):
+    name = "numba"
 
+    def __init__(self, chosen_by: CompileError) -> None:
+        self.reason = chosen_by._brief
+        self._chosen_by = chosen_by
 
-def numpy_style(chosen_by: CompileError) -> Route:
-    """For a function that holds something that the kernel language lacks."""
-
-    def route(tx: Translator, request: Request, arguments: dict[str, Value]) -> None:
-        lifter = _Lifter(tx, chosen_by)
+    def translate(self, tx: Translator, request: Request, arguments: dict[str, Value]) -> None:
+        lifter = _Lifter(tx, self._chosen_by)
         for name, value in arguments.items():
             if isinstance(value, Composite):
                 raise lifter.mixed(f"parameter {name!r}, {describe(value)},", tx.location)
         known = {name: value for name, value in arguments.items() if not _is_data(value)}
-        lifted = lifter.lift(Static(request.function), known, arguments)
+        lifted = lifter.lift(Static(request.subject.function), known, arguments)
         passed = [lifter.as_data(value) for name, value in arguments.items() if name not in lifted.known]
+        hidden: list[Value] = [Tuple(tuple(lifter.hidden))] * lifted.captures
         try:
-            foreign_calls.return_call(tx, lifted.jitted, [Tuple(tuple(lifter.hidden))] * lifted.captures + passed)
+            foreign_calls.return_call(tx, lifted.jitted, hidden + passed, request.in_batch)
         except ForeignCompileError as error:
-            error.add_note(f"numba was asked to because {chosen_by}")
+            error.add_note(f"numba was asked to because {self._chosen_by}")
             raise
         finally:
             lifter.refuse_loops_over_arrays()
-
-    return route
 
 
 def _is_lightrts_own(value: object) -> bool:
@@ -115,7 +115,7 @@ class _Lifter:
                 for name in ("__defaults__", "__kwdefaults__")
             )
         dialect = self.tx.dialect
-        lifted.jitted = self.tx.foreign.jit(plain, dialect.check_bounds, dialect.fast_math)
+        lifted.jitted = self.tx.foreign.jit(plain, dialect.check_bounds, dialect.build.fast_math)
         for namespace, name in lifted.waiting:
             namespace[name] = lifted.jitted
         return lifted

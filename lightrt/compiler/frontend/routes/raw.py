@@ -1,57 +1,70 @@
 """The route of an adopted cupy.RawKernel: host code that lays its arguments out as cupy would, and launches it."""
 
-from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.core.conversions import is_scalar, items_of, scalar
+from lightrt.compiler.errors import ArgumentMisuse, CompileError, Unsupported
+from lightrt.compiler.frontend.core.constants import items_of
+from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.guards.objects import describe_value
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import Complex, FieldView, Number, Static, Value, View, describe
-from lightrt.compiler.frontend.routes.request import Request, Route
+from lightrt.compiler.frontend.routes.request import Request
+from lightrt.compiler.frontend.routes.route import Route, SlowPath
 from lightrt.compiler.ir import Expr, Type
-from lightrt.compiler.ir.operations import ONE, ZERO, apply, cast, const
+from lightrt.compiler.ir.dtypes import is_supported
+from lightrt.compiler.ir.operations import ONE, ZERO, apply, cast
+from lightrt.language.storage import is_cupy
 
 _AXES = 3
 
 
-@dataclass(frozen=True)
-class Given:
-    """What one parameter of the device function is given."""
+class RawKernelRoute(Route):
+    name, reason = "cupy", "it is a RawKernel"
+    follows_annotations = False
 
-    description: str
-    sizes: tuple[int, ...]  # in bytes, of the parameters that would read it rightly
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
 
+    def check(self, request: Request) -> None:
+        args = request.arguments.get("args")
+        for position, item in enumerate(args) if isinstance(args, tuple | list) else ():
+            if _only_cupy_passes(item):
+                raise self._slow_path(f"args[{position}] is {describe_value(item)}")
 
-@dataclass(frozen=True, eq=False)
-class RawLaunch:
-    """The function of an ir.Call, whose arguments are those of issue_raw in native/cuda_queue.h."""
-
-    kernel: Any
-    given: tuple[Given, ...]
-
-    def __str__(self) -> str:
-        return f"launch {self.kernel.name}"
-
-
-def adopted(kernel: Any) -> Route:
-    def route(tx: Translator, request: Request, arguments: dict[str, Value]) -> None:
-        if kernel.enable_cooperative_groups:
+    def translate(self, tx: Translator, request: Request, arguments: dict[str, Value]) -> None:
+        if self._kernel.enable_cooperative_groups:
             raise tx.unsupported("a cooperative launch")
-        shape = [*_extents(tx, "grid", arguments["grid"]), *_extents(tx, "block", arguments["block"])]
-        shape.append(_count(tx, "shared_mem", arguments["shared_mem"]))
+        grid, block = (_extents(tx, name, arguments[name]) for name in ("grid", "block"))
+        geometry = (*grid, *block, _count(tx, "shared_mem", arguments["shared_mem"]))
         items = items_of(tx, arguments["args"])
         if items is None:
             raise tx.misuse(f"parameter 'args' expects a tuple, but got {describe(arguments['args'])}")
         if not any(isinstance(item, View | FieldView) for item in items):
             raise tx.unsupported("a launch with no array to say which GPU it is for")
-        parameters = [_parameter(tx, f"args[{position}]", item) for position, item in enumerate(items)]
-        cells = (slot for _, slots in parameters for slot in slots)
-        launch = RawLaunch(kernel, tuple(given for given, _ in parameters))
-        tx.emit(ir.Call((), launch, ir.Output("tuple", (*shape, const(len(items)), *cells)), None))
+        passed = tuple(_argument(tx, f"args[{position}]", item) for position, item in enumerate(items))
+        tx.emit(ir.RawLaunch(self._kernel, geometry, passed, frozenset(tx.written)))
         tx.return_(ir.Output("constant"))
 
-    return route
+    def fall_back(self, error: CompileError, request: Request) -> BaseException:
+        if isinstance(error, ArgumentMisuse) and not request.in_batch:
+            return TypeError(f"{request.subject.name}: {error._message}")
+        return self._slow_path(error._message) if isinstance(error, Unsupported) else error
+
+    def _slow_path(self, reason: str) -> SlowPath:
+        kernel = self._kernel
+        return SlowPath(reason, "cupy", lambda grid, block, args, shared: kernel(grid, block, args, shared_mem=shared))
+
+
+def _only_cupy_passes(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return bool(item.size == 1)  # a struct, by value
+    if isinstance(item, np.generic) or is_cupy(type(item)):
+        return not is_supported(item.dtype)
+    return type(item).__module__.partition(".")[0] == "cupy"  # a pointer, a texture or a surface
 
 
 def _count(tx: Translator, name: str, value: Value) -> Expr:
@@ -72,25 +85,24 @@ def _extents(tx: Translator, name: str, value: Value) -> list[Expr]:
     return extents + [ONE] * (_AXES - len(extents))
 
 
-def _parameter(tx: Translator, name: str, value: Value) -> tuple[Given, tuple[Expr, Expr]]:
-    """Each has two slots, which hold its bytes as the device expects them."""
+def _argument(tx: Translator, name: str, value: Value) -> ir.RawArgument:
     if isinstance(value, FieldView) and len(value.items) == 1:
         value = value.items[0]
     if isinstance(value, View):
         tx.mark_written(value)  # for all that is known of the function
-        return Given("an array", (8,)), (views.address_of(value), ZERO)
+        return ir.RawArgument("an array", (8,), (views.address_of(value), ZERO))
     if isinstance(value, Static) and value.value is None:
-        return Given("None", (8,)), (ZERO, ZERO)
+        return ir.RawArgument("None", (8,), (ZERO, ZERO))
     if not is_scalar(value):
         raise tx.misuse(f"{name} must be an array on a GPU, a number or None, but is {describe(value)}")
     number = scalar(tx, value)
     if isinstance(number, Complex):
         real, imag = _bits(number.real), _bits(number.imag)
         slots = (real, imag) if number.type is Type.F64 else (apply("or", real, apply("shl", imag, 32)), ZERO)
-        return Given(f"a complex{2 * number.type.bits}", (2 * number.type.bytes,)), slots
+        return ir.RawArgument(f"a complex{2 * number.type.bits}", (2 * number.type.bytes,), slots)
     if number.type.is_float:
-        return Given(f"a float{number.type.bits}", (number.type.bytes,)), (_bits(number.expr), ZERO)
-    return Given("an integer", (1, 2, 4, 8)), (cast(number.expr, Type.I64), ZERO)
+        return ir.RawArgument(f"a float{number.type.bits}", (number.type.bytes,), (_bits(number.expr), ZERO))
+    return ir.RawArgument("an integer", (1, 2, 4, 8), (cast(number.expr, Type.I64), ZERO))
 
 
 def _bits(number: Expr) -> Expr:

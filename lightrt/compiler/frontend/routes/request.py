@@ -1,35 +1,34 @@
 """What the front end is asked to translate."""
 
+import contextlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from types import FunctionType
 from typing import Any
 
-from lightrt.compiler.definition import Definition, Dialect
+from lightrt.compiler.definition import Launchable
 from lightrt.compiler.foreign import ForeignCompiler
-from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.captures import Captures
 from lightrt.compiler.frontend.guards.compound_captures import CompoundCaptures
-from lightrt.compiler.frontend.model.values import Reference, Value
+from lightrt.compiler.frontend.guards.objects import UnusableObject, borrow
+from lightrt.compiler.frontend.model.values import Reference
 from lightrt.compiler.ir import Type
 from lightrt.language import types
-from lightrt.language.storage import ArrayImporter
+from lightrt.language.storage import ArrayImporter, gpu_of, unwrapped
 
 
 @dataclass(frozen=True)
 class Request:
-    function: FunctionType
-    definition: Definition
-    dialect: Dialect
+    subject: Launchable
     arguments: Mapping[str, Any]  # by parameter, in order, each of a kind that its annotation accepts
     changed: Collection[str]  # the paths of captured numbers that have not stayed constant
     foreign: ForeignCompiler
     importer_of: Callable[[object], ArrayImporter | None]
+    in_batch: bool = False  # a batch launches it, so its arguments are values of that batch, and none is listed here
 
     def references(self) -> list[Reference]:
         def is_template(name: str) -> bool:
-            is_receiver = self.dialect.is_taichi and name == "self"
-            return is_receiver or isinstance(self.definition.annotations.get(name), types.template)
+            is_receiver = self.subject.dialect.rules.static_self and name == "self"
+            return is_receiver or isinstance(self.subject.definition.annotations.get(name), types.template)
 
         return [
             Reference(position, name, value, name, is_template(name))
@@ -51,6 +50,9 @@ class Request:
 
         return CompoundCaptures(len(self.arguments), is_changing, self.importer_of)
 
-
-#: Emits the body of a program, given its arguments by name. It ends by returning.
-Route = Callable[[Translator, Request, dict[str, Value]], None]
+    def is_on_gpu(self, value: object) -> bool:
+        if isinstance(value, tuple):
+            return any(map(self.is_on_gpu, value))
+        with contextlib.suppress(UnusableObject):
+            value = borrow(importer, value) if (importer := self.importer_of(value)) else value
+        return gpu_of(unwrapped(value)) is not None

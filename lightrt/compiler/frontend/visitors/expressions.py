@@ -10,15 +10,10 @@ from lightrt.compiler.frontend.arrays.targets import place_of
 from lightrt.compiler.frontend.calls import comprehensions, resolution
 from lightrt.compiler.frontend.calls.inlining import inner_function
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.conversions import (
-    from_truth,
-    is_scalar,
-    items_of,
-    known_value,
-    snapshot,
-    specialized,
-    truth,
-)
+from lightrt.compiler.frontend.core.constants import items_of, known_value, specialized
+from lightrt.compiler.frontend.core.conversions import truth
+from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import NONE, Slice, Static, Text, Tuple, Value
 from lightrt.compiler.frontend.numbers import tensors
@@ -84,7 +79,7 @@ def apply_operator(tx: Translator, op: str, left: Value, right: Value) -> Value:
     if tensors.is_among(left, right) and not (isinstance(left, Static) and isinstance(left.value, str)):
         return binary(tx, op, left, right)
     if any(isinstance(each, Tuple) and each.is_list for each in (left, right)) and not (
-        tx.is_static or tx.dialect.is_taichi
+        tx.is_static or tx.rules.static_lists
     ):
         raise tx.unsupported("building a list")
     if isinstance(left, Static) and isinstance(left.value, str):
@@ -121,7 +116,7 @@ def _unary(node: ast.UnaryOp, tx: Translator) -> Value:
 
 def _has_truths(tx: Translator, value: Value) -> bool:
     """In Taichi `and`, `or`, `not` and chained comparisons take a vector component by component."""
-    return tx.dialect.is_taichi and tensors.is_among(value)
+    return tx.rules.vector_logic and tensors.is_among(value)
 
 
 def _joined(tx: Translator, op: str, *operands: Value) -> Value:

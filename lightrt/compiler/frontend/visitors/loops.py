@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays.iterables import grid_item, indices_of, values_of
 from lightrt.compiler.frontend.arrays.targets import assign
-from lightrt.compiler.frontend.core.conversions import snapshot
-from lightrt.compiler.frontend.core.emitter import Arm, Diverged
 from lightrt.compiler.frontend.core.randomness import Stream
 from lightrt.compiler.frontend.core.scope import Jump
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import FieldView, Grid, Sequence, Tuple, Value, View
 from lightrt.compiler.frontend.visitors.expressions import condition
 from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir.builder import Arm, Diverged
 from lightrt.compiler.ir.operations import FALSE, ONE, TRUE, ZERO, apply
 from lightrt.compiler.ir.traversal import operands, targets, variables, walk
 
@@ -23,7 +23,7 @@ from lightrt.compiler.ir.traversal import operands, targets, variables, walk
 def translate_for(tx: Translator, node: ast.For) -> None:
     configured, tx.scope.next_loop_is_parallel = tx.scope.next_loop_is_parallel, None
     over = tx.evaluate(node.iter)
-    if not isinstance(over, Grid if tx.dialect.is_batch else View | FieldView | Grid):  # a batch keeps Python's meaning
+    if not isinstance(over, Grid if tx.rules.iterates_values else View | FieldView | Grid):
         over = values_of(tx, over)
     if isinstance(over, Tuple):
         _unroll(tx, node, snapshot(tx, over))
@@ -37,7 +37,7 @@ def translate_for(tx: Translator, node: ast.For) -> None:
         grid, order = indices_of(tx, over), ir.Order.DECLARED
         _require_one_name_per_axis(tx, node, grid)
         bounds, item = grid.bounds, lambda indices: grid_item(grid, indices)
-    if tx.dialect.is_taichi:
+    if tx.rules.parallel_by_default:
         is_outermost = not (tx.loop_depth or tx.is_conditional) or isinstance(over, View | FieldView)
         order = ir.Order.TRUSTED if is_outermost and not tx.scope.is_internal else ir.Order.PYTHON
     if configured is not None:
@@ -61,7 +61,12 @@ def translate_for(tx: Translator, node: ast.For) -> None:
         if stream is not tx.stream and stream.is_used:
             _start_stream(tx, stream, axes, body)
         tx.emit(ir.For(axes, body.body, order, location))
-        if isinstance(over, View) and over.axes and not tx.dialect.is_taichi and not _subscripts(body.body, over, axes):
+        if (
+            isinstance(over, View)
+            and over.axes
+            and not tx.rules.parallel_by_default
+            and not _subscripts(body.body, over, axes)
+        ):
             tx.warnings.append((_VALUES_MEANT.format(ast.unparse(node.target), ast.unparse(node.iter)), location))
         tx.scope.bindings = head
         tx.execute(node.orelse)
@@ -90,7 +95,7 @@ def _subscripts(body: ir.Body, view: View, axes: tuple[ir.Axis, ...]) -> bool:
         if derived.isdisjoint(variables(*operands(stmt))):
             continue
         derived.update(targets(stmt))
-        if isinstance(stmt, ir.Call):
+        if isinstance(stmt, ir.Call | ir.Launch):
             return True
         if isinstance(stmt, ir.Load | ir.Store | ir.Update) and stmt.array.name == view.array.name:
             if not derived.isdisjoint(variables(*stmt.indices)):
@@ -131,7 +136,7 @@ def translate_while(tx: Translator, node: ast.While) -> None:
 @contextmanager
 def _run_time_loop(tx: Translator, node: ast.For | ast.While) -> Iterator[Jump]:
     with tx.scope.diverging(tx, node) as names, _landing(tx, "break", names) as exit_:
-        if not tx.loop_depth and not (tx.dialect.is_batch or tx.dialect.is_taichi):
+        if not tx.loop_depth and not (tx.dialect.is_batch or tx.rules.numbers.fixed_width):
             tx.scope.widen_accumulators(node)
         tx.scope.merge_at_head(names)
         yield exit_

@@ -15,10 +15,13 @@ from lightrt.compiler.frontend.arrays.updates import update, updated
 from lightrt.compiler.frontend.calls import resolution
 from lightrt.compiler.frontend.calls.inlining import inner_function, return_value_of
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.conversions import is_scalar, known_value, snapshot, with_default_type
+from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.emitter import located
+from lightrt.compiler.frontend.core.promotion import with_default_type
+from lightrt.compiler.frontend.core.scalars import is_scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.guards.captures import is_library
+from lightrt.compiler.frontend.guards.objects import is_library
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import NONE, Static, Tensor, Tuple, Value, is_in_memory
 from lightrt.compiler.frontend.visitors import loops
@@ -32,7 +35,7 @@ def execute(tx: Translator, statements: Sequence[ast.stmt]) -> None:
         if not scope.is_internal:
             tx.location = scope.source.locate(node.lineno, scope.caller)
         if scope.next_loop_is_parallel is not None and not (
-            isinstance(node, ast.For | ast.While) or tx.dialect.is_taichi
+            isinstance(node, ast.For | ast.While) or tx.rules.parallel_by_default
         ):
             raise tx.error("lr.loop_config(...) must come directly before a loop")
         _execute(node, tx)
@@ -80,12 +83,12 @@ def _expression(node: ast.Expr, tx: Translator) -> None:
 @_execute.register
 def _assign(node: ast.Assign, tx: Translator) -> None:
     target = node.targets[0]
-    if len(node.targets) == 1 and isinstance(target, ast.Subscript) and not tx.dialect.is_taichi:
+    if len(node.targets) == 1 and isinstance(target, ast.Subscript) and not tx.rules.explicit_updates:
         if spelt_out := _as_update(tx, target, node.value):
             _augment(tx, target, *spelt_out)
             return
     value = tx.evaluate(node.value)
-    if tx.scope.has_taichi_locals and not syntax.is_static_call(node.value):
+    if tx.scope.has_typed_locals and not syntax.is_static_call(node.value):
         value = with_default_type(tx, value)
     if len(node.targets) > 1:
         value = snapshot(tx, value)
@@ -184,7 +187,7 @@ def _assert(node: ast.Assert, tx: Translator) -> None:
             tx.leave(ir.Fail(tx.failure(AssertionError, "assertion failed")))
         _fail(tx, AssertionError, [tx.evaluate(node.msg)])
 
-    if __debug__ and (tx.dialect.check_bounds or not tx.dialect.is_taichi):
+    if __debug__ and (tx.dialect.check_bounds or not tx.rules.debug_assertions):
         branch(tx, apply("not", condition(tx, node.test)), fail, lambda: NONE, node)
 
 

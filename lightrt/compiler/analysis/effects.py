@@ -1,0 +1,72 @@
+"""What a body may do, apart from assigning its variables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import assert_never
+
+from lightrt.compiler import ir
+from lightrt.compiler.ir import Stmt
+from lightrt.compiler.ir.outputs import parts_of
+from lightrt.compiler.ir.traversal import walk
+
+
+@dataclass
+class Effects:
+    reads: set[ir.Buffer] = field(default_factory=set)
+    writes: set[ir.Buffer] = field(default_factory=set)
+    may_fail: bool = False
+    allocates: bool = False
+    prints: bool = False
+    calls_out: bool = False  # to code whose effects are not known, beyond the arrays that it is given
+
+
+def effects_of(body: Iterable[Stmt]) -> Effects:
+    """Those of the programs that it launches are included."""
+    effects = Effects()
+    for stmt in walk(body):
+        _add(effects, stmt)
+    return effects
+
+
+def _add(effects: Effects, stmt: Stmt) -> None:
+    match stmt:
+        case ir.Load():
+            effects.reads |= stmt.array.buffers
+        case ir.Store():
+            effects.writes |= stmt.array.buffers
+        case ir.Update():
+            effects.reads |= stmt.array.buffers
+            effects.writes |= stmt.array.buffers
+        case ir.Index():
+            effects.may_fail |= stmt.site is not None
+        case ir.Allocate():
+            effects.allocates = effects.may_fail = True
+        case ir.Call() | ir.RawLaunch():
+            given = buffers_in(stmt.arguments) if isinstance(stmt, ir.Call) else stmt.buffers
+            effects.reads |= given
+            effects.writes |= given
+            effects.calls_out = effects.may_fail = True
+        case ir.Launch():
+            # A launched program is translated for its arguments, so it speaks of their buffers itself.
+            for inner in walk(stmt.program.body):
+                _add(effects, inner)
+        case ir.Print() | ir.Fail():
+            effects.reads |= buffers_in(stmt.site.output)
+            effects.prints |= isinstance(stmt, ir.Print)
+            effects.may_fail = True
+        case ir.Return():
+            effects.reads |= buffers_in(stmt.output)
+        case ir.Assign() | ir.Modulo() | ir.Seed() | ir.Safepoint() | ir.Exit():
+            pass
+        case ir.If() | ir.Block() | ir.For() | ir.Loop() | ir.Stage():
+            pass
+        case _:
+            assert_never(stmt)
+
+
+def buffers_in(output: ir.Output) -> set[ir.Buffer]:
+    return {buffer for part in parts_of(output) for buffer in part.buffers}
+
+
+def returns_arrays(program: ir.Program) -> bool:
+    return any(map(buffers_in, program.results))

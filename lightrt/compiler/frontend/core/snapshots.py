@@ -1,0 +1,37 @@
+"""Holding on to a value while the variables that it was computed from are assigned again."""
+
+from dataclasses import replace
+
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.values import Complex, Composite, Number, Sequence, Text, Tuple, Value, View
+from lightrt.compiler.ir import Var
+from lightrt.compiler.ir.operations import cast
+from lightrt.compiler.ir.traversal import variables
+
+
+def snapshot(tx: Translator, value: Value, name: str = "t") -> Value:
+    """The value as it is now: cheap to use twice, and unaffected by later assignments."""
+    match value:
+        case Number(wide=wide) if wide:
+            wide = tx.let(wide, name)
+            return replace(value, expr=cast(wide, value.type), wide=wide)
+        case Number():
+            return replace(value, expr=tx.let(value.expr, name))
+        case Complex():
+            return replace(value, real=tx.let(value.real, name), imag=tx.let(value.imag, name))
+        case Tuple() | Composite():
+            tx.count_effort(len(value.items))
+            return replace(value, items=tuple(snapshot(tx, item, name) for item in value.items))
+        case Text():
+            tx.count_effort(len(value.fields))
+            return replace(value, fields=tuple(snapshot(tx, field) for field in value.fields))
+        case View() if _any_mutable(variables(*views.slots_of(value))):
+            return views.from_slots(value, tuple(tx.let(slot, name) for slot in views.slots_of(value)))
+        case Sequence():
+            return replace(value, begin=tx.let(value.begin), end=tx.let(value.end))
+    return value
+
+
+def _any_mutable(found: list[Var]) -> bool:
+    return any(var.mutable for var in found)

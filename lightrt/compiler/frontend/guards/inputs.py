@@ -1,0 +1,75 @@
+"""The numbers and arrays that the launcher passes at each launch, and the variables that receive them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lightrt import _native
+from lightrt.compiler import ir
+from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.values import Complex, Number, Reference, View
+from lightrt.compiler.ir import Type, Var
+from lightrt.compiler.ir.dtypes import part_type
+from lightrt.compiler.ir.operations import cast
+from lightrt.compiler.ir.outputs import number_output
+
+
+class Leaf(NamedTuple):
+    """How the launcher packs one value into the context. It reads these members in this order."""
+
+    packing: int
+    position: int
+    ndim: int = 0
+    least: int = 0
+    most: int = 0
+
+
+class Inputs:
+    def __init__(self) -> None:
+        self.leaves: list[Leaf] = []
+        self.references: dict[int, Reference] = {}  # of the leaves, by position
+        self.wholes: dict[Var, ir.Output] = {}  # for each slot of the context, in order: the value that it is part of
+
+    def origin_of(self, view: View) -> Reference | None:
+        """The launch's value that it is a view of, if that is certain."""
+        [buffer, *others] = view.buffers
+        return None if others or buffer.position is None else self.references[buffer.position]
+
+    def is_writable(self, buffer: ir.Buffer) -> bool:
+        if buffer.position is None:
+            return True
+        return bool((_native.array_flags(self.references[buffer.position].value) or 0) & _native.FLAG_WRITEABLE)
+
+    def _add(self, reference: Reference, leaf: Leaf, whole: ir.Output, slots: tuple[Var, ...]) -> None:
+        self.references[reference.position] = reference
+        self.leaves.append(leaf)
+        self.wholes |= dict.fromkeys(slots, whole)
+
+    def array(self, reference: Reference, flags: int) -> View:
+        view, slots, is_dense = views.from_context(reference, flags)
+        if flags & _native.FLAG_BORROWED:
+            packing = _native.PACK_BORROWED_DENSE if is_dense else _native.PACK_BORROWED_STRIDED
+        elif flags & _native.FLAG_CUDA:
+            packing = _native.PACK_CUPY_DENSE if is_dense else _native.PACK_CUPY_STRIDED
+        else:
+            packing = _native.PACK_DENSE if is_dense else _native.PACK_STRIDED
+        self._add(reference, Leaf(packing, reference.position, reference.value.ndim), views.as_output(view), slots)
+        return view
+
+    def number(self, reference: Reference, dtype: np.dtype[Any], weak: bool) -> Number | Complex:
+        """A number that is passed at each launch, as a `dtype`."""
+        value, position, name, type = reference.value, reference.position, reference.path, part_type(dtype)
+        if dtype.kind == "c":
+            real, imag = Var(f"{name}.real", Type.F64), Var(f"{name}.imag", Type.F64)
+            self._add(reference, Leaf(_native.PACK_COMPLEX, position), ir.Output("complex", (real, imag)), (real, imag))
+            return Complex(cast(real, type), cast(imag, type), weak, reference)
+        if type.is_float:
+            slot = Var(name, Type.F64)
+            leaf = Leaf(_native.PACK_PY_FLOAT if isinstance(value, float) else _native.PACK_REAL, position)
+        else:
+            slot = Var(name, Type.U64 if type is Type.U64 else Type.I64)
+            is_plain = isinstance(value, int) and type is not Type.U64
+            packing = _native.PACK_PY_INT if is_plain else _native.PACK_INTEGER
+            leaf = Leaf(packing, position, 0, type.least, type.most)
+        self._add(reference, leaf, number_output(slot), (slot,))
+        return Number(cast(slot, type), weak, reference=reference)

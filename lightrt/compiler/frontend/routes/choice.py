@@ -1,0 +1,13 @@
+"""Which route a function takes first."""
+
+from lightrt.compiler.definition import Launchable
+from lightrt.compiler.frontend.routes.njit import NjitRoute
+from lightrt.compiler.frontend.routes.raw import RawKernelRoute
+from lightrt.compiler.frontend.routes.route import Route
+from lightrt.compiler.frontend.routes.source import SourceRoute
+
+
+def route_of(subject: Launchable) -> Route:
+    if subject.raw:
+        return RawKernelRoute(subject.raw)
+    return NjitRoute(subject.dispatcher) if subject.dispatcher else SourceRoute()

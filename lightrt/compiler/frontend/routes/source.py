@@ -1,0 +1,44 @@
+"""The usual route: lightrt compiles the function from its source."""
+
+import numpy as np
+
+from lightrt.compiler.errors import CompileError, Unsupported
+from lightrt.compiler.frontend.arrays.annotations import as_annotated, as_parameter
+from lightrt.compiler.frontend.arrays.outputs import output_of
+from lightrt.compiler.frontend.calls import inlining
+from lightrt.compiler.frontend.core.snapshots import snapshot
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model.values import Value
+from lightrt.compiler.frontend.routes.lifting import NumbaRoute
+from lightrt.compiler.frontend.routes.request import Request
+from lightrt.compiler.frontend.routes.route import Route
+
+
+class SourceRoute(Route):
+    name = "lightrt"
+
+    def translate(self, tx: Translator, request: Request, arguments: dict[str, Value]) -> None:
+        function, definition = request.subject.function, request.subject.definition
+
+        def on_return(value: Value) -> None:
+            tx.return_(output_of(tx, as_annotated(tx, value, definition.annotations.get("return"))))
+
+        if request.in_batch:  # which has converted the plain numbers, and leaves the rest to be done as in any call
+            arguments = {
+                name: value if isinstance(wanted, np.dtype | type) else as_parameter(tx, name, value, wanted)
+                for name, value in arguments.items()
+                for wanted in [definition.annotations.get(name)]
+            }
+        source = tx.source_of(function)
+        tx.scope = inlining.open_scope(tx, source, inlining.surroundings(tx, function, None, definition))
+        tx.scope.definition, tx.scope.on_return = definition, on_return
+        tx.scope.bindings = {name: snapshot(tx, value, name) for name, value in arguments.items()}
+        inlining.run_body(tx, source.node)
+
+    def fall_back(self, error: CompileError, request: Request) -> Route | BaseException:
+        if not isinstance(error, Unsupported):
+            return error
+        if any(map(request.is_on_gpu, request.arguments.values())):
+            error.add_note("With numpy arrays such a function is given to numba, which cannot compile for a GPU")
+            return error
+        return NumbaRoute(error)
