@@ -53,7 +53,7 @@ def reduce(kernel: AnyKernel, protocol: int) -> tuple[Any, ...]:
         return pkgutil.resolve_name, (f"{kernel.__module__}:{name}",)
     for part, carrier in vars(kernel._carriers).items():
         carrier.__module__, carrier.__qualname__ = kernel.__module__, f"{name}._carriers.{part}"
-    return _load_shell, (kernel._carriers.shell,), kernel._carriers.contents, None, None, _load_contents
+    return _unload_shell, (kernel._carriers.shell,), kernel._carriers.contents, None, None, _unload_contents
 
 
 def make_carriers(kernel: AnyKernel) -> SimpleNamespace:
@@ -62,12 +62,12 @@ def make_carriers(kernel: AnyKernel) -> SimpleNamespace:
     return SimpleNamespace(shell=lambda: shell, contents=lambda: contents)
 
 
-def _load_shell(carrier: Callable[[], Any]) -> Any:
+def _unload_shell(carrier: Callable[[], Any]) -> Any:
     shell = carrier()
     return shell.kernel if isinstance(shell, _Payload) else shell
 
 
-def _load_contents(kernel: AnyKernel, carrier: Callable[[], Any]) -> None:
+def _unload_contents(kernel: AnyKernel, carrier: Callable[[], Any]) -> None:
     if isinstance(contents := carrier(), _Contents):
         _fill(kernel, contents)
 
