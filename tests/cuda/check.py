@@ -42,7 +42,7 @@ class Step:
     def __str__(self):
         last_line = self.output.strip().rpartition("\n")[2]
         verdict = "ok" if self.passed else "TIMED OUT" if self.status is None else "FAILED"
-        return f"{verdict:10}{self.name:40}{self.seconds:4.0f} s  {re.sub(r' in [0-9.]+s.*', '', last_line)[:100]}"
+        return f"{verdict:10}{self.name:50}{self.seconds:4.0f} s  {re.sub(r' in [0-9.]+s.*', '', last_line)[:100]}"
 
 
 def run(name, deadline, *arguments):

@@ -1,0 +1,39 @@
+"""Generated kernels, run in every way and compared. `make fuzz` searches further; see tests/fuzz."""
+
+import hypothesis
+import pytest
+
+from ..fuzz.program import generate
+from ..fuzz.ways import Trial
+
+SEEDS = range(200)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_way_on_the_cpu_agrees_with_python(seed):
+    print(program := generate(seed))
+    trial = Trial(program)
+    trial.inline()
+    trial.parallel()
+    if seed % 4 == 0:
+        trial.batch()
+    if seed % 4 == 1:
+        trial.rebound()
+
+
+@hypothesis.seed(0)
+@hypothesis.settings(max_examples=40, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck))
+@hypothesis.given(hypothesis.strategies.randoms())
+def test_the_choices_that_hypothesis_makes(rng):
+    """It favours extremes and repeats, and shrinks a fault to a small kernel."""
+    hypothesis.note(str(program := generate(0, rng)))
+    Trial(program).inline()
+
+
+@pytest.mark.parametrize("seed", [seed for seed in SEEDS[::3] if generate(seed).suits_a_gpu])
+def test_the_gpu_agrees_with_python(cuda, seed):
+    print(program := generate(seed))
+    trial = Trial(program)
+    trial.cuda(cuda)
+    if seed % 4 == 0:
+        trial.batch(cuda)

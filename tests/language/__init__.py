@@ -1,0 +1,1 @@
+"""Vectors and matrices, in kernels and in plain Python."""

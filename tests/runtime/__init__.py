@@ -1,0 +1,1 @@
+"""The runtime. Tests of lightrt/runtime/build lie here, since pytest skips a folder named `build`."""

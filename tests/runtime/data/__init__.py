@@ -1,0 +1,1 @@
+"""The arrays and fields that lightrt allocates."""

@@ -1,0 +1,1 @@
+"""Calling a kernel, and sending one to another process."""
