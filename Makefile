@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-NATIVE := $(wildcard lightrt/native/*.[ch])
+NATIVE := $(wildcard lightrt/native/*.[ch] lightrt/native/*/*.[ch])
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Werror
 
 .PHONY: demo test lint fuzz sanitize bench gpu-check dist-check bytecode clean
@@ -10,11 +10,13 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Werror
 demo: $(VENV)/.built
 	$(BIN)/python examples/fill_ones.py
 
-# `make test DOUBLES=` leaves out cupy, and so skips the CUDA tests. `ARGS="-m cuda"` runs those alone.
-DOUBLES ?= $(VENV)/.extra-doubles
+# `make test FAKE_DRIVER=` leaves out cupy, and so skips the CUDA tests. `ARGS="-m cuda"` runs those alone.
+# DOUBLES is the released name of the same variable.
+DOUBLES ?= $(VENV)/.extra-fake-driver
+FAKE_DRIVER ?= $(DOUBLES)
 # `make test TORCH=` leaves out torch and its tests.
 TORCH ?= $(VENV)/.torch
-test: $(VENV)/.extra-test $(DOUBLES) $(TORCH) $(VENV)/.built bytecode
+test: $(VENV)/.extra-test $(FAKE_DRIVER) $(TORCH) $(VENV)/.built bytecode
 	$(BIN)/python -m pytest -q -n auto $(ARGS)
 
 lint: $(VENV)/.extra-lint $(VENV)/.built
@@ -25,16 +27,16 @@ lint: $(VENV)/.extra-lint $(VENV)/.built
 	CFLAGS="$(WARNINGS)" $(BIN)/python setup.py -q build_ext --force --build-lib build/strict --build-temp build/strict
 
 # `make fuzz ARGS="--minutes 10"`. See docs/testing.md.
-fuzz: $(VENV)/.extra-test $(DOUBLES) $(VENV)/.built
+fuzz: $(VENV)/.extra-test $(FAKE_DRIVER) $(VENV)/.built
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
 # See docs/testing.md for its ARGS.
-sanitize: $(VENV)/.extra-test $(DOUBLES) $(TORCH)
+sanitize: $(VENV)/.extra-test $(FAKE_DRIVER) $(TORCH)
 	$(BIN)/python -m tests.sanitize $(ARGS)
 
 # `make bench PEERS=` leaves out Taichi, Quadrants and Warp.
 PEERS ?= $(VENV)/.extra-peers
-bench: $(VENV)/.extra-bench $(DOUBLES) $(TORCH) $(PEERS) $(VENV)/.built
+bench: $(VENV)/.extra-bench $(FAKE_DRIVER) $(TORCH) $(PEERS) $(VENV)/.built
 	$(BIN)/python -m pytest benchmarks $(ARGS)
 
 # Installs nothing and needs no network: $(PYTHON) must have the packages already. See docs/cuda.md.

@@ -15,7 +15,7 @@ from benchmarks.harness.race import Entry, Race
 from benchmarks.harness.table import Row
 from benchmarks.harness.targets import NO_SLOWER, Target, at_most, faster_by
 from benchmarks.harness.timing import Statement
-from tests.cuda import doubles
+from tests.cuda import fake_driver
 from tests.cuda.gpu import Cuda
 
 #: Few enough that the driver's queue never fills, so the host never waits for the device.
@@ -79,15 +79,15 @@ def gpu() -> Cuda:
 
 @pytest.fixture
 def real(gpu: Cuda) -> Cuda:
-    return pytest.skip("this needs a GPU") if gpu.double else gpu
+    return pytest.skip("this needs a GPU") if gpu.fake_driver else gpu
 
 
 @pytest.fixture
 def idle(gpu: Cuda) -> Iterator[Cuda]:
-    """The double where there is no GPU. It does nothing, once `Burst.outcome` has been checked."""
+    """The fake driver where there is no GPU. It does nothing, once `Burst.outcome` has been checked."""
     yield gpu
-    if gpu.double:
-        gpu.double.set_idle(False)
+    if gpu.fake_driver:
+        gpu.fake_driver.set_idle(False)
 
 
 class Burst:
@@ -104,8 +104,8 @@ class Burst:
         return self._gpu.host(self._out)
 
     def turn(self) -> float:
-        if self._gpu.double:
-            self._gpu.double.set_idle(True)
+        if self._gpu.fake_driver:
+            self._gpu.fake_driver.set_idle(True)
         for _ in range(2):  # the first warms up
             self._gpu.sync()
             start = time.perf_counter()
@@ -117,7 +117,7 @@ class Burst:
 
 
 def bare_loops() -> ctypes.CDLL:
-    return ctypes.CDLL(str(doubles.build(BARE_LOOPS, "-O2", "-ldl")))
+    return ctypes.CDLL(str(fake_driver.build(BARE_LOOPS, "-O2", "-ldl")))
 
 
 def repeated(statement: str, **names: Any) -> Callable[[int], object]:
@@ -142,7 +142,7 @@ def launch_peers(gpu: Cuda, arrays: dict[str, Any]) -> dict[str, Callable[[int],
     parameters = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
     bare = bare_loops().launch_many
     peers["cuLaunchKernel in C"] = lambda count, _=values: bare(ctypes.c_void_p(raw.kernel.ptr), parameters, count)
-    if gpu.double:
+    if gpu.fake_driver:
         return peers
 
     signature = ", ".join(f"float32 {name}" for name in inputs)
@@ -165,14 +165,14 @@ def launch_peers(gpu: Cuda, arrays: dict[str, Any]) -> dict[str, Callable[[int],
 @pytest.mark.parametrize("count", FILLS)
 def test_launch(race: Race, idle: Cuda, count: int) -> None:
     gpu, arrays = idle, {f"a{k}": idle.zeros(8, np.float32) for k in range(count)}
-    case = f"CUDA launch{' (idle double)' * bool(gpu.double)}, {count} array{'s' * (count > 1)}"
+    case = f"CUDA launch{' (idle fake driver)' * bool(gpu.fake_driver)}, {count} array{'s' * (count > 1)}"
     ours = Burst(gpu, repeated(f"fill({', '.join(arrays)})", fill=FILLS[count], **arrays), arrays["a0"])
-    beaten = faster_by(3) if gpu.double else NO_SLOWER
+    beaten = faster_by(3) if gpu.fake_driver else NO_SLOWER
     entries = {
         name: Entry(
             {name: Burst(gpu, many, arrays["a0"])} if many else {},
             None if name == "cuLaunchKernel in C" else beaten,
-            checked=not gpu.double,  # the double runs no kernel of cupy's
+            checked=not gpu.fake_driver,  # the fake driver runs no kernel of cupy's
         )
         for name, many in launch_peers(gpu, arrays).items()
     }
@@ -188,7 +188,7 @@ def test_adopted_raw_kernel(race: Race, idle: Cuda) -> None:
         Burst(idle, repeated(call, launch=launch, n=np.int32(8), **arrays), arrays["a0"])
         for launch in (lr.kernel(raw), raw)
     )
-    case = f"adopted RawKernel{' (idle double)' * bool(idle.double)}, 6 arrays"
+    case = f"adopted RawKernel{' (idle fake driver)' * bool(idle.fake_driver)}, 6 arrays"
     race(case, ours, {"RawKernel": Entry({"RawKernel": theirs}, NO_SLOWER)}, np.ones(8, np.float32))
 
 
@@ -223,7 +223,7 @@ def test_batch(race: Race, idle: Cuda, waits: bool) -> None:
         return Burst(gpu, launch_many, a0, count=BURST // NODES, waits=waits)
 
     gpu, a0 = idle, idle.zeros(8, np.float32)
-    if waits and gpu.double:
+    if waits and gpu.fake_driver:
         pytest.skip("this needs a GPU")
     with gpu.cupy.cuda.Stream(non_blocking=True) as stream:
         stream.begin_capture()
@@ -232,5 +232,5 @@ def test_batch(race: Race, idle: Cuda, waits: bool) -> None:
     replay = bare_loops().replay_many
     bare = burst(lambda count: replay(ctypes.c_void_p(graph.graphExec), count))
     peers = {"cuGraphLaunch in C": Entry({"cuGraphLaunch in C": bare}, at_most(1.1) if waits else None)}
-    case = f"CUDA batch of {NODES}{' (idle double)' * bool(gpu.double)}, to {'finish' if waits else 'issue'}"
+    case = f"CUDA batch of {NODES}{' (idle fake driver)' * bool(gpu.fake_driver)}, to {'finish' if waits else 'issue'}"
     race(case, burst(repeated("run(a0)", run=lr.batch(hundred), a0=a0)), peers, np.ones(8, np.float32))

@@ -50,7 +50,7 @@ def pytest_configure(config):
     if config.option.no_guard_stubs:
         importlib.import_module("lightrt._native").allow_guard_stubs(False)
     use_a_temporary_cache(config)
-    config.addinivalue_line("markers", "cuda: runs on a GPU, or on the doubles if there is none")
+    config.addinivalue_line("markers", "cuda: runs on a GPU, or on the fake driver if there is none")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -79,7 +79,7 @@ def main():
 
     steps = [build, info, *tests, benchmarks]
     failed = [step for step in steps if not step.passed]
-    where = "on a GPU" if is_real() else "against the test doubles: there is no GPU, so no time below is a GPU's"
+    where = "on a GPU" if is_real() else "against the fake driver: there is no GPU, so no time below is a GPU's"
     parts = [f"{len(steps) - len(failed)} of {len(steps)} steps passed in {time.monotonic() - _started:.0f} s, {where}"]
     parts += info.output, "\n".join(map(str, steps))
     parts += (f"==== {step.name}\n{step.output}" for step in dict.fromkeys([benchmarks, *failed]))

@@ -3,8 +3,8 @@ import pytest
 
 @pytest.fixture
 def driver(cuda):
-    """For the tests that watch or upset the driver, which only its double allows."""
-    return cuda.double or pytest.skip("this needs the driver's double")
+    """For the tests that watch or upset the driver, which only the fake one allows."""
+    return cuda.fake_driver or pytest.skip("this needs the fake driver")
 
 
 @pytest.fixture

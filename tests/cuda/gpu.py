@@ -1,4 +1,4 @@
-"""The GPU that tests and benchmarks use: a real one if there is one, and otherwise the doubles."""
+"""The GPU that tests and benchmarks use: a real one if there is one, and otherwise the fake driver."""
 
 import ctypes
 import functools
@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from . import doubles
+from . import fake_driver
 
 #: The driver's functions that make the host wait.
 WAITS = ("cuStreamSynchronize", "cuCtxSynchronize", "cuEventSynchronize")
@@ -17,15 +17,15 @@ _PROBE = "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
 
 @functools.cache
 def is_real():
-    """Asks in another process, since a driver that has been loaded cannot make way for the double."""
+    """Asks in another process, since a driver that has been loaded cannot make way for the fake one."""
     return subprocess.run([sys.executable, "-S", "-c", _PROBE], capture_output=True).returncode == 0
 
 
 class Cuda:
-    """See Cpu in tests/conftest.py. It uses none of cupy's kernels, which the doubles cannot run."""
+    """See Cpu in tests/conftest.py. It uses none of cupy's kernels, which the fake driver cannot run."""
 
     def __init__(self):
-        self.double = None if is_real() else doubles.install()
+        self.fake_driver = None if is_real() else fake_driver.install()
         import cupy
 
         import lightrt

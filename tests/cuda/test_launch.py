@@ -112,7 +112,7 @@ def test_more_than_four_billion_elements(cuda):
         return a.size, a[-1]
 
     n = 2**32 + 8
-    a = cuda.cupy.empty(n, np.uint8)  # in the double, untouched pages cost nothing
+    a = cuda.cupy.empty(n, np.uint8)  # in the fake driver, untouched pages cost nothing
     assert mark_tail(a, n - 16) == (n, 15) and mark_tail(a[:: 2**31], 1) == (3, 1)
     assert cuda.host(a[-16:-8]).tolist() == list(range(8))
 
@@ -214,11 +214,11 @@ def test_a_new_stream_shares_nothing_with_the_destroyed_one_whose_handle_it_has(
     arrays = [cuda.array(np.full(64, k + 1.0)) for k in range(200)]
     center(cuda.zeros(64))
     lr.sync()
-    allocations = cuda.double and cuda.double.calls("cuMemAlloc_v2")
+    allocations = cuda.fake_driver and cuda.fake_driver.calls("cuMemAlloc_v2")
     for a in arrays:
         with cuda.cupy.cuda.Stream(non_blocking=True):
             center(a)
-    assert not cuda.double or cuda.double.calls("cuMemAlloc_v2") - allocations < 100
+    assert not cuda.fake_driver or cuda.fake_driver.calls("cuMemAlloc_v2") - allocations < 100
     assert not any(cuda.host(a).any() for a in arrays)
 
 
@@ -369,11 +369,11 @@ def test_device_time_is_taken_by_a_profiler_and_read_later(cuda):
     a = cuda.zeros(100_000)
     center(a)
     assert (report_of(center).devices, report_of(center).device_launches) == (("GPU 0",), 0)
-    waits = cuda.double and cuda.double.calls(*WAITS)
+    waits = cuda.fake_driver and cuda.fake_driver.calls(*WAITS)
     with lr.Profiler() as profiler:
         for _ in range(3):
             center(a)
-    assert waits == (cuda.double and cuda.double.calls(*WAITS))
+    assert waits == (cuda.fake_driver and cuda.fake_driver.calls(*WAITS))
     center(a)
     row, device = report_of(center), profiler.to_dict()["device"]["center"]
     assert (row.launches, row.device_launches, device["launches"]) == (5, 3, 3)

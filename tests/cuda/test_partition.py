@@ -37,10 +37,10 @@ def test_control_flow_needs_no_wait(cuda, define, shape):
     kernel = define("a, flag, n", SHAPES[shape])
     for flag, n in itertools.product(range(3), repeat=2):
         check(cuda, kernel, sample(100, np.int64), np.array([flag]), n)
-    if cuda.double:
-        arrays, before = (cuda.array(sample(100, np.int64)), cuda.array([1])), cuda.double.calls(*WAITS)
+    if cuda.fake_driver:
+        arrays, before = (cuda.array(sample(100, np.int64)), cuda.array([1])), cuda.fake_driver.calls(*WAITS)
         kernel(*arrays, 2)
-        assert cuda.double.calls(*WAITS) == before
+        assert cuda.fake_driver.calls(*WAITS) == before
 
 
 def test_the_device_chooses_among_results(cuda):
@@ -106,7 +106,7 @@ def test_neighbouring_threads_touch_neighbouring_memory(cuda, driver, order):
 
     a = cuda.array(np.zeros((4, 5, 6), np.int64, order))
     stamp(a, cuda.zeros(1, np.int64))
-    # The double runs threads one by one, from the last.
+    # The fake driver runs threads one by one, from the last.
     assert cuda.host(a).ravel(order).tolist() == list(range(a.size))[::-1]
 
 

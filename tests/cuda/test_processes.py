@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from . import doubles
+from . import fake_driver
 
 TOTAL = """
 @lr.kernel
@@ -99,8 +99,8 @@ def test_an_unknown_cupy_is_read_through_its_public_api(run_with_gpu):
 @pytest.mark.usefixtures("driver")
 def test_checked_kernels_stay_within_their_arrays_under_a_sanitizer(run_script):
     script = """
-    from tests.cuda import doubles
-    doubles.install("-fsanitize=address")
+    from tests.cuda import fake_driver
+    fake_driver.install("-fsanitize=address")
     import cupy
     cupy.cuda.set_allocator(None)  # its pool would hide the end of each array
 
@@ -129,7 +129,7 @@ def test_checked_kernels_stay_within_their_arrays_under_a_sanitizer(run_script):
     shown = run_script(
         script,
         LD_PRELOAD=b" ".join(map(bytes.strip, asked)).decode(),
-        LD_LIBRARY_PATH=str(doubles.find_in_wheels("lib/libnvrtc.so*").parent),  # the sanitizer's dlopen loses it
+        LD_LIBRARY_PATH=str(fake_driver.find_in_wheels("lib/libnvrtc.so*").parent),  # the sanitizer's dlopen loses it
         ASAN_OPTIONS=options,
     )
     before, _, report = shown.partition("ERROR: AddressSanitizer")

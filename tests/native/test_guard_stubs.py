@@ -17,9 +17,9 @@ import lightrt as lr
 from lightrt import _native
 
 
-@pytest.fixture(autouse=True, params=["shortcuts", "loops"])
+@pytest.fixture(autouse=True, params=["guard-stubs", "loops"])
 def _either_way(request):
-    _native.allow_guard_stubs(request.param == "shortcuts")
+    _native.allow_guard_stubs(request.param == "guard-stubs")
     yield
     _native.allow_guard_stubs(not request.config.option.no_guard_stubs)
 

@@ -1,4 +1,4 @@
-"""Python can run in the middle of a launch: in a property, a lender, a signal handler or another thread."""
+"""Python can run in the middle of a launch: in a property, an array importer, a signal handler or another thread."""
 
 import warnings
 

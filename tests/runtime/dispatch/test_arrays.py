@@ -39,7 +39,7 @@ def number(a):
 
 @pytest.fixture(params=["cold", "warm"])
 def double(request):
-    """A new kernel, or one that has already met ordinary arrays: history must not change a result."""
+    """A new kernel, or one that has already met ordinary arrays: earlier calls must not change a result."""
 
     @lr.kernel
     def double(source, target):

@@ -1,4 +1,4 @@
-"""History never changes a result: each odd call goes to a warm kernel, directly and through a warm batch."""
+"""Earlier calls never change a result: each odd call goes to a warm kernel, directly and through a warm batch."""
 
 import json
 import math

@@ -1,6 +1,6 @@
 """Lets real cupy and the real launcher run without a GPU.
 
-Each generated file passes three layers: NVRTC compiles it, g++ builds it for the host, and a double of the driver
+Each generated file passes three layers: NVRTC compiles it, g++ builds it for the host, and a fake CUDA driver
 runs that build when the launcher asks for the image. cupy's own kernels do not run, so build test data in numpy.
 """
 
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 HERE = Path(__file__).parent
-BUILDS = HERE.parents[2] / "build" / "doubles"
+BUILDS = HERE.parents[2] / "build" / "fake_driver"
 
 #: A GPU faults on a misaligned access, and nothing else here would.
 _KERNEL_FLAGS = (
@@ -46,24 +46,24 @@ class Launch(NamedTuple):
 
 
 class Driver:
-    """What a test may ask of the double."""
+    """What a test may ask of the fake driver."""
 
     def __init__(self, library):
         self._library = library
-        library.double_calls.restype = ctypes.c_long
-        library.double_last_launch.restype = ctypes.POINTER(ctypes.c_long * len(Launch._fields))
+        library.fake_calls.restype = ctypes.c_long
+        library.fake_last_launch.restype = ctypes.POINTER(ctypes.c_long * len(Launch._fields))
 
     def calls(self, *names):
-        return sum(self._library.double_calls(name.encode()) for name in names)
+        return sum(self._library.fake_calls(name.encode()) for name in names)
 
     def fail_next(self, name, result):
-        self._library.double_fail_next(name.encode(), result)
+        self._library.fake_fail_next(name.encode(), result)
 
     def last_launch(self):
-        return Launch(*self._library.double_last_launch().contents)
+        return Launch(*self._library.fake_last_launch().contents)
 
     def set_idle(self, idle):
-        self._library.double_set_idle(ctypes.c_bool(idle))
+        self._library.fake_set_idle(ctypes.c_bool(idle))
 
 
 @functools.cache
@@ -89,7 +89,7 @@ def build(source, *flags):
 def find_in_wheels(pattern):
     folders = importlib.util.find_spec("nvidia").submodule_search_locations
     found = [path for folder in folders for path in Path(folder).glob(f"*/{pattern}")]
-    assert found, f"no wheel of NVIDIA's has {pattern}; install lightrt[doubles]"
+    assert found, f"no wheel of NVIDIA's has {pattern}; install lightrt[fake-driver]"
     return found[0]
 
 
@@ -128,7 +128,7 @@ def _hook_nvrtc(library, flags):
         entries = [_ENTRY.format(name, "is_last_block" in body) for name, body in kernels]
         if entries := entries or [_RAW_ENTRY.format(name) for name in re.findall(r"__global__ void (\w+)", source)]:
             source += _ENTRY_TYPE + "".join(entries)
-            library.double_add_image(image, ctypes.c_size_t(len(image)), bytes(build(source, *flags)))
+            library.fake_add_image(image, ctypes.c_size_t(len(image)), bytes(build(source, *flags)))
         return image
 
     nvrtc.createProgram, nvrtc.getCUBIN = remember_source, build_for_host_too
@@ -136,7 +136,7 @@ def _hook_nvrtc(library, flags):
 
 @functools.cache
 def install(*kernel_flags):
-    assert "cupy" not in sys.modules, "the doubles must be installed before cupy is imported"
+    assert "cupy" not in sys.modules, "the fake driver must be installed before cupy is imported"
     os.environ["CUPY_CACHE_IN_MEMORY"] = "1"  # an image from its disk cache would have no build for the host
     library = ctypes.PyDLL(str(_build_driver()), ctypes.RTLD_GLOBAL)
     _hook_runtime(library)

@@ -68,7 +68,7 @@ struct CUmod_st {
     void *library; // the g++ build; null for an image that is not lightrt's, whose kernels do nothing
 };
 
-// What doubles/__init__.py appends to the g++ build for each kernel.
+// What fake_driver/__init__.py appends to the g++ build for each kernel.
 struct Entry {
     void (*run)(const void *);
     size_t bytes;
@@ -215,25 +215,25 @@ extern "C" {
 
 // For the tests
 
-void double_add_image(const char *image, size_t bytes, const char *library) {
+void fake_add_image(const char *image, size_t bytes, const char *library) {
     std::lock_guard lock(mutex);
     libraries[std::string(image, bytes)] = library;
 }
 
-long double_calls(const char *name) {
+long fake_calls(const char *name) {
     std::lock_guard lock(mutex);
     return calls[name];
 }
 
-void double_fail_next(const char *name, CUresult result) {
+void fake_fail_next(const char *name, CUresult result) {
     std::lock_guard lock(mutex);
     planned_failures[name] = result;
 }
 
-const void *double_last_launch() { return &last_launch; }
+const void *fake_last_launch() { return &last_launch; }
 
 // While idle, the calls that a launch makes do nothing at all, so that what is timed is the caller.
-void double_set_idle(bool idle) { is_idle = idle; }
+void fake_set_idle(bool idle) { is_idle = idle; }
 
 // Errors, devices and contexts
 
@@ -268,7 +268,7 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
 
 CUresult cuDeviceGetName(char *name, int room, CUdevice) {
     ENTER(false);
-    return std::snprintf(name, size_t(room), "test double"), CUDA_SUCCESS;
+    return std::snprintf(name, size_t(room), "fake driver"), CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {

@@ -1,4 +1,4 @@
-// Stands in for the functions of cupy_backends.cuda.api.runtime, over the driver double. cupy links NVIDIA's runtime
+// Stands in for the functions of cupy_backends.cuda.api.runtime, over the fake driver. cupy links NVIDIA's runtime
 // statically, and that accepts no driver but NVIDIA's. Each has the signature that Cython gives it, less the
 // trailing arguments that it ignores.
 
@@ -17,7 +17,7 @@ enum { HOST_TO_DEVICE = 1, DEVICE_TO_HOST = 2 };
 PyObject *outcome(CUresult result) {
     const char *name;
     cuGetErrorName(result, &name);
-    return result ? PyErr_Format(PyExc_RuntimeError, "the runtime double met %s", name) : Py_NewRef(Py_None);
+    return result ? PyErr_Format(PyExc_RuntimeError, "the fake runtime met %s", name) : Py_NewRef(Py_None);
 }
 
 template <class T> intptr_t handle(CUresult result, const T &made) {
