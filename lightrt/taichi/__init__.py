@@ -60,7 +60,30 @@ from lightrt.taichi.functions import (
 from lightrt.taichi.functions import ignored_hint as _ignored_hint
 from lightrt.taichi.missing import missing as _missing
 from lightrt.taichi.settings import init, reset
-from lightrt.taichi.types import f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, uint1
+from lightrt.taichi.types import (
+    f32,
+    f64,
+    float32,
+    float64,
+    i8,
+    i16,
+    i32,
+    i64,
+    int8,
+    int16,
+    int32,
+    int64,
+    u1,
+    u8,
+    u16,
+    u32,
+    u64,
+    uint1,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
 
 __all__ = [
     "CRITICAL", "DEBUG", "ERROR", "INFO", "TRACE", "WARN", "Field", "FieldsBuilder", "Layout", "Matrix", "SNode",
