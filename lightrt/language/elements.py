@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 import numpy as np
 
 import lightrt  # for `field`, which belongs to the runtime and is imported on first use
+from lightrt._stored import Record, reduced
 from lightrt.language.storage import holder_of
 
 #: A numpy dtype, or one of `bool`, `int` and `float`, whose width a kernel's options give.
@@ -39,12 +40,8 @@ def converted(number: Any, to: NumberType | None) -> Any:
     return bool(number) if to.kind == "b" else to.type(number)
 
 
-def reduced_to_call(owner: type, method: str, *args: Any) -> tuple[Any, ...]:
-    """For `__reduce__`. Given the class method itself, cloudpickle would copy it, and the globals that it uses."""
-    return _call_method, (owner, method, *args)
-
-
 def _call_method(owner: type, method: str, *args: Any) -> Any:
+    """Only for pickles of release 0.1.0, which call a type's `_of` and a field's `_over` through this."""
     return getattr(owner, method)(*args)
 
 
@@ -108,7 +105,11 @@ class MatrixType(CompoundType):
         return assembled(self.shape, parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return reduced_to_call(type(self), "_of", self.shape, self.dtype)
+        return reduced(type(self), self.shape, self.dtype)
+
+    @classmethod
+    def _from_pickle(cls, shape: tuple[int, ...], dtype: NumberType | None) -> MatrixType:
+        return cls._of(shape, dtype)
 
     def __repr__(self) -> str:
         return _spelt(self.shape, self.dtype)
@@ -118,7 +119,7 @@ _MATRIX_TYPES: dict[object, MatrixType] = {}
 
 
 @dataclass(frozen=True)
-class OpenMatrixType:
+class OpenMatrixType(Record):
     """The elements of an array parameter, with the sizes that are None left to each argument."""
 
     shape: tuple[int | None, ...]
@@ -185,7 +186,11 @@ class StructType(CompoundType):
         return assembled(self, parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return reduced_to_call(type(self), "_of", self.members, self.methods)
+        return reduced(type(self), self.members, self.methods)
+
+    @classmethod
+    def _from_pickle(cls, members: Mapping[str, Any], methods: Mapping[str, Callable[..., Any]]) -> StructType:
+        return cls._of(members, methods)
 
     def __repr__(self) -> str:
         members = (f"{name}={getattr(each, '__name__', each)}" for name, each in self.members.items())

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lightrt._stored import reduced
 from lightrt.language.components import Components, shape_of, spread, unified
 from lightrt.language.elements import MatrixType, Shape, converted, number_type
 from lightrt.language.primitives import inlined, require, total
@@ -220,6 +221,13 @@ class Index(Vector, tuple[int, ...]):
         index._entries = list(tuple.__iter__(index))
         index._shape = (len(index._entries),)
         return index
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(type(self), self._entries)
+
+    @classmethod
+    def _from_pickle(cls, indices: list[int]) -> Any:
+        return cls(indices)
 
     def _rebuilt(self, shape: tuple[int, ...], entries: Iterable[Any]) -> Any:
         result = assembled(shape, entries)

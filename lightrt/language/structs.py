@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MethodType
 from typing import Any
 
+from lightrt._stored import reduced
 from lightrt.language.elements import Shape, StructType, as_element
 
 
@@ -56,7 +57,11 @@ class Struct:
             self._write_back(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return assembled, (self._type, list(map(copy.copy, self._entries)))
+        return reduced(Struct, self._type, list(map(copy.copy, self._entries)))
+
+    @staticmethod
+    def _from_pickle(kind: StructType, entries: list[Any]) -> Struct:
+        return assembled(kind, entries)
 
     def __repr__(self) -> str:
         return f"Struct({', '.join(f'{name}={value}' for name, value in self.to_dict().items())})"

@@ -6,6 +6,7 @@ from typing import Any as _Any
 import numpy as _np
 import numpy.typing as _npt
 
+from lightrt._stored import Record as _Record
 from lightrt.language import elements as _elements
 from lightrt.language.primitives import at_compile_time as _at_compile_time
 
@@ -32,7 +33,7 @@ def struct(**members: _Any) -> _elements.StructType:
 
 
 @_dataclass(frozen=True, init=False)
-class ndarray:
+class ndarray(_Record):
     """An array parameter, of the given element type and rank if those are given.
 
     With a vector or matrix type for `dtype`, the last axes of a plain array are the components, and `ndim` counts
@@ -53,5 +54,5 @@ class ndarray:
 
 
 @_dataclass(frozen=True)
-class template:
+class template(_Record):
     """A parameter whose value is known at compile time. Each value gets its own code."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from lightrt._stored import Record
 from lightrt.profiling.page import Outline, Page, counted, duration, percent
 from lightrt.profiling.passes import Pass
 from lightrt.profiling.records import all_records
@@ -11,7 +12,7 @@ from lightrt.profiling.report import Report
 
 
 @dataclass(frozen=True)
-class PassReport:
+class PassReport(Record):
     name: str
     total_ns: int
     self_ns: int
@@ -32,7 +33,7 @@ class Compile(PassReport):
 
 
 @dataclass(frozen=True)
-class CompileReport(Report):
+class CompileReport(Report, Record):
     compiles: tuple[Compile, ...]
 
     def to_dict(self) -> dict[str, Any]:

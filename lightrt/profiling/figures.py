@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from lightrt import _native
+from lightrt._stored import Record
 from lightrt.profiling.labels import STEPS
 from lightrt.profiling.records import SerialLoop
 
 
 @dataclass(frozen=True)
-class Clock:
+class Clock(Record):
     name: str
     cost_ns: float  # of one reading
     resolution_ns: float  # a mean below this cannot be told from the error in that cost
@@ -24,7 +25,7 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class Timings:
+class Timings(Record):
     """The five steps are means for one launch. The median and p99 are of whole launches, to within 3%."""
 
     launches: int
@@ -60,7 +61,7 @@ class SpecializationReport(Timings):
 
 
 @dataclass(frozen=True)
-class BatchedReport:
+class BatchedReport(Record):
     """The launches of one kernel from one line of a batch. They have no step but the kernel."""
 
     name: str

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from lightrt._stored import Record
 from lightrt.profiling import device_times
 from lightrt.profiling.advice import advise
 from lightrt.profiling.estimates import Estimate, estimate_each
@@ -17,7 +18,7 @@ from lightrt.profiling.report import Report
 
 
 @dataclass(frozen=True)
-class OverheadReport(Report):
+class OverheadReport(Report, Record):
     kernels: Mapping[str, KernelReport]
     clock: Clock
 

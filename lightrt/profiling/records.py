@@ -5,12 +5,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from lightrt import _native
+from lightrt._stored import Record
 from lightrt.profiling.labels import ProfileLabel
 from lightrt.profiling.passes import Pass
 
 
 @dataclass(frozen=True)
-class SerialLoop:
+class SerialLoop(Record):
     """An outermost loop that runs on one thread."""
 
     line: int

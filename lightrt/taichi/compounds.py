@@ -34,6 +34,8 @@ class _SameInstances(type):
 
 
 class Matrix(matrix.Matrix, metaclass=_SameInstances):
+    __module__ = "lightrt.taichi"
+
     @staticmethod
     def field(n: int, m: int, dtype: Any, *args: Any, **options: Any) -> Any:
         return MatrixType._of((n, m), dtype).field(*args, **options)
@@ -44,6 +46,8 @@ class Matrix(matrix.Matrix, metaclass=_SameInstances):
 
 
 class Vector(matrix.Vector, metaclass=_SameInstances):
+    __module__ = "lightrt.taichi"
+
     @staticmethod
     def field(n: int, dtype: Any, *args: Any, **options: Any) -> Any:  # type: ignore[override]
         return MatrixType._of((n,), dtype).field(*args, **options)
@@ -54,6 +58,8 @@ class Vector(matrix.Vector, metaclass=_SameInstances):
 
 
 class Struct(structs.Struct, metaclass=_SameInstances):
+    __module__ = "lightrt.taichi"
+
     @staticmethod
     def field(members: Mapping[str, Any], *args: Any, **options: Any) -> Any:
         return StructType._of(members).field(*args, **options)

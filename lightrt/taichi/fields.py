@@ -17,6 +17,7 @@ class Field(fields.Field):
     """Its elements are read as Python's numbers, and any numbers may be copied into it."""
 
     __slots__ = ()
+    __module__ = "lightrt.taichi"
 
     @property
     def dtype(self) -> Any:

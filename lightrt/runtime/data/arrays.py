@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from lightrt._stored import reduced
 from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.language.elements import CompoundType
 from lightrt.language.storage import Storage
@@ -34,7 +35,11 @@ class ndarray(Storage):
         return deepcopy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _holding, (type(self), self._array)
+        return reduced(type(self), self._array)
+
+    @classmethod
+    def _from_pickle(cls, array: Any) -> Any:
+        return _holding(cls, array)
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -5,10 +5,12 @@ import importlib
 import sys
 import warnings
 from types import ModuleType
+from typing import Any, Self
 
 import numpy as np
 
 from lightrt import _native
+from lightrt._stored import reduced
 
 
 class Arch(enum.Enum):
@@ -18,6 +20,13 @@ class Arch(enum.Enum):
 
     def __repr__(self) -> str:
         return f"lightrt.{self.name}"
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return reduced(Arch, self.value)
+
+    @classmethod
+    def _from_pickle(cls, value: str) -> Self:
+        return cls(value)
 
 
 cpu, cuda, gpu = Arch.cpu, Arch.cuda, Arch.gpu

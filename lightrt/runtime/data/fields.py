@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+from lightrt._stored import reduced
 from lightrt.language.elements import (
     ArrayForm,
     CompoundType,
@@ -18,7 +19,6 @@ from lightrt.language.elements import (
     as_element,
     element_type,
     flattened,
-    reduced_to_call,
 )
 from lightrt.language.matrix import Matrix
 from lightrt.language.storage import is_cupy
@@ -135,7 +135,11 @@ class Field(_Formed, ndarray):
         return self.shape[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return reduced_to_call(type(self).__mro__[1], "_over", self._array, self._form)
+        return reduced(type(self).__mro__[1], self._array, self._form._asdict())
+
+    @classmethod
+    def _from_pickle(cls, array: Any, form: dict[str, Any]) -> Any:  # type: ignore[override]
+        return cls._over(array, ArrayForm(**form))
 
     def __repr__(self) -> str:
         dtype = self._array.dtype
@@ -236,7 +240,11 @@ class StructField(_Formed):
         return [(member, sources[name]) for name, member in self._by_name.items()]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return reduced_to_call(type(self).__mro__[1], "_over", self._members, self._form)
+        return reduced(type(self).__mro__[1], self._members, self._form._asdict())
+
+    @classmethod
+    def _from_pickle(cls, members: list[Any], form: dict[str, Any]) -> Any:
+        return cls._over(members, ArrayForm(**form))
 
     def __repr__(self) -> str:
         return f"<lightrt field of {self._type}, shape {self.shape}>"
