@@ -27,8 +27,9 @@ setup(
     ext_modules=[
         Extension(
             "lightrt._native",
-            sources=sorted(glob("lightrt/native/*.c")),
-            depends=sorted(glob("lightrt/native/*.h")),
+            sources=sorted(glob("lightrt/native/**/*.c", recursive=True)),
+            depends=sorted(glob("lightrt/native/**/*.h", recursive=True)),
+            include_dirs=["lightrt/native"],
             # As system headers, so that numpy's own warnings cannot fail a strict build.
             extra_compile_args=["-std=c11", "-O2", "-fvisibility=hidden", "-isystem", numpy.get_include()],
         )

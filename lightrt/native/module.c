@@ -1,18 +1,18 @@
-/* lightrt._native: the launcher, the thread pool and the profiler. Start reading at launch.c. */
+/* lightrt._native: the launcher, the thread pool and the profiler. Start reading at launch/launch.c. */
 #define LIGHTRT_IMPORTS_NUMPY
-#include "callee.h"
-#include "cuda_module.h"
-#include "cuda_queue.h"
-#include "cuda_timing.h"
-#include "cupy.h"
-#include "exchange.h"
-#include "launcher.h"
-#include "loan.h"
-#include "map.h"
-#include "pool.h"
-#include "recorder.h"
-#include "scope.h"
-#include "services.h"
+#include "arrays/borrowed_array.h"
+#include "arrays/cupy.h"
+#include "arrays/exchange.h"
+#include "cuda/module.h"
+#include "cuda/queue.h"
+#include "cuda/timing.h"
+#include "exec/callee.h"
+#include "exec/pool.h"
+#include "exec/runtime_calls.h"
+#include "launch/launcher.h"
+#include "launch/map.h"
+#include "profile/recorder.h"
+#include "profile/scope.h"
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lightrt._native", .m_size = -1};
 

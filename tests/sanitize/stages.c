@@ -1,5 +1,5 @@
 /* Stands in for generated code, which ThreadSanitizer cannot see, so that it sees what the pool must publish. */
-#include "abi.h"
+#include "exec/abi.h"
 
 enum { TRIPS = 1 << 14, BLOCK = 64 };
 

@@ -1,0 +1,70 @@
+/* Where an array's elements are, whichever library it belongs to. */
+#pragma once
+
+#include "arrays/type_keys.h"
+#include "exec/abi.h"
+
+/* Everything here is borrowed from the array. */
+typedef struct {
+    char *data;
+    int ndim;
+    int device;     /* with FLAG_CUDA, which GPU; otherwise 0 */
+    uint32_t flags; /* contiguity, NPY_ARRAY_WRITEABLE, FLAG_CUDA and FLAG_BORROWED */
+    PyArray_Descr *dtype;
+    const int64_t *extents, *strides;
+} Geometry;
+
+/* Room for extents and strides that an array does not hold in this form. */
+typedef struct {
+    int64_t extents[NPY_MAXDIMS], strides[NPY_MAXDIMS];
+} Axes;
+
+/* Of a numpy array, a cupy array or a loan. False with an exception set. */
+bool read_geometry(PyObject *array, Geometry *found, Axes *room);
+
+/* Whether the owner, data, extents and strides in `slots` describe all of the array, as it is. */
+bool is_whole_of(const Geometry *array, const Slot *slots, int ndim, PyArray_Descr *dtype);
+
+/* The flags that numpy would give it. */
+HOT uint32_t contiguity_of(const Geometry *array) {
+    uint32_t flags = FLAGS_CONTIGUOUS;
+    uint64_t c_stride = (uint64_t)PyDataType_ELSIZE(array->dtype), fortran_stride = c_stride;
+    for (int first = 0, last = array->ndim - 1; last >= 0; first++, last--) {
+        if (!array->extents[first])
+            return FLAGS_CONTIGUOUS;
+        if (array->extents[last] != 1 && (uint64_t)array->strides[last] != c_stride)
+            flags &= ~(uint32_t)NPY_ARRAY_C_CONTIGUOUS;
+        if (array->extents[first] != 1 && (uint64_t)array->strides[first] != fortran_stride)
+            flags &= ~(uint32_t)NPY_ARRAY_F_CONTIGUOUS;
+        c_stride *= (uint64_t)array->extents[last];
+        fortran_stride *= (uint64_t)array->extents[first];
+    }
+    return flags;
+}
+
+HOT Word word_of_geometry(const Geometry *array) {
+    uint32_t flags = array->flags;
+    uint64_t offsets = (uintptr_t)array->data;
+    if (unlikely(!(flags & FLAGS_CONTIGUOUS))) {
+        for (int axis = 0; axis < array->ndim; axis++)
+            offsets |= (uint64_t)array->strides[axis];
+        if (array->ndim > 1 && array->strides[array->ndim - 1] == PyDataType_ELSIZE(array->dtype))
+            flags |= FLAG_DENSE_ROWS;
+    }
+    if (!(offsets & (uint64_t)(PyDataType_ALIGNMENT(array->dtype) - 1)))
+        flags |= NPY_ARRAY_ALIGNED;
+    Word word = compose_word(array->dtype, array->ndim, flags);
+    return (word & ~((Word)UINT8_MAX << WORD_DEVICE_SHIFT)) | (Word)(uint8_t)array->device << WORD_DEVICE_SHIFT;
+}
+
+/* Writes owner, data, extents and, if asked, strides. Returns the slot after them. */
+HOT Slot *pack_geometry(const Geometry *array, PyObject *owner, bool with_strides, Slot *slot) {
+    slot[ARRAY_OWNER].p = owner;
+    slot[ARRAY_DATA].p = array->data;
+    slot += ARRAY_EXTENTS;
+    for (int axis = 0; axis < array->ndim; axis++)
+        slot++->i = array->extents[axis];
+    for (int axis = 0; with_strides && axis < array->ndim; axis++)
+        slot++->i = array->strides[axis];
+    return slot;
+}

@@ -1,0 +1,72 @@
+#include "arrays/type_keys.h"
+
+#include "arrays/borrowed_array.h"
+
+PyTypeObject *ndarray_type;
+
+/* Says of a type whether it is an array of numpy's or cupy's whose memory is its whole meaning: true of memmap,
+ * not of a masked array. It introduces cupy to the launcher before it says so of one of cupy's. */
+static PyObject *is_plain_array;
+
+/* Its answers, by type. The table keeps each type alive, so that no address comes to mean another. */
+static PyObject *plain_arrays;
+
+Word large_object_word(PyObject *value) {
+    PyTypeObject *type = Py_TYPE(value);
+    if (type == &BorrowedArrayType)
+        return ((BorrowedArray *)value)->word;
+    /* Every array has `@`, and hardly anything else, so functions and classes need no look-up. */
+    if (!type->tp_as_number || !type->tp_as_number->nb_matrix_multiply || !is_plain_array)
+        return (Word)(uintptr_t)type;
+    PyObject *plain = PyDict_GetItemWithError(plain_arrays, (PyObject *)type);
+    if (!plain) {
+        if (PyErr_Occurred() || !(plain = PyObject_CallOneArg(is_plain_array, (PyObject *)type)))
+            return WORD_ERROR;
+        int failed = PyDict_SetItem(plain_arrays, (PyObject *)type, plain);
+        Py_DECREF(plain);
+        if (failed)
+            return WORD_ERROR;
+    }
+    if (plain != Py_True)
+        return (Word)(uintptr_t)type;
+    return PyArray_Check(value) ? array_word((PyArrayObject *)value) : cupy_word(value);
+}
+
+static PyObject *py_word_of(PyObject *Py_UNUSED(module), PyObject *value) {
+    Word word = type_key_of(value);
+    return word == WORD_ERROR ? NULL : PyLong_FromUnsignedLongLong(word);
+}
+
+static PyObject *py_array_flags(PyObject *Py_UNUSED(module), PyObject *value) {
+    Word word = type_key_of(value);
+    if (word == WORD_ERROR)
+        return NULL;
+    return word & WORD_IS_ARRAY ? PyLong_FromUnsignedLong(flags_of_word(word)) : Py_NewRef(Py_None);
+}
+
+static PyObject *py_classify_arrays_with(PyObject *Py_UNUSED(module), PyObject *callback) {
+    Py_XSETREF(is_plain_array, Py_NewRef(callback));
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"type_key_of", py_word_of, METH_O, NULL},
+    {"array_flags", py_array_flags, METH_O, NULL},
+    {"classify_arrays_with", py_classify_arrays_with, METH_O, NULL},
+    {0},
+};
+
+static const Constant constants[] = {
+    {"FLAG_C_CONTIGUOUS", NPY_ARRAY_C_CONTIGUOUS},
+    {"FLAG_F_CONTIGUOUS", NPY_ARRAY_F_CONTIGUOUS},
+    {"FLAG_ALIGNED", NPY_ARRAY_ALIGNED},
+    {"FLAG_WRITEABLE", NPY_ARRAY_WRITEABLE},
+    CONSTANT(FLAG_DENSE_ROWS), CONSTANT(FLAG_CUDA), CONSTANT(FLAG_BORROWED),
+    {0},
+};
+
+int words_init(PyObject *module) {
+    ndarray_type = &PyArray_Type;
+    return !(plain_arrays = PyDict_New()) || PyModule_AddFunctions(module, functions) ||
+           add_constants(module, constants);
+}

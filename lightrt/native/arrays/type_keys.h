@@ -1,0 +1,83 @@
+/* Step 1, checks: reduce a value to one word that holds all that compiled code assumes about it. */
+#pragma once
+
+#include "base/common.h"
+
+#include <assert.h>
+#include <stddef.h>
+#include <string.h>
+
+typedef uint64_t Word;
+
+/* The word of anything but an array is the address of its type, which is even. An array's is odd. It has the
+ * eight bytes of its dtype that hold kind, byte order and type number, and above those its flags and rank.
+ * A cupy array has its device in the byte that numpy leaves unused. */
+enum { WORD_IS_ARRAY = 1, WORD_DEVICE_SHIFT = 24, WORD_FLAGS_SHIFT = 46, WORD_FLAG_BITS = 11 };
+
+static_assert(offsetof(PyArray_Descr, type_num) == offsetof(PyArray_Descr, kind) + 4 && PY_LITTLE_ENDIAN,
+              "the type number must be the high half of the word, where its own high bits are zero");
+
+/* Never the word of a value: an exception is set. */
+#define WORD_ERROR ((Word)0)
+
+enum {
+    /* The last axis is dense though the whole is not, as in a[1:-1, 1:-1]. numpy leaves this bit unused. */
+    FLAG_DENSE_ROWS = 1 << 3,
+    FLAG_CUDA = 1 << 4, /* never among the flags kept of a numpy array */
+    FLAG_BORROWED = 1 << 5, /* nor this: see arrays/borrowed_array.h */
+    FLAGS_CONTIGUOUS = NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS,
+    FLAGS_KEPT = FLAGS_CONTIGUOUS | NPY_ARRAY_ALIGNED | NPY_ARRAY_WRITEABLE,
+};
+
+/* numpy's private mark on the results of broadcast_arrays. */
+#define FLAG_WARNS_ON_WRITE (UINT32_C(1) << 31)
+
+HOT uint32_t noncontiguous_flags(PyArrayObject *array) {
+    uint32_t all = (uint32_t)PyArray_FLAGS(array);
+    int ndim = PyArray_NDIM(array);
+    bool has_dense_rows = ndim > 1 && PyArray_STRIDE(array, ndim - 1) == PyArray_ITEMSIZE(array);
+    uint32_t kept = all & FLAG_WARNS_ON_WRITE ? FLAGS_KEPT & ~NPY_ARRAY_WRITEABLE : FLAGS_KEPT;
+    return (all & kept) | (has_dense_rows ? FLAG_DENSE_ROWS : 0);
+}
+
+HOT uint64_t dtype_bytes(const PyArray_Descr *dtype) {
+    uint64_t bytes;
+    memcpy(&bytes, (const char *)dtype + offsetof(PyArray_Descr, kind), sizeof bytes);
+    return bytes;
+}
+
+HOT Word compose_word(const PyArray_Descr *dtype, int ndim, uint32_t flags) {
+    return (dtype_bytes(dtype) | WORD_IS_ARRAY) ^ (Word)((uint32_t)ndim << WORD_FLAG_BITS | flags) << WORD_FLAGS_SHIFT;
+}
+
+HOT uint32_t flags_of_word(Word word) { return word >> WORD_FLAGS_SHIFT & ((1 << WORD_FLAG_BITS) - 1); }
+
+HOT Word array_word(PyArrayObject *array) {
+    uint32_t flags = (uint32_t)PyArray_FLAGS(array);
+    flags = likely(flags & FLAGS_CONTIGUOUS) ? flags & FLAGS_KEPT : noncontiguous_flags(array);
+    return compose_word(PyArray_DESCR(array), PyArray_NDIM(array), flags);
+}
+
+/* numpy's own name for it takes two loads to reach. */
+extern PyTypeObject *ndarray_type;
+
+/* No scalar is this large, and no array smaller: it holds at least data, rank, extents, strides, dtype and base. */
+enum { LEAST_ARRAY_BYTES = sizeof(PyObject) + 6 * sizeof(void *) };
+
+Word large_object_word(PyObject *value);
+
+/* cupy.ndarray, or NULL until an array of cupy's has been met. See arrays/cupy.h. */
+extern PyTypeObject *cupy_type;
+
+Word cupy_word(PyObject *array);
+
+HOT Word type_key_of(PyObject *value) {
+    PyTypeObject *type = Py_TYPE(value);
+    if (likely(type == ndarray_type))
+        return array_word((PyArrayObject *)value);
+    if (likely(type->tp_basicsize < LEAST_ARRAY_BYTES))
+        return (Word)(uintptr_t)type;
+    return type == cupy_type ? cupy_word(value) : large_object_word(value);
+}
+
+int words_init(PyObject *module);

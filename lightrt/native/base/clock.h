@@ -1,0 +1,37 @@
+/* The one clock of the runtime: the cycle counter where it is invariant, the monotonic clock elsewhere. */
+#pragma once
+
+#include "base/common.h"
+#include "base/platform.h"
+
+typedef uint64_t Ticks;
+
+extern bool clock_counts_cycles;
+
+Ticks monotonic_ns(void);
+
+static inline Ticks clock_now(void) {
+    return __builtin_expect(clock_counts_cycles, 1) ? read_cycle_counter() : monotonic_ns();
+}
+
+void clock_start(void);
+
+/* Fixes the rate below. It needs time to have passed, so it waits until the first code is loaded. */
+void clock_calibrate(void);
+
+extern double ticks_per_ns;
+
+static inline Ticks ticks_from_us(double us) { return (Ticks)(int64_t)(us * 1000 * ticks_per_ns); }
+
+/* Rounded down, so that parts never add up to more than their whole. */
+static inline long long whole_ns(Ticks ticks) { return (long long)((double)ticks / ticks_per_ns); }
+
+long long ns_since_start(Ticks instant);
+
+/* Never negative, though a thread that moves between processors can see the counter step back. */
+static inline Ticks ticks_between(Ticks earlier, Ticks later) { return later > earlier ? later - earlier : 0; }
+
+/* The ticks between two readings with nothing between them. */
+extern Ticks clock_cost;
+
+void clock_measure_cost(void);

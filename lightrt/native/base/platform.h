@@ -1,0 +1,34 @@
+/* Everything specific to a processor, each with a portable fallback. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <x86intrin.h>
+
+static inline bool has_invariant_cycle_counter(void) {
+    unsigned a, b, c, d;
+    return __get_cpuid(0x80000007, &a, &b, &c, &d) && (d & 1u << 8);
+}
+static inline uint64_t read_cycle_counter(void) { return __rdtsc(); }
+static inline void relax_processor(void) { _mm_pause(); }
+
+#else
+
+static inline bool has_invariant_cycle_counter(void) { return false; }
+static inline uint64_t read_cycle_counter(void) { return 0; }
+static inline void relax_processor(void) { __asm__ volatile("" ::: "memory"); }
+
+#endif
+
+/* Two lines, because processors prefetch the neighbour of a line that they touch. */
+#define FALSE_SHARING_BYTES 128
+
+/* Whether launch/guard_stubs.c writes code that this processor runs. */
+#if defined(__x86_64__) && !defined(_WIN32)
+enum { RUNS_X86_64 = true };
+#else
+enum { RUNS_X86_64 = false };
+#endif

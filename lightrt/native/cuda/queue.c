@@ -1,0 +1,211 @@
+#include "cuda/queue.h"
+
+#include "arrays/cupy.h"
+#include "cuda/graphs.h"
+#include "cuda/module.h"
+#include "cuda/timing.h"
+#include "cuda/workspace.h"
+#include "exec/code.h"
+#include "exec/runtime_calls.h"
+
+/* The launch number of every batch that holds its stages back. */
+#define BATCH_NUMBER UINT32_MAX
+
+HOT const CudaModule *module_of(const Frame *frame) { return (CudaModule *)frame->code->loaded; }
+
+/* A thread has no context until it first uses CUDA, and until then cupy takes it to be on GPU 0. */
+COLD static int adopt_context(const Gpu *gpu, CuHandle current) {
+    if (!current && gpu->ordinal == 0)
+        return CU(cuCtxSetCurrent, gpu->context);
+    PyErr_Format(PyExc_ValueError, "the kernel's arrays are on GPU %d, which is not the current device; launch it "
+                 "inside `with cupy.cuda.Device(%d):`", gpu->ordinal, gpu->ordinal);
+    return -1;
+}
+
+/* The stream is read for every launch, since a remembered one would escape the user's capture. */
+static int open_queue(Frame *frame) {
+    static uint32_t launches;
+    const Gpu *gpu = module_of(frame)->gpu;
+    CuHandle context;
+    hold_gil(frame);
+    if (unlikely(driver_is_lost))
+        return raise_driver_lost();
+    if (CU(cuCtxGetCurrent, &context) || (unlikely(context != gpu->context) && adopt_context(gpu, context)) ||
+        (!frame->has_stream && current_cupy_stream(gpu->ordinal, &frame->stream)) ||
+        !(frame->workspace = find_workspace(gpu, frame->stream)))
+        return -1;
+    if (!frame->holds_back)
+        frame->origin = (Origin){0};
+    /* The user's own capture makes its own graph, and a profile times each stage. */
+    frame->holds_back &= !frame->workspace->capture && !timing_audience;
+    launches = launches % (BATCH_NUMBER - 1) + 1; /* no turn is 0, which stands for none */
+    frame->turn = (uint64_t)(frame->holds_back ? BATCH_NUMBER : launches) << 32;
+    frame->has_queue = true;
+    frame->failed_earlier = false;
+    return 0;
+}
+
+int fail_in(Frame *frame, const char *function, CuResult result) {
+    hold_gil(frame);
+    raise_driver_error(function, result);
+    return STATUS_ABANDONED;
+}
+
+HOT int launch_untimed(Frame *frame, const CuKernelNode *launch) {
+    const unsigned *grid = launch->grid, *block = launch->block;
+    CuResult result;
+    WITHOUT_GIL(frame, result = driver.cuLaunchKernel(launch->function, grid[0], grid[1], grid[2], block[0], block[1],
+                                                      block[2], launch->shared_bytes, frame->workspace->stream,
+                                                      launch->parameters, NULL));
+    return unlikely(result) ? fail_in(frame, "cuLaunchKernel", result) : STATUS_OK;
+}
+
+NOINLINE static int launch_timed(Frame *frame, const CuKernelNode *launch, uint64_t turn) {
+    const Workspace *workspace = frame->workspace;
+    hold_gil(frame);
+    if (!timing_audience || workspace->capture)
+        return launch_untimed(frame, launch);
+    EventPair *timing = begin_timing(workspace->gpu, workspace->stream, frame->code->label, (uint32_t)turn == 0);
+    if (!timing)
+        return STATUS_ABANDONED;
+    int status = launch_untimed(frame, launch);
+    return end_timing(timing, workspace->stream) ? STATUS_ABANDONED : status;
+}
+
+HOT int launch_now(Frame *frame, const CuKernelNode *launch, uint64_t turn) {
+    return unlikely(timing_audience) ? launch_timed(frame, launch, turn) : launch_untimed(frame, launch);
+}
+
+HOT unsigned blocks_for(const DeviceStage *stage, int64_t trips) {
+    if (trips < 0 || trips >= (int64_t)stage->most_blocks * stage->threads)
+        return stage->most_blocks;
+    return trips ? ((unsigned)trips - 1) / stage->threads + 1 : stage->reduces;
+}
+
+int issue_stage(Slot *arguments, Slot *Py_UNUSED(results), Frame *frame) {
+    const CudaModule *module = module_of(frame);
+    if (!frame->has_queue && open_queue(frame))
+        return STATUS_ABANDONED;
+    if (unlikely(module->prints) && !frame->workspace->has_log) {
+        hold_gil(frame);
+        if (add_log(frame->workspace))
+            return STATUS_ABANDONED;
+    }
+    const DeviceStage *stage = &module->stages[arguments[ISSUE_STAGE].i];
+    unsigned blocks = blocks_for(stage, arguments[ISSUE_TRIPS].i);
+    if (!blocks)
+        return STATUS_OK;
+    Slot *by_value = arguments + ISSUE_STRUCT;
+    by_value[HEADER_WORKSPACE].u = frame->workspace->memory;
+    by_value[HEADER_CODE].p = frame->code;
+    by_value[HEADER_TURN].u = frame->turn++;
+    by_value[HEADER_CALLEE].p = frame->origin.callee;
+    by_value[HEADER_NUMBER].i = frame->origin.number;
+    if (frame->holds_back)
+        return hold_back(frame, stage, blocks, by_value);
+    CuKernelNode launch = {.function = stage->function, .grid = {blocks, 1, 1}, .block = {stage->threads, 1, 1},
+                           .parameters = (void *[]){by_value}};
+    return launch_now(frame, &launch, by_value[HEADER_TURN].u);
+}
+
+/* It is never held back. In a batch that holds stages back it takes no turn, since the first turn marks a stage. */
+int issue_raw(Slot *arguments, Slot *Py_UNUSED(results), Frame *frame) {
+    if ((!frame->has_queue && open_queue(frame)) || launch_held_back(frame))
+        return STATUS_ABANDONED;
+    void *parameters[arguments[RAW_COUNT].i];
+    for (int64_t i = 0; i < arguments[RAW_COUNT].i; i++)
+        parameters[i] = &arguments[RAW_PARAMETERS + 2 * i];
+    CuKernelNode launch = {.function = module_of(frame)->raw, .parameters = parameters,
+                           .shared_bytes = (unsigned)arguments[RAW_SHARED_BYTES].u};
+    for (int axis = 0; axis < 3; axis++) {
+        launch.grid[axis] = (unsigned)arguments[RAW_GRID + axis].u;
+        launch.block[axis] = (unsigned)arguments[RAW_BLOCK + axis].u;
+    }
+    return launch_now(frame, &launch, frame->holds_back ? frame->turn : frame->turn++);
+}
+
+static CuResult read_when_done(const Workspace *workspace, void *to, size_t bytes) {
+    CuResult result = driver.cuMemcpyDtoHAsync_v2(to, workspace->memory, bytes, workspace->stream);
+    return result ? result : driver.cuStreamSynchronize(workspace->stream);
+}
+
+COLD static int refuse(const char *message) {
+    PyErr_SetString(PyExc_RuntimeError, message);
+    return STATUS_ABANDONED;
+}
+
+int fetch_shared(Slot *arguments, Slot *results, Frame *frame) {
+    int64_t count = arguments[0].i, reach = 0;
+    const Slot *numbers = arguments + 1;
+    if ((!frame->has_queue && open_queue(frame)) || launch_held_back(frame))
+        return STATUS_ABANDONED;
+    Workspace *workspace = frame->workspace;
+    hold_gil(frame);
+    if (workspace->capture)
+        return count ? refuse("the kernel needs a value from the GPU, to return it or to size an array, but nothing "
+                              "runs while a stream is being captured; store the value in an array instead")
+                     : STATUS_OK;
+
+    for (int64_t i = 0; i < count; i++)
+        reach = Py_MAX(reach, numbers[i].i + 1);
+    enum { STATUS_SLOTS = sizeof(Status) / sizeof(Slot) };
+    Slot copy[STATUS_SLOTS + reach];
+    CuResult result;
+    WITHOUT_GIL(frame, result = read_when_done(workspace, copy, sizeof copy));
+    if (result)
+        return fail_in(frame, "waiting for the stream", result);
+    Status status;
+    memcpy(&status, copy, sizeof status);
+    if (has_news(workspace, &status) && deliver_news(workspace)) {
+        frame->failed_earlier = status.failed_code != NULL;
+        return STATUS_ABANDONED;
+    }
+    /* Until a batch has issued a stage, the mark is still that of the batch before it. */
+    if ((uint32_t)frame->turn && status.stopped_at >> 32 == frame->turn >> 32)
+        return refuse("the kernel failed, and lightrt.sync() has raised its error in another thread");
+    for (int64_t i = 0; i < count; i++)
+        results[i] = copy[STATUS_SLOTS + numbers[i].i];
+    return STATUS_OK;
+}
+
+static int append(PyObject **list, PyObject *item) {
+    return (!*list && !(*list = PyList_New(0))) || PyList_Append(*list, item);
+}
+
+int allocate_on_device(Slot *arguments, Slot *results, Frame *frame) {
+    if (!frame->has_queue && open_queue(frame))
+        return STATUS_ABANDONED;
+    hold_gil(frame);
+    int type_number = (int)arguments[NEW_TYPE].i, ndim = (int)arguments[NEW_NDIM].i;
+    if (bytes_of_new_array(type_number, ndim, arguments + NEW_EXTENTS) < 0)
+        return STATUS_ABANDONED;
+    PyObject *array = new_cupy_array(type_number, ndim, arguments + NEW_EXTENTS, arguments[NEW_FORTRAN].i);
+    /* cupy's pool reuses memory in the order of the stream, which a graph does not keep to. */
+    bool failed = !array || append(&frame->owned, array) ||
+                  (frame->workspace->capture && append(&frame->workspace->kept, array)) ||
+                  !pack_cupy(array, false, frame->values);
+    Py_XDECREF(array);
+    if (failed)
+        return STATUS_ABANDONED;
+    results[ARRAY_OWNER] = frame->values[ARRAY_OWNER];
+    results[ARRAY_DATA] = frame->values[ARRAY_DATA];
+    return STATUS_OK;
+}
+
+static PyObject *py_sync(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    if (driver_is_lost)
+        Py_RETURN_NONE; /* this process can have launched nothing */
+    for (const Gpu *gpu = open_gpus; gpu; gpu = gpu->next)
+        if (wait_for_gpu(gpu))
+            return NULL;
+    return deliver_all_news() ? NULL : Py_NewRef(Py_None);
+}
+
+static PyMethodDef functions[] = {
+    {"sync", py_sync, METH_NOARGS, NULL},
+    {0},
+};
+
+int cuda_queue_init(PyObject *module) {
+    return PyModule_AddFunctions(module, functions) || PyModule_AddIntMacro(module, HEADER_SLOTS);
+}

@@ -1,0 +1,216 @@
+#include "cuda/workspace.h"
+
+#include "exec/callee.h"
+#include "exec/code.h"
+
+#include <stddef.h>
+
+enum { CAPTURE_NONE = 0, CAPTURE_ACTIVE = 1, NO_DESTRUCTOR_SYNC = 1, MOVE_REFERENCE = 1 };
+
+/* Beyond this many, the host waits for the GPU so as to use them again. */
+enum { MOST_RETIRED = 64 };
+
+/* The stream_id of a workspace that no launch may find. */
+#define NO_STREAM UINT64_MAX
+
+/* An entry of the log: these, then its values. */
+enum { ENTRY_CODE, ENTRY_SITE, ENTRY_COUNT, ENTRY_VALUES };
+
+/* Only ever prepended to, so a walk survives the Python that it calls. */
+static Workspace *workspaces;
+
+static uint64_t retirements;
+
+#define FIELD(workspace, name) ((workspace)->memory + offsetof(DeviceMemory, name))
+
+/* These run within visit_gpu, and wait for no launch. */
+
+static int read_device(const Workspace *workspace, void *to, CuAddress from, size_t bytes) {
+    CuHandle stream = workspace->gpu->errands;
+    return CU(cuMemcpyDtoHAsync_v2, to, from, bytes, stream) || CU(cuStreamSynchronize, stream);
+}
+
+static int write_word(const Workspace *workspace, CuAddress to, uint64_t word) {
+    CuHandle stream = workspace->gpu->errands;
+    return CU(cuMemcpyHtoDAsync_v2, to, &word, sizeof word, stream) || CU(cuStreamSynchronize, stream);
+}
+
+static int allocate_memory(const Gpu *gpu, CuAddress *memory) {
+    return CU(cuMemAlloc_v2, memory, sizeof(DeviceMemory)) ||
+           CU(cuMemsetD8Async, *memory, 0, sizeof(DeviceMemory), gpu->errands) || CU(cuStreamSynchronize, gpu->errands);
+}
+
+/* Using one again */
+
+int wait_for_gpu(const Gpu *gpu) {
+    uint64_t earlier = retirements; /* other threads may retire more during the wait */
+    int mode;
+    CuResult result;
+    if (visit_gpu(gpu, &mode))
+        return -1;
+    Py_BEGIN_ALLOW_THREADS
+    result = driver.cuCtxSynchronize();
+    Py_END_ALLOW_THREADS
+    if (leave_gpu(mode, checked("cuCtxSynchronize", result)))
+        return -1;
+    for (Workspace *each = workspaces; each; each = each->next)
+        if (each->gpu == gpu && each->retirement && each->retirement <= earlier) {
+            each->retirement = 0;
+            atomic_store(&each->spare, true);
+        }
+    return 0;
+}
+
+/* A destroyed stream cannot be asked whether its work is done. Only a wait for the whole GPU shows that. */
+COLD static int retire(Workspace *workspace) {
+    workspace->stream_id = NO_STREAM;
+    workspace->retirement = ++retirements;
+    int retired = 0;
+    for (const Workspace *each = workspaces; each; each = each->next)
+        retired += each->gpu == workspace->gpu && each->retirement;
+    return retired > MOST_RETIRED ? wait_for_gpu(workspace->gpu) : 0;
+}
+
+/* Finding one */
+
+static Workspace *spare_or_new(const Gpu *gpu) {
+    for (Workspace *each = workspaces; each; each = each->next)
+        if (each->gpu == gpu && atomic_exchange(&each->spare, false))
+            return each;
+    CuAddress memory;
+    int mode;
+    if (visit_gpu(gpu, &mode) || leave_gpu(mode, allocate_memory(gpu, &memory)))
+        return NULL;
+    Workspace *made = allocate_zeroed(0, sizeof(Workspace));
+    if (!made)
+        return NULL;
+    made->next = workspaces;
+    made->gpu = gpu;
+    made->memory = memory;
+    return workspaces = made;
+}
+
+/* On a thread of the driver's, once the graph and all that was made from it are gone. */
+static void on_graph_destroyed(void *workspace) { atomic_store(&((Workspace *)workspace)->spare, true); }
+
+COLD static Workspace *claim_workspace(const Gpu *gpu, CuHandle stream, uint64_t stream_id, uint64_t capture,
+                                       CuHandle graph) {
+    Workspace *claimed = spare_or_new(gpu);
+    if (!claimed)
+        return NULL;
+    claimed->stream = stream;
+    claimed->stream_id = stream_id;
+    claimed->thread = pthread_self();
+    claimed->capture = capture;
+    Py_CLEAR(claimed->kept);
+    CuHandle tie;
+    if (capture && (CU(cuUserObjectCreate, &tie, claimed, on_graph_destroyed, 1, NO_DESTRUCTOR_SYNC) ||
+                    CU(cuGraphRetainUserObject, graph, tie, 1, MOVE_REFERENCE)))
+        return NULL;
+    return claimed;
+}
+
+HOT bool serves(const Workspace *workspace, const Gpu *gpu, CuHandle stream, uint64_t capture) {
+    return workspace->stream == stream && workspace->gpu == gpu && workspace->capture == capture &&
+           workspace->stream_id != NO_STREAM && pthread_equal(workspace->thread, pthread_self());
+}
+
+Workspace *find_workspace(const Gpu *gpu, CuHandle stream) {
+    static Workspace *latest;
+    int state = CAPTURE_NONE;
+    uint64_t id = 0, stream_id = 0;
+    CuHandle graph = NULL;
+    bool is_legacy = (uintptr_t)stream <= 1; /* which is never captured or destroyed */
+    /* Asking a stream for its number would spoil its capture. */
+    if (!is_legacy && (CU(cuStreamGetCaptureInfo_v2, stream, &state, &id, &graph, NULL, NULL) ||
+                       (state == CAPTURE_NONE && CU(cuStreamGetId, stream, &stream_id))))
+        return NULL;
+    uint64_t capture = state == CAPTURE_ACTIVE ? id + 1 : 0;
+    Workspace *found = latest;
+    if (unlikely(!found || !serves(found, gpu, stream, capture)))
+        for (found = workspaces; found && !serves(found, gpu, stream, capture);)
+            found = found->next;
+    if (likely(found && found->stream_id == stream_id))
+        return latest = found;
+    return found && retire(found) ? NULL : (latest = claim_workspace(gpu, stream, stream_id, capture, graph));
+}
+
+int add_log(Workspace *workspace) {
+    CuAddress log;
+    int mode;
+    if (visit_gpu(workspace->gpu, &mode) ||
+        leave_gpu(mode, CU(cuMemAlloc_v2, &log, LOG_SLOTS * sizeof(Slot)) ||
+                            write_word(workspace, FIELD(workspace, status.log), log)))
+        return -1;
+    workspace->has_log = true;
+    return 0;
+}
+
+/* Reading one. All is taken before any Python runs, so that no other thread can take it too. */
+
+typedef struct {
+    Status status;
+    Slot *entries;
+    Slot failure[FRAME_VALUES];
+} News;
+
+static int take_log(Workspace *workspace, News *news) {
+    const Status *status = &news->status;
+    size_t count = status->logged - status->shown, start = status->shown % LOG_SLOTS;
+    size_t first = Py_MIN(count, LOG_SLOTS - start), rest = count - first; /* the log is a ring */
+    return count && (!(news->entries = allocate_zeroed((Py_ssize_t)count, sizeof(Slot))) ||
+                     read_device(workspace, news->entries, status->log + start * sizeof(Slot), first * sizeof(Slot)) ||
+                     (rest && read_device(workspace, news->entries + first, status->log, rest * sizeof(Slot))) ||
+                     write_word(workspace, FIELD(workspace, status.shown), status->logged));
+}
+
+static int take_failure(Workspace *workspace, News *news) {
+    /* A graph repeats its turns, so it must be told to go on. Another thread may be half way through the launch
+     * that failed, and the rest of that must not run. */
+    bool may_resume = workspace->capture || pthread_equal(workspace->thread, pthread_self());
+    return news->status.failed_code &&
+           (read_device(workspace, news->failure, FIELD(workspace, failure), sizeof news->failure) ||
+            write_word(workspace, FIELD(workspace, status.failed_code), 0) ||
+            (may_resume && write_word(workspace, FIELD(workspace, status.stopped_at), 0)));
+}
+
+static int show(Workspace *workspace, const News *news) {
+    const Status *status = &news->status;
+    unsigned long long dropped = status->dropped - workspace->dropped;
+    workspace->dropped = status->dropped;
+    for (size_t at = 0; at < status->logged - status->shown;) {
+        const Slot *entry = news->entries + at;
+        if (visit_site(entry[ENTRY_CODE].p, entry[ENTRY_SITE].i, entry + ENTRY_VALUES))
+            return -1;
+        at += ENTRY_VALUES + entry[ENTRY_COUNT].u;
+    }
+    if (dropped && PyErr_WarnFormat(PyExc_UserWarning, 1, "%llu prints on the GPU were lost, because their buffer "
+                                    "was full; call lightrt.sync() more often, or print less", dropped))
+        return -1;
+    if (!status->failed_code || !visit_site(status->failed_code, (int64_t)status->failed_site, news->failure))
+        return 0;
+    if (status->failed_origin.callee)
+        name_the_launch(status->failed_origin);
+    return -1;
+}
+
+int deliver_news(Workspace *workspace) {
+    News news = {.entries = NULL};
+    int mode;
+    bool failed = visit_gpu(workspace->gpu, &mode) ||
+                  leave_gpu(mode, read_device(workspace, &news.status, workspace->memory, sizeof news.status) ||
+                                      take_log(workspace, &news) || take_failure(workspace, &news)) ||
+                  show(workspace, &news);
+    PyMem_Free(news.entries);
+    return failed ? -1 : 0;
+}
+
+int deliver_all_news(void) {
+    for (Workspace *each = workspaces; each; each = each->next) {
+        if (atomic_load(&each->spare))
+            Py_CLEAR(each->kept);
+        if (deliver_news(each))
+            return -1;
+    }
+    return 0;
+}

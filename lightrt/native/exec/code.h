@@ -1,0 +1,47 @@
+/* Code: one compiled entry, with what is needed to read its results and failures. */
+#pragma once
+
+#include "exec/output.h"
+#include "exec/stage.h"
+
+/* A place in the kernel that fails or prints. Python words the message from the values boxed here. */
+typedef struct {
+    Box values;
+    PyObject *handler; /* borrowed from the description; a failure's handler raises */
+} Site;
+
+/* For code whose entry is run_on_lent_stream. */
+typedef struct {
+    Entry entry;
+    int gpu;
+    PyObject *owners; /* of the memory that it uses: a tuple of Exchanges, and None for cupy */
+} LentStream;
+
+typedef struct Code {
+    PyObject_HEAD
+    Entry entry;
+    Entry batch_entry; /* of a batch on a GPU, whose entry is run_gpu_batch */
+    LentStream lent_stream;
+    Box *results; /* by status */
+    Site *sites;
+    StageHistory *stages;
+    Py_ssize_t result_count, site_count, stage_count;
+    PyObject *description; /* the constructor's arguments, which own everything borrowed above */
+    PyObject *loaded;      /* borrowed: the CudaModule that the entry launches from, if it does */
+    PyObject *label;       /* borrowed: with that, the kernel's name among device times */
+    PyObject *callable;    /* borrowed; set when the entry is a Python callable and not machine code */
+    Py_ssize_t arity;      /* of that callable */
+} Code;
+
+extern PyTypeObject CodeType;
+
+/* Hands a site's values to its handler. Needs the GIL. Returns -1 if the handler raised. */
+int visit_site(const Code *code, int64_t site, const Slot *values);
+
+/* After a long launch: data may have made a stage dearer than when it was last measured. */
+static inline void remeasure_stages(Code *code) {
+    for (Py_ssize_t i = 0; i < code->stage_count; i++)
+        atomic_store_explicit(&code->stages[i].quick_work, 0, memory_order_relaxed);
+}
+
+int code_init(PyObject *module);

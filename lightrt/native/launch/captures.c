@@ -1,0 +1,151 @@
+#include "launch/captures.h"
+
+#include "arrays/exchange.h"
+
+#include <string.h>
+#include <structmember.h>
+
+HOT PyObject *call_lender(PyObject *lender, PyObject *array) {
+    return Py_IS_TYPE(lender, &ExchangeType) ? lend_by_exchange(lender, array) : PyObject_CallOneArg(lender, array);
+}
+
+/* A new reference, or NULL if there is no such value. The guard on the parent makes each cast safe. */
+static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
+    Py_ssize_t index = capture->place.index;
+    switch (capture->fetch) {
+    case FETCH_GLOBAL:
+        return Py_XNewRef(read_entry(&capture->place, capture->holder, capture->key));
+    case FETCH_CELL:
+        return Py_XNewRef(PyCell_GET(capture->holder));
+    case FETCH_ATTRIBUTE: {
+        PyObject *value = read_attribute(&capture->place, parent, capture->key);
+        if (value)
+            return Py_NewRef(value);
+        *called_out = true;
+        return PyObject_GetAttr(parent, capture->key);
+    }
+    case FETCH_ITEM:
+        *called_out = true;
+        return PyObject_GetItem(parent, capture->key);
+    case FETCH_LIST_ITEM: /* a property fetched since the length was guarded may have shortened it */
+        return index < Py_SIZE(parent) ? Py_NewRef(PyList_GET_ITEM(parent, index)) : NULL;
+    case FETCH_CLOSURE:
+        return Py_XNewRef(PyCell_GET(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), index)));
+    case FETCH_BORROWED:
+        *called_out = true;
+        return call_lender(capture->holder, parent);
+    case FETCH_SELF:
+        return Py_NewRef(parent);
+    case FETCH_STORED:
+        return Py_XNewRef(read_slot(parent, index));
+    case FETCH_TUPLE_ITEM:
+        return Py_NewRef(PyTuple_GET_ITEM(parent, index));
+    }
+    Py_UNREACHABLE();
+}
+
+/* Ranges are equal when their items are, but a kernel can read where one stops. */
+static bool same_range(PyObject *value, PyObject *expected) {
+    bool same = true;
+    for (const PyMemberDef *bound = PyRange_Type.tp_members; same && bound->name; bound++) {
+        PyObject *found = read_slot(value, bound->offset), *wanted = read_slot(expected, bound->offset);
+        same = PyObject_RichCompareBool(found, wanted, Py_EQ) == 1;
+    }
+    return same;
+}
+
+static bool same_constant(PyObject *value, PyObject *expected) {
+    if (Py_TYPE(value) != Py_TYPE(expected))
+        return false;
+    if (PyTuple_CheckExact(value)) {
+        bool same = Py_SIZE(value) == Py_SIZE(expected);
+        for (Py_ssize_t i = 0; same && i < Py_SIZE(value); i++)
+            same = PyTuple_GET_ITEM(value, i) == PyTuple_GET_ITEM(expected, i) ||
+                   same_constant(PyTuple_GET_ITEM(value, i), PyTuple_GET_ITEM(expected, i));
+        return same;
+    }
+    if (PyFloat_Check(value))
+        return !memcmp(&((PyFloatObject *)value)->ob_fval, &((PyFloatObject *)expected)->ob_fval, sizeof(double));
+    if (PyComplex_Check(value))
+        return !memcmp(&((PyComplexObject *)value)->cval, &((PyComplexObject *)expected)->cval, sizeof(Py_complex));
+    if (PyArray_IsScalar(value, Float))
+        return !memcmp(&PyArrayScalar_VAL(value, Float), &PyArrayScalar_VAL(expected, Float), sizeof(npy_float));
+    if (PyArray_IsScalar(value, CFloat))
+        return !memcmp(&PyArrayScalar_VAL(value, CFloat), &PyArrayScalar_VAL(expected, CFloat), sizeof(npy_cfloat));
+    return PyRange_Check(value) ? same_range(value, expected) : PyObject_RichCompareBool(value, expected, Py_EQ) == 1;
+}
+
+static bool passes(const Capture *capture, PyObject *value) {
+    PyObject *expected = capture->expected;
+    switch (capture->guard) {
+    case GUARD_TYPE_KEY:
+        return type_key_of(value) == capture->word;
+    case GUARD_LENGTH:
+        return (PyObject *)Py_TYPE(value) == expected && (Word)Py_SIZE(value) == capture->word;
+    case GUARD_FUNCTION:
+        return PyFunction_Check(value) && PyFunction_GET_CODE(value) == PyTuple_GET_ITEM(expected, 0) &&
+               PyFunction_GET_GLOBALS(value) == PyTuple_GET_ITEM(expected, 1);
+    default:
+        return value == expected || (capture->guard == GUARD_CONSTANT && same_constant(value, expected));
+    }
+}
+
+/* A path that has gone, or an array that will not be lent, is a miss: Python then reports it by name. */
+COLD static Match judge_failure(const Capture *capture) {
+    PyObject *excused = capture->fetch == FETCH_BORROWED ? PyExc_Exception : PyExc_LookupError;
+    if (PyErr_Occurred() && (PyErr_ExceptionMatches(PyExc_AttributeError) || PyErr_ExceptionMatches(excused)))
+        PyErr_Clear();
+    return PyErr_Occurred() ? MATCH_ERROR : MATCH_NO;
+}
+
+Match verify_capture(Capture *capture, PyObject *parent, PyObject **value, bool *called_out) {
+    if (capture->guard == GUARD_ABSENT)
+        return lacks_entry(&capture->place, capture->holder, capture->key) ? MATCH_YES : MATCH_NO;
+    PyObject *found = *value = fetch(capture, parent, called_out);
+    bool is_match = found && passes(capture, found);
+    if (!is_match || !is_kept(capture))
+        Py_XDECREF(found);
+    return is_match ? MATCH_YES : judge_failure(capture);
+}
+
+int parse_capture(PyObject *description, Py_ssize_t position, Capture *capture) {
+    int fetch_kind, guard_kind;
+    PyObject *holder, *key, *expected;
+    unsigned long long word;
+    if (!PyArg_ParseTuple(description, "inOOiOK", &fetch_kind, &capture->parent, &holder, &key, &guard_kind,
+                          &expected, &word))
+        return -1;
+    capture->fetch = (Fetch)fetch_kind;
+    capture->guard = (Guard)guard_kind;
+    capture->holder = Py_NewRef(holder);
+    capture->key = Py_NewRef(key);
+    capture->expected = Py_NewRef(expected);
+    capture->word = word;
+    if (PyUnicode_CheckExact(key))
+        PyUnicode_InternInPlace(&capture->key);
+
+    bool well_formed = capture->fetch == FETCH_GLOBAL ? PyDict_Check(holder)
+                       : capture->fetch == FETCH_CELL ? PyCell_Check(holder)
+                                                      : 0 <= capture->parent && capture->parent < position;
+    if (!well_formed) {
+        PyErr_SetString(PyExc_ValueError, "a capture must read a dict, a cell or an earlier value");
+        return -1;
+    }
+    if (capture->fetch == FETCH_STORED)
+        capture->place.index = offset_of_slot(holder);
+    else if (capture->fetch == FETCH_CLOSURE || capture->fetch == FETCH_LIST_ITEM || capture->fetch == FETCH_TUPLE_ITEM)
+        capture->place.index = PyLong_AsSsize_t(key);
+    return PyErr_Occurred() ? -1 : 0;
+}
+
+static const Constant constants[] = {
+    CONSTANT(FETCH_GLOBAL), CONSTANT(FETCH_CELL),
+    CONSTANT(FETCH_ATTRIBUTE), CONSTANT(FETCH_ITEM), CONSTANT(FETCH_LIST_ITEM), CONSTANT(FETCH_CLOSURE),
+    CONSTANT(FETCH_BORROWED),
+    CONSTANT(FETCH_SELF), CONSTANT(FETCH_STORED), CONSTANT(FETCH_TUPLE_ITEM),
+    CONSTANT(GUARD_TYPE_KEY), CONSTANT(GUARD_IDENTITY), CONSTANT(GUARD_CONSTANT),
+    CONSTANT(GUARD_LENGTH), CONSTANT(GUARD_FUNCTION), CONSTANT(GUARD_ABSENT),
+    {0},
+};
+
+int captures_init(PyObject *module) { return add_constants(module, constants); }

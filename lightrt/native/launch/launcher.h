@@ -1,0 +1,38 @@
+/* Launcher: the callable base of a kernel. C takes the hits, and its Python subclass the misses. */
+#pragma once
+
+#include "launch/binding.h"
+#include "launch/specialization.h"
+
+enum { TABLE_BITS = 5 };
+
+/* The GIL protects every field. Specializations are added but never removed, so a launch may borrow one. */
+typedef struct {
+    PyObject_HEAD
+    vectorcallfunc vectorcall;
+    Sampler sampler;
+    Py_ssize_t direct_count; /* the positional arguments of a call that needs no binding, or -1 */
+    Specialization *last;    /* borrowed: the latest hit */
+    Py_ssize_t room;         /* the most that any specialization needs for its captures and its context */
+    Parameters parameters;
+    Specialization *table[1 << TABLE_BITS]; /* owned chains, by the hash of the words */
+} Launcher;
+
+extern PyTypeObject LauncherType;
+
+/* The methods that the subclass supplies. */
+extern PyObject *miss_handler_name, *unbound_handler_name;
+
+PyObject *launch(PyObject *launcher, PyObject *const *args, size_t nargsf, PyObject *keywords);
+
+/* Whether a launch with these bound arguments would find code. */
+Match is_served(Launcher *self, PyObject *const *args);
+
+static inline size_t table_index(const Word *words, Py_ssize_t count) {
+    uint64_t hash = 0;
+    for (Py_ssize_t i = 0; i < count; i++)
+        hash = (hash ^ words[i]) * 0x9E3779B97F4A7C15u;
+    return hash >> (64 - TABLE_BITS);
+}
+
+int launcher_init(PyObject *module);

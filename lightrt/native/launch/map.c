@@ -1,0 +1,71 @@
+/* kernel.map: one launch for each row of an iterable, with no Python between them. */
+#include "launch/map.h"
+
+#include "base/clock.h"
+#include "launch/launcher.h"
+
+/* A launch looks for signals itself only once it has run for 50 ms. */
+enum { ROWS_BETWEEN_SIGNAL_CHECKS = 4, ROWS_BETWEEN_CLOCK_READS = 256 };
+
+/* Longer than Python's switch interval: a thread asks for the GIL only after waiting that long without a break. */
+static const double GIL_TURN_US = 10000;
+
+/* Does between rows what the interpreter does between the turns of a loop. */
+HOT int take_a_break(Py_ssize_t rows_done, Ticks *turn_began) {
+    if (unlikely(rows_done % ROWS_BETWEEN_CLOCK_READS == 0) && clock_now() - *turn_began > ticks_from_us(GIL_TURN_US)) {
+        PyEval_RestoreThread(PyEval_SaveThread());
+        *turn_began = clock_now();
+    }
+    return rows_done % ROWS_BETWEEN_SIGNAL_CHECKS == 0 ? PyErr_CheckSignals() : 0;
+}
+
+COLD static void name_the_row(PyObject *kernel, Py_ssize_t index) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    Py_XDECREF(PyObject_CallMethod(kernel, "_name_the_row", "On", error, index));
+    PyErr_Restore(type, error, traceback);
+}
+
+HOT PyObject *launch_row(PyObject *kernel, PyObject *row) {
+    if (likely(PyTuple_Check(row)))
+        return launch(kernel, &PyTuple_GET_ITEM(row, 0), (size_t)PyTuple_GET_SIZE(row), NULL);
+    if (!PyList_Check(row))
+        return PyErr_Format(PyExc_TypeError, "each row must be a tuple of arguments, but this is a %s",
+                            Py_TYPE(row)->tp_name);
+    /* Another thread could change a list while the launch borrows its items. */
+    PyObject *frozen = PyList_AsTuple(row);
+    PyObject *result = frozen ? PyObject_Call(kernel, frozen, NULL) : NULL;
+    Py_XDECREF(frozen);
+    return result;
+}
+
+/* launch_each(kernel, rows, results): appends each result to the list `results`, unless that is None. */
+static PyObject *launch_each(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *kernel, *rows, *results;
+    if (!PyArg_ParseTuple(args, "O!OO", &LauncherType, &kernel, &rows, &results) || !(rows = PyObject_GetIter(rows)))
+        return NULL;
+    PyObject *row;
+    Ticks turn_began = clock_now();
+    for (Py_ssize_t index = 0; (row = PyIter_Next(rows)); index++) {
+        PyObject *result = launch_row(kernel, row);
+        Py_DECREF(row);
+        if (unlikely(!result)) {
+            name_the_row(kernel, index);
+            break;
+        }
+        bool failed = results != Py_None && PyList_Append(results, result) < 0;
+        Py_DECREF(result);
+        if (unlikely(failed || take_a_break(index + 1, &turn_began) < 0))
+            break;
+    }
+    Py_DECREF(rows);
+    return PyErr_Occurred() ? NULL : Py_NewRef(results);
+}
+
+static PyMethodDef functions[] = {
+    {"launch_each", launch_each, METH_VARARGS, NULL},
+    {0},
+};
+
+int map_init(PyObject *module) { return PyModule_AddFunctions(module, functions); }

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "base/common.h"
+
+int map_init(PyObject *module);

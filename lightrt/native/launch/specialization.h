@@ -1,0 +1,69 @@
+/* Specialization: the calls that one piece of code serves, and how to pack them for it. */
+#pragma once
+
+#include "exec/code.h"
+#include "launch/captures.h"
+#include "launch/context.h"
+#include "launch/guard_stubs.h"
+#include "profile/counters.h"
+
+/* The GIL protects the places of its captures, and its shortcuts. The rest is immutable. */
+typedef struct Specialization {
+    PyObject_VAR_HEAD /* the size is the number of arguments */
+    Code *code;
+    Counters *counters;
+    Shortcuts shortcuts;
+    Py_ssize_t capture_count, leaf_count, kept_count, slot_count;
+    Capture *captures;
+    Leaf *leaves;
+    Py_ssize_t *kept;            /* the numbers of the captures that a launch holds a reference to */
+    struct Specialization *next; /* owned: the next in its bucket of the launcher's table */
+    PyObject *types;             /* of the arguments, whose addresses are among the words */
+    PyObject *on_out_of_range;   /* called with (position, value, arguments) in place of the code */
+    Word words[];
+} Specialization;
+
+extern PyTypeObject SpecializationType;
+
+/* The values of a launch are numbered as one list: the arguments, then one for each capture. */
+HOT PyObject *value_of(const Specialization *self, PyObject *const *args, PyObject *const *captured,
+                       Py_ssize_t position) {
+    return position < Py_SIZE(self) ? args[position] : captured[position - Py_SIZE(self)];
+}
+
+/* The first turn, from this one on, that its shortcut has not done. */
+HOT Py_ssize_t skip(const Shortcut *step, Py_ssize_t turn, PyObject *const *args, PyObject **captured, Slot *context) {
+    return likely(step[turn]) ? step[turn](args, captured, context, ndarray_type) : turn;
+}
+
+/* Each of the three steps is a loop that starts at a turn, and an inline head that seldom needs it. */
+
+bool check_from(Py_ssize_t turn, const Specialization *self, PyObject *const *args);
+
+HOT bool has_words(const Specialization *self, PyObject *const *args) {
+    Py_ssize_t turn = skip(self->shortcuts.checks, 0, args, NULL, NULL);
+    return likely(turn == Py_SIZE(self)) || check_from(turn, self, args);
+}
+
+Match verify_from(Py_ssize_t turn, Specialization *self, PyObject *const *args, PyObject **captured);
+
+/* On a match, `captured` has each value that is needed. The references among them keep a captured array alive if
+ * another thread rebinds it during the launch. */
+HOT Match verify_captures(Specialization *self, PyObject *const *args, PyObject **captured) {
+    Py_ssize_t turn = skip(self->shortcuts.lookup, 0, args, captured, NULL);
+    return likely(turn == self->capture_count) ? MATCH_YES : verify_from(turn, self, args, captured);
+}
+
+HOT void release_captures(const Specialization *self, PyObject *const *captured) {
+    for (const Py_ssize_t *kept = self->kept, *end = kept + self->kept_count; kept != end; kept++)
+        Py_DECREF(captured[*kept]);
+}
+
+const Leaf *pack_from(Py_ssize_t turn, const Specialization *self, PyObject *const *args, PyObject **captured,
+                      Slot *context);
+
+/* Returns NULL, or the leaf whose value is out of range or, with an exception set, unreadable. */
+HOT const Leaf *pack_context(const Specialization *self, PyObject *const *args, PyObject **captured, Slot *context) {
+    Py_ssize_t turn = skip(self->shortcuts.context, 0, args, captured, context);
+    return likely(turn == self->leaf_count) ? NULL : pack_from(turn, self, args, captured, context);
+}

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "common.h"
-
-int map_init(PyObject *module);

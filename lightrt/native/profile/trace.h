@@ -1,0 +1,40 @@
+/* The timeline of a profile: its earliest launches and scopes, one by one, in a buffer that never grows. */
+#pragma once
+
+#include "profile/counters.h"
+
+typedef struct {
+    Py_ssize_t node;
+    Stamps stamps; /* a scope has the first and, once it has closed, the last; the rest are 0 */
+} TraceEvent;
+
+typedef struct {
+    TraceEvent *events, *next, *end;
+    uint64_t dropped_launches, dropped_scopes;
+} Trace;
+
+int allocate_trace(Trace *trace, Py_ssize_t capacity);
+
+HOT void trace_launch(Trace *trace, Py_ssize_t node, const Stamps stamps) {
+    if (trace->next == trace->end) {
+        trace->dropped_launches++;
+        return;
+    }
+    TraceEvent *event = trace->next++;
+    event->node = node;
+    for (int step = 0; step <= STEPS; step++)
+        event->stamps[step] = stamps[step];
+}
+
+/* A scope takes its place as it opens, so that a full buffer still holds the scopes around what it kept. */
+HOT TraceEvent *trace_scope(Trace *trace, Py_ssize_t node, Ticks opened) {
+    if (trace->next == trace->end) {
+        trace->dropped_scopes++;
+        return NULL;
+    }
+    *trace->next = (TraceEvent){.node = node, .stamps = {opened}};
+    return trace->next++;
+}
+
+/* A list of (node, ns...): the six stamps of a launch, or the two of a scope. */
+PyObject *describe_trace(const Trace *trace);

@@ -1,6 +1,0 @@
-/* Scope: a context manager that opens a node of a profile. Its state is in the tree, so threads may share one. */
-#pragma once
-
-#include "common.h"
-
-int scope_init(PyObject *module);
