@@ -3,12 +3,13 @@
 #include "arrays/borrowed_array.h"
 #include "arrays/cupy.h"
 #include "arrays/exchange.h"
+#include "cuda/entries.h"
 #include "cuda/module.h"
 #include "cuda/queue.h"
 #include "cuda/timing.h"
-#include "exec/callee.h"
 #include "exec/pool.h"
-#include "exec/runtime_calls.h"
+#include "exec/seed.h"
+#include "launch/batch.h"
 #include "launch/launcher.h"
 #include "launch/map.h"
 #include "profile/recorder.h"
@@ -22,11 +23,11 @@ PyMODINIT_FUNC PyInit__native(void) {
     clock_start();
     PyObject *module = PyModule_Create(&definition);
     if (module && (words_init(module) || captures_init(module) || context_init(module) || output_init(module) ||
-                   code_init(module) || counters_init(module) || services_init(module) || pool_init(module) ||
-                   launcher_init(module) || recorder_init(module) || scope_init(module) || cupy_init(module) ||
-                   cuda_driver_init(module) || cuda_module_init(module) || cuda_queue_init(module) ||
-                   cuda_timing_init(module) || callee_init(module) || map_init(module) || loan_init(module) ||
-                   exchange_init(module) || shortcuts_init(module)))
+                   code_init(module, cuda_code_methods) || counters_init(module) || seed_init(module) ||
+                   pool_init(module) || launcher_init(module) || recorder_init(module) || scope_init(module) ||
+                   cupy_init(module) || cuda_driver_init(module) || cuda_module_init(module) ||
+                   cuda_queue_init(module) || cuda_timing_init(module) || batch_init(module) ||
+                   map_init(module) || loan_init(module) || exchange_init(module) || shortcuts_init(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -133,10 +133,10 @@ PyObject *new_cupy_array(int type_number, int ndim, const Slot *extents, bool fo
                                  PyArray_DescrFromType(type_number), Py_None, Py_None, fortran ? "F" : "C");
 }
 
-int current_cupy_stream(int device, CuHandle *stream) {
+int current_cupy_stream(int device, void **stream) {
     if (likely(!stream_publicly)) {
         intptr_t handle = stream_privately(device);
-        *stream = (CuHandle)handle;
+        *stream = (void *)handle;
         return handle == -1 && PyErr_Occurred() ? -1 : 0;
     }
     PyObject *handle = PyObject_CallFunction(stream_publicly, "i", device);
@@ -199,7 +199,7 @@ static PyObject *py_read_cupy_stream_with(PyObject *Py_UNUSED(module), PyObject 
 
 static PyObject *py_current_cupy_stream(PyObject *Py_UNUSED(module), PyObject *args) {
     int device;
-    CuHandle stream;
+    void *stream;
     return !PyArg_ParseTuple(args, "i", &device) || current_cupy_stream(device, &stream) ? NULL
                                                                                          : PyLong_FromVoidPtr(stream);
 }

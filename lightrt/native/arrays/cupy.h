@@ -5,7 +5,6 @@
 #pragma once
 
 #include "arrays/geometry.h"
-#include "cuda/driver.h"
 
 bool read_cupy_geometry(PyObject *array, Geometry *found, Axes *room);
 
@@ -18,6 +17,6 @@ PyObject *new_cupy_view(const Slot *slots, int ndim, PyArray_Descr *dtype);
 /* An uninitialised array on the current device. */
 PyObject *new_cupy_array(int type_number, int ndim, const Slot *extents, bool fortran);
 
-int current_cupy_stream(int device, CuHandle *stream);
+int current_cupy_stream(int device, void **stream);
 
 int cupy_init(PyObject *module);

@@ -1,26 +1,6 @@
 #include "arrays/exchange.h"
 
 #include "arrays/borrowed_array.h"
-#include "arrays/cupy.h"
-#include "exec/code.h"
-
-/* The table exports a torch tensor's memory whatever the tensor means by it, and asking torch about that costs more
- * than a launch. But all that torch does lazily shows in a tensor's dispatch keys, so Python vets each set of them
- * once. runtime/torch_access.py finds the first three members; while they are 0, Python vets every tensor. */
-typedef struct {
-    Py_ssize_t inner_at;                /* in the Python object: a pointer to the tensor proper */
-    Py_ssize_t keys_at;                 /* in that */
-    bool (*requires_grad)(void *inner); /* its C++ method */
-    uint64_t vetted[4];                 /* the GIL protects these two */
-    unsigned vetted_count;
-} TorchLayout;
-
-typedef struct {
-    PyObject_HEAD
-    const DlExchange *table; /* which DLPack has live for ever */
-    PyObject *vet, *keep;    /* for torch; otherwise NULL */
-    TorchLayout torch;
-} Exchange;
 
 HOT uint64_t word_at(uint64_t address, Py_ssize_t offset) {
     return *(const uint64_t *)(uintptr_t)(address + (uint64_t)offset);
@@ -73,32 +53,6 @@ PyObject *lend_by_exchange(PyObject *exchange, PyObject *array) {
 static PyObject *exchange_call(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *array;
     return PyArg_ParseTuple(args, "O", &array) ? lend_by_exchange(self, array) : NULL;
-}
-
-COLD static int refuse_streams(void) {
-    PyErr_SetString(PyExc_ValueError,
-                    "the kernel uses the memory of several libraries, whose current streams differ. Make them the "
-                    "same, as `with cupy.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream):` does");
-    return STATUS_ABANDONED;
-}
-
-/* CUDA has two names for the legacy stream. */
-static CuHandle plain_stream(CuHandle stream) { return (uintptr_t)stream == 1 ? NULL : stream; }
-
-int run_on_lent_stream(const Slot *context, Frame *frame) {
-    const LentStream *lent = &frame->code->lent_stream;
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(lent->owners); i++) {
-        PyObject *owner = PyTuple_GET_ITEM(lent->owners, i);
-        CuHandle stream;
-        if (owner == Py_None ? current_cupy_stream(lent->gpu, &stream)
-                             : ((Exchange *)owner)->table->current_stream(DL_CUDA, lent->gpu, &stream))
-            return STATUS_ABANDONED;
-        if (i && plain_stream(stream) != frame->stream)
-            return refuse_streams();
-        frame->stream = plain_stream(stream);
-    }
-    frame->has_stream = true;
-    return lent->entry(context, frame);
 }
 
 /* Exchange(capsule), or for torch Exchange(capsule, vet, keep, (inner_at, keys_at, the address of requires_grad)) */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arrays/type_keys.h"
-#include "exec/abi.h"
+#include "base/slot.h"
 
 /* Everything here is borrowed from the array. */
 typedef struct {

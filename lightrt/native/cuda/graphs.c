@@ -3,7 +3,7 @@
 
 #include "cuda/queue.h"
 #include "exec/code.h"
-#include "exec/runtime_calls.h"
+#include "exec/safepoints.h"
 
 #include <stddef.h>
 #include <stdlib.h>

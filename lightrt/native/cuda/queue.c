@@ -5,8 +5,9 @@
 #include "cuda/module.h"
 #include "cuda/timing.h"
 #include "cuda/workspace.h"
+#include "exec/allocation.h"
 #include "exec/code.h"
-#include "exec/runtime_calls.h"
+#include "exec/safepoints.h"
 
 /* The launch number of every batch that holds its stages back. */
 #define BATCH_NUMBER UINT32_MAX

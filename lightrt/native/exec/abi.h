@@ -2,19 +2,9 @@
 #pragma once
 
 #include "base/common.h"
+#include "base/slot.h"
 
 #include <stdatomic.h>
-
-/* One cell of a context or a result. Integers and floats of every width travel as 64 bits. */
-typedef union {
-    int64_t i;
-    uint64_t u;
-    double f;
-    void *p;
-} Slot;
-
-/* An array takes consecutive slots: owner, data, extents, then byte strides unless it is contiguous. */
-enum { ARRAY_OWNER, ARRAY_DATA, ARRAY_EXTENTS };
 
 /* A status from 0 up says which result the entry left in Frame.values. */
 enum {

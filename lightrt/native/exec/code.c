@@ -1,8 +1,6 @@
 #include "exec/code.h"
 
-#include "arrays/exchange.h"
 #include "base/clock.h"
-#include "cuda/graphs.h"
 
 int visit_site(const Code *code, int64_t site, const Slot *values) {
     PyObject *boxed = box_result(&code->sites[site].values, &values);
@@ -65,26 +63,6 @@ static PyObject *code_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
     return (PyObject *)self;
 }
 
-static PyObject *code_hold_back_stages(Code *self, PyObject *Py_UNUSED(unused)) {
-    if (!self->batch_entry) {
-        self->batch_entry = self->entry;
-        self->entry = run_gpu_batch;
-    }
-    Py_RETURN_NONE;
-}
-
-static PyObject *code_follow_streams(Code *self, PyObject *args) {
-    LentStream lent = {.entry = self->entry};
-    if (!PyArg_ParseTuple(args, "iO!", &lent.gpu, &PyTuple_Type, &lent.owners))
-        return NULL;
-    if (!self->lent_stream.entry) {
-        Py_INCREF(lent.owners);
-        self->lent_stream = lent;
-        self->entry = run_on_lent_stream;
-    }
-    Py_RETURN_NONE;
-}
-
 /* No tp_clear: the object is immutable, so every cycle through it has a mutable member to break. */
 static int code_traverse(Code *self, visitproc visit, void *arg) {
     Py_VISIT(self->description);
@@ -113,11 +91,6 @@ PyTypeObject CodeType = {
     .tp_new = code_new,
     .tp_traverse = (traverseproc)code_traverse,
     .tp_dealloc = (destructor)code_dealloc,
-    .tp_methods = (PyMethodDef[]){
-        {"hold_back_stages", AS_METHOD(code_hold_back_stages), METH_NOARGS, NULL},
-        {"follow_streams", AS_METHOD(code_follow_streams), METH_VARARGS, NULL},
-        {0},
-    },
 };
 
 static const Constant constants[] = {
@@ -125,4 +98,7 @@ static const Constant constants[] = {
     {0},
 };
 
-int code_init(PyObject *module) { return PyModule_AddType(module, &CodeType) || add_constants(module, constants); }
+int code_init(PyObject *module, PyMethodDef *methods) {
+    CodeType.tp_methods = methods;
+    return PyModule_AddType(module, &CodeType) || add_constants(module, constants);
+}

@@ -44,4 +44,5 @@ static inline void remeasure_stages(Code *code) {
         atomic_store_explicit(&code->stages[i].quick_work, 0, memory_order_relaxed);
 }
 
-int code_init(PyObject *module);
+/* The type's methods are passed in because they belong to a higher folder: see cuda/entries.h. */
+int code_init(PyObject *module, PyMethodDef *methods);

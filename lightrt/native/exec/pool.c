@@ -6,6 +6,7 @@
 #include "exec/pool.h"
 
 #include "exec/runtime_calls.h"
+#include "exec/safepoints.h"
 #include "exec/stage.h"
 
 #include <pthread.h>

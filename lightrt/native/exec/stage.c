@@ -1,7 +1,7 @@
 #include "base/relaxed.h"
 #include "exec/code.h"
 #include "exec/pool.h"
-#include "exec/runtime_calls.h"
+#include "exec/safepoints.h"
 
 /* All in nanoseconds of work for one thread. */
 static const double SHARE_NS = 3000;    /* repays a fork and join with spinning workers */

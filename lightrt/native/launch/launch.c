@@ -10,6 +10,7 @@
  * A warm launch runs no Python and allocates nothing but its result. A few are timed (profile/counters.h), and
  * all of them under a Profiler (profile/recorder.h). */
 #include "exec/runtime_calls.h"
+#include "exec/safepoints.h"
 #include "launch/launcher.h"
 #include "profile/recorder.h"
 

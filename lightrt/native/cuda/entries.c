@@ -1,0 +1,59 @@
+#include "cuda/entries.h"
+
+#include "arrays/cupy.h"
+#include "arrays/exchange.h"
+#include "cuda/graphs.h"
+#include "exec/code.h"
+
+COLD static int refuse_streams(void) {
+    PyErr_SetString(PyExc_ValueError,
+                    "the kernel uses the memory of several libraries, whose current streams differ. Make them the "
+                    "same, as `with cupy.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream):` does");
+    return STATUS_ABANDONED;
+}
+
+/* CUDA has two names for the legacy stream. */
+static CuHandle plain_stream(CuHandle stream) { return (uintptr_t)stream == 1 ? NULL : stream; }
+
+/* The entry of code whose arrays such types have lent on a GPU. It launches on their current stream, not cupy's. */
+static int run_on_lent_stream(const Slot *context, Frame *frame) {
+    const LentStream *lent = &frame->code->lent_stream;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(lent->owners); i++) {
+        PyObject *owner = PyTuple_GET_ITEM(lent->owners, i);
+        CuHandle stream;
+        if (owner == Py_None ? current_cupy_stream(lent->gpu, &stream)
+                             : ((Exchange *)owner)->table->current_stream(DL_CUDA, lent->gpu, &stream))
+            return STATUS_ABANDONED;
+        if (i && plain_stream(stream) != frame->stream)
+            return refuse_streams();
+        frame->stream = plain_stream(stream);
+    }
+    frame->has_stream = true;
+    return lent->entry(context, frame);
+}
+
+static PyObject *code_hold_back_stages(Code *self, PyObject *Py_UNUSED(unused)) {
+    if (!self->batch_entry) {
+        self->batch_entry = self->entry;
+        self->entry = run_gpu_batch;
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *code_follow_streams(Code *self, PyObject *args) {
+    LentStream lent = {.entry = self->entry};
+    if (!PyArg_ParseTuple(args, "iO!", &lent.gpu, &PyTuple_Type, &lent.owners))
+        return NULL;
+    if (!self->lent_stream.entry) {
+        Py_INCREF(lent.owners);
+        self->lent_stream = lent;
+        self->entry = run_on_lent_stream;
+    }
+    Py_RETURN_NONE;
+}
+
+PyMethodDef cuda_code_methods[] = {
+    {"hold_back_stages", AS_METHOD(code_hold_back_stages), METH_NOARGS, NULL},
+    {"follow_streams", AS_METHOD(code_follow_streams), METH_VARARGS, NULL},
+    {0},
+};

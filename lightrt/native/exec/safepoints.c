@@ -1,0 +1,44 @@
+#include "exec/safepoints.h"
+
+#include "base/clock.h"
+#include "cpython/internals.h"
+#include "exec/pool.h"
+
+#include <unistd.h>
+
+/* Looking for a signal takes the GIL, which a busy Python thread yields only after 5 ms. */
+static const double SIGNAL_INTERVAL_US = 50000;
+
+static int run_signal_handlers(void) {
+    pid_t process = getpid();
+    if (PyErr_CheckSignals() < 0)
+        return -1;
+    if (getpid() == process)
+        return 0;
+    /* The child has no workers, and cannot tell how far they had come. */
+    PyErr_SetString(PyExc_RuntimeError, "a signal handler forked during a launch, which the child cannot finish");
+    return -1;
+}
+
+int poll_launch(Frame *frame) {
+    if (frame->job && job_is_abandoned(frame))
+        return STATUS_ABANDONED;
+    if (frame->on_worker)
+        return STATUS_OK;
+
+    Ticks now = clock_now();
+    if (!frame->long_since) { /* so it still has the GIL */
+        frame->long_since = now;
+        /* No other thread would find a signal. And at exit a daemon thread ends where it asks for the GIL, which
+         * must not be while workers use the job on its stack. */
+        frame->signals_due = _PyOS_IsMainThread() ? now + ticks_from_us(SIGNAL_INTERVAL_US) : UINT64_MAX;
+    } else if (now > frame->signals_due) {
+        hold_gil(frame);
+        if (run_signal_handlers() < 0)
+            return STATUS_ABANDONED;
+        frame->signals_due = clock_now() + ticks_from_us(SIGNAL_INTERVAL_US);
+    }
+    if (!frame->released)
+        frame->released = PyEval_SaveThread();
+    return STATUS_OK;
+}

@@ -1,0 +1,138 @@
+/* Callee: a kernel as a batch launches it.
+ *
+ * The batch's machine code packs the context and calls the entry itself. It comes here for one launch in about
+ * sixty, to time it, and when a launch fails. All of this may run without the GIL, and threads that run one
+ * batch at once share its callees, so the counts are relaxed atomics and such threads may miss a few. */
+#include "launch/batch.h"
+
+#include "base/clock.h"
+#include "base/relaxed.h"
+#include "cuda/graphs.h"
+#include "exec/callee.h"
+#include "exec/safepoints.h"
+
+enum { FIRST_IN_A_ROW = 8, MEAN_GAP = 60 };
+
+/* Launches are timed about this far apart when they are long, so that timing costs under 1% of them. */
+static const double SAMPLE_EVERY_US = 8;
+
+static int run_entry(const Callee *self, const Slot *context, Frame *frame) {
+    Code *batch = frame->code;
+    frame->code = self->code;
+    int status = self->code->entry(context, frame);
+    frame->code = batch;
+    return status;
+}
+
+/* What a kernel allocates would otherwise last until the whole batch ends. */
+static int run_and_free_scratch(const Callee *self, const Slot *context, Frame *frame) {
+    Py_ssize_t kept = frame->owned ? PyList_GET_SIZE(frame->owned) : 0;
+    int status = run_entry(self, context, frame);
+    if (launch_held_back(frame)) /* on a GPU, memory must outlive the launch that uses it */
+        status = STATUS_ABANDONED;
+    hold_gil(frame);
+    if (status < STATUS_OK || !frame->owned)
+        return status; /* a failure may still show any of the arrays */
+    return PyList_SetSlice(frame->owned, kept, PY_SSIZE_T_MAX, NULL) ? STATUS_ABANDONED : status;
+}
+
+static int run_timed(Callee *self, const Slot *context, Frame *frame) {
+    Ticks start = clock_now();
+    int status = (self->frees_scratch ? run_and_free_scratch : run_entry)(self, context, frame);
+    Ticks end = clock_now(), spent = end > start ? end - start : 1;
+
+    uint64_t gap = (uint64_t)READ(self->gap);
+    ADD(self->launches, gap);
+    ADD(self->timed, 1);
+    /* A launch far longer than those that set the gap, perhaps a preempted one, stands for itself alone. */
+    bool is_long = spent > ticks_from_us(SAMPLE_EVERY_US);
+    uint64_t launches = READ(self->launches); /* 0 if another thread has just reset it */
+    uint64_t usual = launches ? READ(self->ticks) / launches : 0;
+    ADD(self->ticks, is_long ? spent + usual * (gap - 1) : spent * gap);
+
+    uint64_t mean = Py_MIN(ticks_from_us(SAMPLE_EVERY_US) / spent, MEAN_GAP);
+    bool next_too = mean < 2 || self->frees_scratch || READ(self->timed) < FIRST_IN_A_ROW;
+    /* The low bits of the clock vary the gap, so that no pattern in the batch stays in step with it. */
+    int64_t next = next_too ? 1 : (int64_t)(1 + (end >> 1) % (2 * mean - 1));
+    WRITE(self->gap, next);
+    WRITE(self->countdown, next);
+
+    if (!is_long)
+        return status;
+    remeasure_stages(self->code);
+    /* Its work is not counted by the batch, which must still release the GIL and answer Ctrl-C. */
+    return status >= STATUS_OK && poll_launch(frame) ? STATUS_ABANDONED : status;
+}
+
+/* Raises the kernel's exception, as a direct call would, and adds which launch it was. */
+static void explain_failure(Callee *self, Frame *frame, int status, int64_t number) {
+    hold_gil(frame);
+    if (status <= STATUS_FIRST_SITE)
+        visit_site(self->code, STATUS_FIRST_SITE - status, frame->values);
+    if (!(frame->has_queue && frame->failed_earlier))
+        name_the_launch((Origin){self, number});
+}
+
+static PyObject *callee_reset(Callee *self, PyObject *Py_UNUSED(unused)) {
+    WRITE(self->countdown, 1);
+    WRITE(self->gap, 1);
+    WRITE(self->launches, 0);
+    WRITE(self->timed, 0);
+    WRITE(self->ticks, 0);
+    Py_RETURN_NONE;
+}
+
+/* (launches, their mean in ns) */
+static PyObject *callee_read(Callee *self, PyObject *Py_UNUSED(unused)) {
+    uint64_t counted = READ(self->launches), since = (uint64_t)(READ(self->gap) - READ(self->countdown));
+    double mean = counted ? (double)READ(self->ticks) / (double)counted / ticks_per_ns : 0;
+    return Py_BuildValue("Kd", counted + since, mean);
+}
+
+/* Those that generated code needs: (self, its countdown, its code, the entry, run_timed, explain_failure). */
+static PyObject *callee_addresses(Callee *self, PyObject *Py_UNUSED(unused)) {
+    return Py_BuildValue("KKKKKK", (uintptr_t)self, (uintptr_t)&self->countdown, (uintptr_t)self->code,
+                         (uintptr_t)self->code->entry, (uintptr_t)run_timed, (uintptr_t)explain_failure);
+}
+
+static PyObject *callee_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *code, *on_failure;
+    int frees_scratch;
+    if (!PyArg_ParseTuple(args, "O!Op", &CodeType, &code, &on_failure, &frees_scratch))
+        return NULL;
+    Callee *self = (Callee *)type->tp_alloc(type, 0);
+    if (!self)
+        return NULL;
+    self->code = (Code *)Py_NewRef(code);
+    self->on_failure = Py_NewRef(on_failure);
+    self->frees_scratch = frees_scratch;
+    Py_DECREF(callee_reset(self, NULL));
+    return (PyObject *)self;
+}
+
+static void callee_dealloc(Callee *self) {
+    Py_DECREF(self->code);
+    Py_DECREF(self->on_failure);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyTypeObject CalleeType = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "lightrt._native.Callee",
+    .tp_basicsize = sizeof(Callee),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = callee_new,
+    .tp_dealloc = (destructor)callee_dealloc,
+    .tp_methods = (PyMethodDef[]){
+        {"addresses", AS_METHOD(callee_addresses), METH_NOARGS, NULL},
+        {"read", AS_METHOD(callee_read), METH_NOARGS, NULL},
+        {"reset", AS_METHOD(callee_reset), METH_NOARGS, NULL},
+        {0},
+    },
+};
+
+int batch_init(PyObject *module) {
+    return PyModule_AddType(module, &CalleeType) ||
+           PyModule_AddIntConstant(module, "FRAME_CODE", offsetof(Frame, code) / sizeof(Slot)) ||
+           PyModule_AddIntConstant(module, "FRAME_ORIGIN", offsetof(Frame, origin) / sizeof(Slot));
+}
