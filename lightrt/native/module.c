@@ -22,12 +22,13 @@ PyMODINIT_FUNC PyInit__native(void) {
         return NULL;
     clock_start();
     PyObject *module = PyModule_Create(&definition);
-    if (module && (words_init(module) || captures_init(module) || context_init(module) || output_init(module) ||
+    if (module && (type_keys_init(module) || captures_init(module) || context_init(module) || output_init(module) ||
                    code_init(module, cuda_code_methods) || counters_init(module) || seed_init(module) ||
                    pool_init(module) || launcher_init(module) || recorder_init(module) || scope_init(module) ||
                    cupy_init(module) || cuda_driver_init(module) || cuda_module_init(module) ||
                    cuda_queue_init(module) || cuda_timing_init(module) || batch_init(module) ||
-                   map_init(module) || loan_init(module) || exchange_init(module) || shortcuts_init(module)))
+                   map_init(module) || borrowed_array_init(module) || exchange_init(module) ||
+                   guard_stubs_init(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -21,7 +21,7 @@ LAUNCHER_TESTS = [
 ]
 #: UBSan writes to the descriptor of stderr and ends the process, so pytest must leave that alone.
 PYTEST = ("pytest", "-q", "--capture=sys")
-#: The doubles' barriers are coroutines, and some tests ask for too much memory.
+#: The fake driver's barriers are coroutines, and some tests ask for too much memory.
 NOTICE = re.compile("WARNING: (ASan doesn't fully support makecontext|AddressSanitizer failed to allocate)")
 
 
@@ -84,7 +84,7 @@ def check_memory(seconds, pytest_arguments):
     build = Build("address,undefined", "asan")
     build.run("tests.sanitize.soak", seconds)
     build.run(*PYTEST, *pytest_arguments)
-    # The shortcuts are machine code, in which a sanitizer sees nothing.
+    # The guard stubs are machine code, in which a sanitizer sees nothing.
     build.run(*PYTEST, "--no-guard-stubs", "-m", "not cuda", *LAUNCHER_TESTS)
     return build.failures
 

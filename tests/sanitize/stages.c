@@ -18,7 +18,7 @@ static int increment_and_sum(const void *captured, Frame *frame, int64_t begin, 
         }
         partials->i += ++data->cells[i];
     }
-    return frame->services->poll(frame);
+    return frame->runtime_calls->poll(frame);
 }
 
 /* Takes the first iteration to fail. Returns 2 * TRIPS, by way of plain stores that cross between threads both ways. */
@@ -27,7 +27,7 @@ int entry(const Slot *context, Frame *frame) {
     Slot partials[TRIPS / BLOCK];
     Stage stage = {.alone = increment_and_sum, .shared = increment_and_sum, .captured = &data, .trips = TRIPS,
                    .work = 8 * TRIPS, .block = BLOCK, .reductions = 1, .partials = partials};
-    int status = frame->services->run_stage(frame, &stage);
+    int status = frame->runtime_calls->run_stage(frame, &stage);
     if (status != STATUS_OK)
         return status;
     int64_t total = 0;

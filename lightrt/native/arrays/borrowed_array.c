@@ -4,7 +4,7 @@
 static BorrowedArray *spare[64];
 static size_t spare_count;
 
-static BorrowedArray *new_loan(PyObject *original, PyArray_Descr *dtype) {
+static BorrowedArray *new_borrowed(PyObject *original, PyArray_Descr *dtype) {
     BorrowedArray *self = spare_count ? spare[--spare_count] : PyObject_Malloc(sizeof(BorrowedArray));
     if (!self)
         return (BorrowedArray *)PyErr_NoMemory();
@@ -26,7 +26,7 @@ void release_managed(DlManaged *managed) {
     PyErr_Restore(type, error, traceback);
 }
 
-static void loan_dealloc(BorrowedArray *self) {
+static void borrowed_dealloc(BorrowedArray *self) {
     if (self->managed)
         release_managed(self->managed);
     Py_XDECREF(self->keeper);
@@ -39,7 +39,7 @@ static void loan_dealloc(BorrowedArray *self) {
         PyObject_Free(self);
 }
 
-int extend_loan(BorrowedArray *self) {
+int ensure_keeper(BorrowedArray *self) {
     return self->keep && !self->keeper && !(self->keeper = PyObject_CallOneArg(self->keep, self->original)) ? -1 : 0;
 }
 
@@ -52,9 +52,11 @@ static PyArray_Descr *dtype_of(const DlTensor *tensor) {
     return is_known ? dtypes[tensor->type_code][size] : NULL;
 }
 
-COLD static BorrowedArray *refuse(const char *reason) { return (BorrowedArray *)PyErr_Format(PyExc_BufferError, "%s", reason); }
+COLD static BorrowedArray *refuse(const char *reason) {
+    return (BorrowedArray *)PyErr_Format(PyExc_BufferError, "%s", reason);
+}
 
-BorrowedArray *lend_tensor(PyObject *original, const DlTensor *tensor, bool is_writable) {
+BorrowedArray *borrow_tensor(PyObject *original, const DlTensor *tensor, bool is_writable) {
     PyArray_Descr *dtype = dtype_of(tensor);
     bool on_gpu = tensor->device_type == DL_CUDA || tensor->device_type == DL_CUDA_MANAGED;
     if (unlikely(!dtype))
@@ -63,7 +65,7 @@ BorrowedArray *lend_tensor(PyObject *original, const DlTensor *tensor, bool is_w
         return refuse("it is neither on the CPU nor on a CUDA device");
     if (unlikely((unsigned)tensor->ndim > NPY_MAXDIMS))
         return refuse("it has more axes than a numpy array can");
-    BorrowedArray *self = new_loan(original, dtype);
+    BorrowedArray *self = new_borrowed(original, dtype);
     if (!self)
         return NULL;
 
@@ -84,32 +86,32 @@ BorrowedArray *lend_tensor(PyObject *original, const DlTensor *tensor, bool is_w
     geometry->device = on_gpu ? tensor->device : 0;
     geometry->flags =
         FLAG_BORROWED | contiguity_of(geometry) | (on_gpu ? FLAG_CUDA : 0) | (is_writable ? NPY_ARRAY_WRITEABLE : 0);
-    self->word = word_of_geometry(geometry);
+    self->type_key = type_key_of_geometry(geometry);
     return self;
 }
 
-BorrowedArray *lend_managed(PyObject *original, const DlManaged *managed, bool is_writable) {
+BorrowedArray *borrow_managed(PyObject *original, const DlManaged *managed, bool is_writable) {
     if (managed->major != DL_MAJOR_VERSION)
         return refuse("it speaks a later major version of DLPack");
     if (managed->flags & DL_IS_COPIED)
         return refuse("it gives a copy in place of its memory");
-    return lend_tensor(original, &managed->tensor, is_writable && !(managed->flags & DL_READ_ONLY));
+    return borrow_tensor(original, &managed->tensor, is_writable && !(managed->flags & DL_READ_ONLY));
 }
 
 /* The capsule is kept and never renamed, so its own destructor releases the tensor. One without a version cannot say
  * whether it may be written. */
-static BorrowedArray *lend_capsule(PyObject *original, PyObject *capsule, bool is_writable) {
+static BorrowedArray *borrow_capsule(PyObject *original, PyObject *capsule, bool is_writable) {
     if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
-        return lend_managed(original, PyCapsule_GetPointer(capsule, "dltensor_versioned"), is_writable);
+        return borrow_managed(original, PyCapsule_GetPointer(capsule, "dltensor_versioned"), is_writable);
     if (PyCapsule_IsValid(capsule, "dltensor"))
-        return lend_tensor(original, PyCapsule_GetPointer(capsule, "dltensor"), false);
+        return borrow_tensor(original, PyCapsule_GetPointer(capsule, "dltensor"), false);
     return refuse("it gave neither an array nor an unused DLPack capsule");
 }
 
-static BorrowedArray *lend_view(PyObject *original, PyObject *view, bool is_writable) {
+static BorrowedArray *borrow_view(PyObject *original, PyObject *view, bool is_writable) {
     Geometry found;
-    Axes room;
-    BorrowedArray *self = read_geometry(view, &found, &room) ? new_loan(original, found.dtype) : NULL;
+    Axes storage;
+    BorrowedArray *self = read_geometry(view, &found, &storage) ? new_borrowed(original, found.dtype) : NULL;
     if (!self)
         return NULL;
     for (int axis = 0; axis < found.ndim; axis++) {
@@ -120,18 +122,19 @@ static BorrowedArray *lend_view(PyObject *original, PyObject *view, bool is_writ
     found.strides = self->axes.strides;
     found.flags = (found.flags | FLAG_BORROWED) & ~(uint32_t)(is_writable ? 0 : NPY_ARRAY_WRITEABLE);
     self->geometry = found;
-    self->word = word_of_geometry(&found);
+    self->type_key = type_key_of_geometry(&found);
     return self;
 }
 
 /* BorrowedArray(original, a DLPack capsule or a numpy or cupy view of it, whether it may be written if that agrees) */
-static PyObject *loan_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *Py_UNUSED(keywords)) {
+static PyObject *borrowed_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *original, *keeper;
     int is_writable;
-    Word word;
-    if (!PyArg_ParseTuple(args, "OOp", &original, &keeper, &is_writable) || (word = type_key_of(keeper)) == WORD_ERROR)
+    TypeKey type_key;
+    if (!PyArg_ParseTuple(args, "OOp", &original, &keeper, &is_writable) ||
+        (type_key = type_key_of(keeper)) == TYPE_KEY_ERROR)
         return NULL;
-    BorrowedArray *self = (word & WORD_IS_ARRAY ? lend_view : lend_capsule)(original, keeper, is_writable);
+    BorrowedArray *self = (type_key & TYPE_KEY_IS_ARRAY ? borrow_view : borrow_capsule)(original, keeper, is_writable);
     if (self)
         self->keeper = Py_NewRef(keeper);
     return (PyObject *)self;
@@ -150,8 +153,8 @@ PyTypeObject BorrowedArrayType = {
     .tp_name = "lightrt._native.BorrowedArray",
     .tp_basicsize = sizeof(BorrowedArray),
     .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = loan_new,
-    .tp_dealloc = (destructor)loan_dealloc,
+    .tp_new = borrowed_new,
+    .tp_dealloc = (destructor)borrowed_dealloc,
     .tp_getset = (PyGetSetDef[]){
         {.name = "original", .get = (getter)get_original},
         {.name = "dtype", .get = (getter)get_dtype},
@@ -170,7 +173,7 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-int loan_init(PyObject *module) {
+int borrowed_array_init(PyObject *module) {
     static const struct {
         int code, size, type_number;
     } known[] = {

@@ -9,7 +9,7 @@
 
 typedef struct {
     PyObject_HEAD
-    Word word;
+    TypeKey type_key;
     Geometry geometry;  /* which owns its dtype */
     PyObject *original; /* the foreign array */
     PyObject *keeper;   /* whatever else keeps the memory where it is, or NULL */
@@ -21,11 +21,11 @@ typedef struct {
 extern PyTypeObject BorrowedArrayType;
 
 /* Each raises BufferError if a kernel cannot use the tensor. Neither takes it over. */
-BorrowedArray *lend_tensor(PyObject *original, const DlTensor *tensor, bool is_writable);
-BorrowedArray *lend_managed(PyObject *original, const DlManaged *managed, bool is_writable);
+BorrowedArray *borrow_tensor(PyObject *original, const DlTensor *tensor, bool is_writable);
+BorrowedArray *borrow_managed(PyObject *original, const DlManaged *managed, bool is_writable);
 void release_managed(DlManaged *managed);
 
 /* Before anything that outlives the launch comes to own the loan. */
-int extend_loan(BorrowedArray *loan);
+int ensure_keeper(BorrowedArray *borrowed);
 
-int loan_init(PyObject *module);
+int borrowed_array_init(PyObject *module);

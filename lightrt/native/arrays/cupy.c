@@ -53,20 +53,20 @@ static PyObject *tuple_of_integers(const Slot *slots, int count) {
 
 enum { FLAGS_OF_CUPY = FLAG_CUDA | NPY_ARRAY_WRITEABLE };
 
-COLD static bool ask_for_geometry(PyObject *describer, PyObject *array, Geometry *found, Axes *room) {
+COLD static bool ask_for_geometry(PyObject *describer, PyObject *array, Geometry *found, Axes *storage) {
     PyObject *answer = PyObject_CallOneArg(describer, array), *extents, *strides;
     unsigned long long address;
     bool is_read =
         answer &&
         PyArg_ParseTuple(answer, "KiIO!O!O!", &address, &found->device, &found->flags, &PyArrayDescr_Type,
                          &found->dtype, &PyTuple_Type, &extents, &PyTuple_Type, &strides) &&
-        read_integers(extents, room->extents) && read_integers(strides, room->strides);
+        read_integers(extents, storage->extents) && read_integers(strides, storage->strides);
     if (is_read) {
         found->data = (char *)(uintptr_t)address;
         found->ndim = (int)Py_MIN(PyTuple_GET_SIZE(extents), NPY_MAXDIMS);
         found->flags |= FLAGS_OF_CUPY;
-        found->extents = room->extents;
-        found->strides = room->strides;
+        found->extents = storage->extents;
+        found->strides = storage->strides;
     }
     Py_XDECREF(answer);
     return is_read;
@@ -85,32 +85,32 @@ HOT Geometry private_geometry(const CupyArray *array) {
     };
 }
 
-bool read_cupy_geometry(PyObject *array, Geometry *found, Axes *room) {
+bool read_cupy_geometry(PyObject *array, Geometry *found, Axes *storage) {
     if (describe_publicly)
-        return ask_for_geometry(describe_publicly, array, found, room);
+        return ask_for_geometry(describe_publicly, array, found, storage);
     *found = private_geometry((CupyArray *)array);
     return true;
 }
 
 /* The public way has functions of its own, so that the private way can keep the geometry in registers. */
 
-COLD static Word word_publicly(PyObject *array) {
+COLD static TypeKey type_key_publicly(PyObject *array) {
     Geometry found;
-    Axes room;
-    return read_cupy_geometry(array, &found, &room) ? word_of_geometry(&found) : WORD_ERROR;
+    Axes storage;
+    return read_cupy_geometry(array, &found, &storage) ? type_key_of_geometry(&found) : TYPE_KEY_ERROR;
 }
 
 COLD static Slot *pack_publicly(PyObject *array, bool with_strides, Slot *slot) {
     Geometry found;
-    Axes room;
-    return read_cupy_geometry(array, &found, &room) ? pack_geometry(&found, array, with_strides, slot) : NULL;
+    Axes storage;
+    return read_cupy_geometry(array, &found, &storage) ? pack_geometry(&found, array, with_strides, slot) : NULL;
 }
 
-Word cupy_word(PyObject *array) {
+TypeKey cupy_type_key(PyObject *array) {
     if (unlikely(describe_publicly))
-        return word_publicly(array);
+        return type_key_publicly(array);
     Geometry found = private_geometry((CupyArray *)array);
-    return word_of_geometry(&found);
+    return type_key_of_geometry(&found);
 }
 
 Slot *pack_cupy(PyObject *array, bool with_strides, Slot *slot) {
@@ -167,9 +167,9 @@ static bool layout_holds(PyObject *value, PyObject *pointer, const Geometry *exp
 static PyObject *py_cupy_layout_holds(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *array, *pointer, *describer;
     Geometry expected;
-    Axes room;
+    Axes storage;
     if (!PyArg_ParseTuple(args, "OOO", &array, &pointer, &describer) ||
-        !ask_for_geometry(describer, array, &expected, &room))
+        !ask_for_geometry(describer, array, &expected, &storage))
         return NULL;
     return PyBool_FromLong(layout_holds(array, pointer, &expected));
 }

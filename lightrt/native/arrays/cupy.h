@@ -6,7 +6,7 @@
 
 #include "arrays/geometry.h"
 
-bool read_cupy_geometry(PyObject *array, Geometry *found, Axes *room);
+bool read_cupy_geometry(PyObject *array, Geometry *found, Axes *storage);
 
 /* As pack_geometry, but NULL with an exception set. */
 Slot *pack_cupy(PyObject *array, bool with_strides, Slot *slot);

@@ -22,37 +22,37 @@ static int vet_tensor(Exchange *self, PyObject *tensor) {
     return 0;
 }
 
-static BorrowedArray *lend_vetted(Exchange *self, PyObject *tensor) {
+static BorrowedArray *borrow_vetted(Exchange *self, PyObject *tensor) {
     DlTensor described;
     if (vet_tensor(self, tensor) || self->table->describe(tensor, &described))
         return NULL;
-    BorrowedArray *loan = lend_tensor(tensor, &described, true);
-    if (loan)
-        loan->keep = Py_NewRef(self->keep);
-    return loan;
+    BorrowedArray *borrowed = borrow_tensor(tensor, &described, true);
+    if (borrowed)
+        borrowed->keep = Py_NewRef(self->keep);
+    return borrowed;
 }
 
 /* Only an export says whether the memory may be written. */
-static BorrowedArray *lend_exported(Exchange *self, PyObject *array) {
+static BorrowedArray *borrow_exported(Exchange *self, PyObject *array) {
     DlManaged *managed;
     if (self->table->export(array, &managed))
         return NULL;
-    BorrowedArray *loan = lend_managed(array, managed, true);
-    if (loan)
-        loan->managed = managed;
+    BorrowedArray *borrowed = borrow_managed(array, managed, true);
+    if (borrowed)
+        borrowed->managed = managed;
     else
         release_managed(managed);
-    return loan;
+    return borrowed;
 }
 
-PyObject *lend_by_exchange(PyObject *exchange, PyObject *array) {
+PyObject *import_by_exchange(PyObject *exchange, PyObject *array) {
     Exchange *self = (Exchange *)exchange;
-    return (PyObject *)(self->vet ? lend_vetted(self, array) : lend_exported(self, array));
+    return (PyObject *)(self->vet ? borrow_vetted(self, array) : borrow_exported(self, array));
 }
 
 static PyObject *exchange_call(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *array;
-    return PyArg_ParseTuple(args, "O", &array) ? lend_by_exchange(self, array) : NULL;
+    return PyArg_ParseTuple(args, "O", &array) ? import_by_exchange(self, array) : NULL;
 }
 
 /* Exchange(capsule), or for torch Exchange(capsule, vet, keep, (inner_at, keys_at, the address of requires_grad)) */

@@ -25,6 +25,6 @@ typedef struct {
 extern PyTypeObject ExchangeType;
 
 /* The array must be of the table's type. */
-PyObject *lend_by_exchange(PyObject *exchange, PyObject *array);
+PyObject *import_by_exchange(PyObject *exchange, PyObject *array);
 
 int exchange_init(PyObject *module);

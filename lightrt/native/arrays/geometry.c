@@ -5,16 +5,16 @@
 
 static_assert(sizeof(npy_intp) == sizeof(int64_t), "numpy's extents are read in place");
 
-bool read_geometry(PyObject *value, Geometry *found, Axes *room) {
+bool read_geometry(PyObject *value, Geometry *found, Axes *storage) {
     if (Py_IS_TYPE(value, &BorrowedArrayType)) {
         *found = ((BorrowedArray *)value)->geometry;
         return true;
     }
     if (!PyArray_Check(value))
-        return read_cupy_geometry(value, found, room);
+        return read_cupy_geometry(value, found, storage);
     PyArrayObject *array = (PyArrayObject *)value;
     *found = (Geometry){.data = PyArray_DATA(array), .ndim = PyArray_NDIM(array), .dtype = PyArray_DESCR(array),
-                        .flags = flags_of_word(array_word(array)) & (FLAGS_CONTIGUOUS | NPY_ARRAY_WRITEABLE),
+                        .flags = flags_of_type_key(array_type_key(array)) & (FLAGS_CONTIGUOUS | NPY_ARRAY_WRITEABLE),
                         .extents = (int64_t *)PyArray_DIMS(array), .strides = (int64_t *)PyArray_STRIDES(array)};
     return true;
 }

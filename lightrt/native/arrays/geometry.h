@@ -20,7 +20,7 @@ typedef struct {
 } Axes;
 
 /* Of a numpy array, a cupy array or a loan. False with an exception set. */
-bool read_geometry(PyObject *array, Geometry *found, Axes *room);
+bool read_geometry(PyObject *array, Geometry *found, Axes *storage);
 
 /* Whether the owner, data, extents and strides in `slots` describe all of the array, as it is. */
 bool is_whole_of(const Geometry *array, const Slot *slots, int ndim, PyArray_Descr *dtype);
@@ -42,7 +42,7 @@ HOT uint32_t contiguity_of(const Geometry *array) {
     return flags;
 }
 
-HOT Word word_of_geometry(const Geometry *array) {
+HOT TypeKey type_key_of_geometry(const Geometry *array) {
     uint32_t flags = array->flags;
     uint64_t offsets = (uintptr_t)array->data;
     if (unlikely(!(flags & FLAGS_CONTIGUOUS))) {
@@ -53,8 +53,9 @@ HOT Word word_of_geometry(const Geometry *array) {
     }
     if (!(offsets & (uint64_t)(PyDataType_ALIGNMENT(array->dtype) - 1)))
         flags |= NPY_ARRAY_ALIGNED;
-    Word word = compose_word(array->dtype, array->ndim, flags);
-    return (word & ~((Word)UINT8_MAX << WORD_DEVICE_SHIFT)) | (Word)(uint8_t)array->device << WORD_DEVICE_SHIFT;
+    TypeKey type_key = compose_type_key(array->dtype, array->ndim, flags);
+    return (type_key & ~((TypeKey)UINT8_MAX << TYPE_KEY_DEVICE_SHIFT)) |
+           (TypeKey)(uint8_t)array->device << TYPE_KEY_DEVICE_SHIFT;
 }
 
 /* Writes owner, data, extents and, if asked, strides. Returns the slot after them. */

@@ -11,37 +11,37 @@ static PyObject *is_plain_array;
 /* Its answers, by type. The table keeps each type alive, so that no address comes to mean another. */
 static PyObject *plain_arrays;
 
-Word large_object_word(PyObject *value) {
+TypeKey large_object_type_key(PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
     if (type == &BorrowedArrayType)
-        return ((BorrowedArray *)value)->word;
+        return ((BorrowedArray *)value)->type_key;
     /* Every array has `@`, and hardly anything else, so functions and classes need no look-up. */
     if (!type->tp_as_number || !type->tp_as_number->nb_matrix_multiply || !is_plain_array)
-        return (Word)(uintptr_t)type;
+        return (TypeKey)(uintptr_t)type;
     PyObject *plain = PyDict_GetItemWithError(plain_arrays, (PyObject *)type);
     if (!plain) {
         if (PyErr_Occurred() || !(plain = PyObject_CallOneArg(is_plain_array, (PyObject *)type)))
-            return WORD_ERROR;
+            return TYPE_KEY_ERROR;
         int failed = PyDict_SetItem(plain_arrays, (PyObject *)type, plain);
         Py_DECREF(plain);
         if (failed)
-            return WORD_ERROR;
+            return TYPE_KEY_ERROR;
     }
     if (plain != Py_True)
-        return (Word)(uintptr_t)type;
-    return PyArray_Check(value) ? array_word((PyArrayObject *)value) : cupy_word(value);
+        return (TypeKey)(uintptr_t)type;
+    return PyArray_Check(value) ? array_type_key((PyArrayObject *)value) : cupy_type_key(value);
 }
 
-static PyObject *py_word_of(PyObject *Py_UNUSED(module), PyObject *value) {
-    Word word = type_key_of(value);
-    return word == WORD_ERROR ? NULL : PyLong_FromUnsignedLongLong(word);
+static PyObject *py_type_key_of(PyObject *Py_UNUSED(module), PyObject *value) {
+    TypeKey type_key = type_key_of(value);
+    return type_key == TYPE_KEY_ERROR ? NULL : PyLong_FromUnsignedLongLong(type_key);
 }
 
 static PyObject *py_array_flags(PyObject *Py_UNUSED(module), PyObject *value) {
-    Word word = type_key_of(value);
-    if (word == WORD_ERROR)
+    TypeKey type_key = type_key_of(value);
+    if (type_key == TYPE_KEY_ERROR)
         return NULL;
-    return word & WORD_IS_ARRAY ? PyLong_FromUnsignedLong(flags_of_word(word)) : Py_NewRef(Py_None);
+    return type_key & TYPE_KEY_IS_ARRAY ? PyLong_FromUnsignedLong(flags_of_type_key(type_key)) : Py_NewRef(Py_None);
 }
 
 static PyObject *py_classify_arrays_with(PyObject *Py_UNUSED(module), PyObject *callback) {
@@ -50,7 +50,7 @@ static PyObject *py_classify_arrays_with(PyObject *Py_UNUSED(module), PyObject *
 }
 
 static PyMethodDef functions[] = {
-    {"type_key_of", py_word_of, METH_O, NULL},
+    {"type_key_of", py_type_key_of, METH_O, NULL},
     {"array_flags", py_array_flags, METH_O, NULL},
     {"classify_arrays_with", py_classify_arrays_with, METH_O, NULL},
     {0},
@@ -65,7 +65,7 @@ static const Constant constants[] = {
     {0},
 };
 
-int words_init(PyObject *module) {
+int type_keys_init(PyObject *module) {
     ndarray_type = &PyArray_Type;
     return !(plain_arrays = PyDict_New()) || PyModule_AddFunctions(module, functions) ||
            add_constants(module, constants);

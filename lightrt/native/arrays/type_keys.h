@@ -7,23 +7,23 @@
 #include <stddef.h>
 #include <string.h>
 
-typedef uint64_t Word;
+typedef uint64_t TypeKey;
 
 /* The word of anything but an array is the address of its type, which is even. An array's is odd. It has the
  * eight bytes of its dtype that hold kind, byte order and type number, and above those its flags and rank.
  * A cupy array has its device in the byte that numpy leaves unused. */
-enum { WORD_IS_ARRAY = 1, WORD_DEVICE_SHIFT = 24, WORD_FLAGS_SHIFT = 46, WORD_FLAG_BITS = 11 };
+enum { TYPE_KEY_IS_ARRAY = 1, TYPE_KEY_DEVICE_SHIFT = 24, TYPE_KEY_FLAGS_SHIFT = 46, TYPE_KEY_FLAG_BITS = 11 };
 
 static_assert(offsetof(PyArray_Descr, type_num) == offsetof(PyArray_Descr, kind) + 4 && PY_LITTLE_ENDIAN,
               "the type number must be the high half of the word, where its own high bits are zero");
 
 /* Never the word of a value: an exception is set. */
-#define WORD_ERROR ((Word)0)
+#define TYPE_KEY_ERROR ((TypeKey)0)
 
 enum {
     /* The last axis is dense though the whole is not, as in a[1:-1, 1:-1]. numpy leaves this bit unused. */
     FLAG_DENSE_ROWS = 1 << 3,
-    FLAG_CUDA = 1 << 4, /* never among the flags kept of a numpy array */
+    FLAG_CUDA = 1 << 4,     /* never among the flags kept of a numpy array */
     FLAG_BORROWED = 1 << 5, /* nor this: see arrays/borrowed_array.h */
     FLAGS_CONTIGUOUS = NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS,
     FLAGS_KEPT = FLAGS_CONTIGUOUS | NPY_ARRAY_ALIGNED | NPY_ARRAY_WRITEABLE,
@@ -46,16 +46,19 @@ HOT uint64_t dtype_bytes(const PyArray_Descr *dtype) {
     return bytes;
 }
 
-HOT Word compose_word(const PyArray_Descr *dtype, int ndim, uint32_t flags) {
-    return (dtype_bytes(dtype) | WORD_IS_ARRAY) ^ (Word)((uint32_t)ndim << WORD_FLAG_BITS | flags) << WORD_FLAGS_SHIFT;
+HOT TypeKey compose_type_key(const PyArray_Descr *dtype, int ndim, uint32_t flags) {
+    return (dtype_bytes(dtype) | TYPE_KEY_IS_ARRAY) ^
+           (TypeKey)((uint32_t)ndim << TYPE_KEY_FLAG_BITS | flags) << TYPE_KEY_FLAGS_SHIFT;
 }
 
-HOT uint32_t flags_of_word(Word word) { return word >> WORD_FLAGS_SHIFT & ((1 << WORD_FLAG_BITS) - 1); }
+HOT uint32_t flags_of_type_key(TypeKey type_key) {
+    return type_key >> TYPE_KEY_FLAGS_SHIFT & ((1 << TYPE_KEY_FLAG_BITS) - 1);
+}
 
-HOT Word array_word(PyArrayObject *array) {
+HOT TypeKey array_type_key(PyArrayObject *array) {
     uint32_t flags = (uint32_t)PyArray_FLAGS(array);
     flags = likely(flags & FLAGS_CONTIGUOUS) ? flags & FLAGS_KEPT : noncontiguous_flags(array);
-    return compose_word(PyArray_DESCR(array), PyArray_NDIM(array), flags);
+    return compose_type_key(PyArray_DESCR(array), PyArray_NDIM(array), flags);
 }
 
 /* numpy's own name for it takes two loads to reach. */
@@ -64,20 +67,20 @@ extern PyTypeObject *ndarray_type;
 /* No scalar is this large, and no array smaller: it holds at least data, rank, extents, strides, dtype and base. */
 enum { LEAST_ARRAY_BYTES = sizeof(PyObject) + 6 * sizeof(void *) };
 
-Word large_object_word(PyObject *value);
+TypeKey large_object_type_key(PyObject *value);
 
 /* cupy.ndarray, or NULL until an array of cupy's has been met. See arrays/cupy.h. */
 extern PyTypeObject *cupy_type;
 
-Word cupy_word(PyObject *array);
+TypeKey cupy_type_key(PyObject *array);
 
-HOT Word type_key_of(PyObject *value) {
+HOT TypeKey type_key_of(PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
     if (likely(type == ndarray_type))
-        return array_word((PyArrayObject *)value);
+        return array_type_key((PyArrayObject *)value);
     if (likely(type->tp_basicsize < LEAST_ARRAY_BYTES))
-        return (Word)(uintptr_t)type;
-    return type == cupy_type ? cupy_word(value) : large_object_word(value);
+        return (TypeKey)(uintptr_t)type;
+    return type == cupy_type ? cupy_type_key(value) : large_object_type_key(value);
 }
 
-int words_init(PyObject *module);
+int type_keys_init(PyObject *module);

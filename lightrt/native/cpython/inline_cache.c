@@ -5,17 +5,17 @@
 
 enum { KEYS_OF_STRINGS = 1 };
 
-static uint32_t shape_of(const Keys *keys) {
+static uint32_t shape_of(const DictKeys *keys) {
     uint32_t shape;
     memcpy(&shape, (const char *)keys + SHAPE_AT, sizeof shape);
     return shape;
 }
 
-static const KeysEntry *entries_of(const Keys *keys) {
-    return (const KeysEntry *)(keys->indices + ((size_t)1 << keys->log2_index_bytes));
+static const DictEntry *entries_of(const DictKeys *keys) {
+    return (const DictEntry *)(keys->indices + ((size_t)1 << keys->log2_index_bytes));
 }
 
-static Py_ssize_t index_of(const Keys *keys, PyObject *name) {
+static Py_ssize_t index_of(const DictKeys *keys, PyObject *name) {
     for (Py_ssize_t index = 0; index < keys->count; index++)
         if (entries_of(keys)[index].key == name)
             return index;
@@ -29,31 +29,31 @@ static PyObject *look_up(PyObject *dict, PyObject *name) {
     return found;
 }
 
-PyObject *read_entry(Place *place, PyObject *dict, PyObject *name) {
-    const Keys *keys = (Keys *)((PyDictObject *)dict)->ma_keys;
-    if (keys->kind != KEYS_OF_STRINGS || place->is_hopeless)
+PyObject *read_entry(InlineCache *cache, PyObject *dict, PyObject *name) {
+    const DictKeys *keys = (DictKeys *)((PyDictObject *)dict)->ma_keys;
+    if (keys->kind != KEYS_OF_STRINGS || cache->is_uncacheable)
         return look_up(dict, name);
-    if (shape_of(keys) == place->shape) {
-        const KeysEntry *entry = (const KeysEntry *)((const char *)keys + place->entry_at);
+    if (shape_of(keys) == cache->shape) {
+        const DictEntry *entry = (const DictEntry *)((const char *)keys + cache->entry_at);
         if (entry->key == name)
             return entry->value;
     }
 
     PyObject *found = look_up(dict, name);
     Py_ssize_t index = found ? index_of(keys, name) : -1;
-    place->is_hopeless = found && (index < 0 || entries_of(keys)[index].value != found);
-    if (found && !place->is_hopeless) {
-        place->shape = shape_of(keys);
-        place->entry_at = (const char *)&entries_of(keys)[index] - (const char *)keys;
+    cache->is_uncacheable = found && (index < 0 || entries_of(keys)[index].value != found);
+    if (found && !cache->is_uncacheable) {
+        cache->shape = shape_of(keys);
+        cache->entry_at = (const char *)&entries_of(keys)[index] - (const char *)keys;
     }
     return found;
 }
 
-bool lacks_entry(Place *place, PyObject *dict, PyObject *name) {
+bool lacks_entry(InlineCache *cache, PyObject *dict, PyObject *name) {
     uint64_t version = *(uint64_t *)((char *)dict + DICT_VERSION_AT);
-    if (version != place->version && look_up(dict, name))
+    if (version != cache->version && look_up(dict, name))
         return false;
-    place->version = version;
+    cache->version = version;
     return true;
 }
 
@@ -77,7 +77,7 @@ static PyObject **values_of(PyObject *instance) {
 /* The names that a class keeps for its instances' values are added to, and never moved or removed. */
 static Py_ssize_t index_among_values(PyTypeObject *type, PyObject *name) {
     bool shares_keys = may_have_values(type) && PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE);
-    const Keys *keys = shares_keys ? (Keys *)((PyHeapTypeObject *)type)->ht_cached_keys : NULL;
+    const DictKeys *keys = shares_keys ? (DictKeys *)((PyHeapTypeObject *)type)->ht_cached_keys : NULL;
     return keys ? index_of(keys, name) : -1;
 }
 
@@ -91,33 +91,33 @@ static bool has_version(PyTypeObject *type) {
     return type->tp_version_tag && (PY_VERSION_HEX >= 0x030D0000 || type->tp_flags & Py_TPFLAGS_VALID_VERSION_TAG);
 }
 
-COLD static void locate_attribute(Place *place, PyTypeObject *type, PyObject *name) {
+COLD static void locate_attribute(InlineCache *cache, PyTypeObject *type, PyObject *name) {
     PyObject *in_class = _PyType_Lookup(type, name); /* which gives the type a version */
-    *place = (Place){.version = type->tp_version_tag, .kind = PLACE_UNKNOWN};
+    *cache = (InlineCache){.version = type->tp_version_tag, .kind = CACHE_UNKNOWN};
     if (type->tp_getattro != PyObject_GenericGetAttr || !has_version(type))
         return;
-    if (in_class && (place->index = offset_of_slot(in_class)) >= 0) {
+    if (in_class && (cache->index = offset_of_slot(in_class)) >= 0) {
         if (PyType_IsSubtype(type, PyDescr_TYPE(in_class)))
-            place->kind = PLACE_SLOT;
+            cache->kind = CACHE_SLOT;
         return;
     }
     /* The instance comes first unless the class has a descriptor with a setter, or one that could gain a setter. */
     PyTypeObject *descriptor = in_class ? Py_TYPE(in_class) : NULL;
     if (!descriptor || (!descriptor->tp_descr_set && PyType_HasFeature(descriptor, Py_TPFLAGS_IMMUTABLETYPE))) {
-        place->kind = PLACE_INSTANCE;
-        place->index = index_among_values(type, name);
+        cache->kind = CACHE_INSTANCE;
+        cache->index = index_among_values(type, name);
     }
 }
 
-PyObject *read_attribute(Place *place, PyObject *object, PyObject *name) {
+PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name) {
     PyTypeObject *type = Py_TYPE(object);
-    if (unlikely(type->tp_version_tag != place->version || !place->version))
-        locate_attribute(place, type, name);
-    if (place->kind != PLACE_INSTANCE)
-        return place->kind == PLACE_SLOT ? read_slot(object, place->index) : NULL;
+    if (unlikely(type->tp_version_tag != cache->version || !cache->version))
+        locate_attribute(cache, type, name);
+    if (cache->kind != CACHE_INSTANCE)
+        return cache->kind == CACHE_SLOT ? read_slot(object, cache->index) : NULL;
     PyObject **values = may_have_values(type) ? values_of(object) : NULL;
     if (values)
-        return place->index >= 0 ? values[place->index] : NULL;
+        return cache->index >= 0 ? values[cache->index] : NULL;
     PyObject **dict = _PyObject_GetDictPtr(object); /* of one that had values, this would make a dict */
-    return dict && *dict && PyDict_CheckExact(*dict) ? read_entry(place, *dict, name) : NULL;
+    return dict && *dict && PyDict_CheckExact(*dict) ? read_entry(cache, *dict, name) : NULL;
 }

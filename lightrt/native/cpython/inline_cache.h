@@ -6,26 +6,26 @@
 
 #include "cpython/internals.h"
 
-typedef enum { PLACE_UNKNOWN, PLACE_SLOT, PLACE_INSTANCE } PlaceKind;
+typedef enum { CACHE_UNKNOWN, CACHE_SLOT, CACHE_INSTANCE } CacheKind;
 
 typedef struct {
     /* In a dict. If its table has this shape, and the entry this far into it has the key, that has the value. */
     uint32_t shape;
     Py_ssize_t entry_at;
-    bool is_hopeless; /* the dict holds an equal string, not this one, so stop searching for it */
+    bool is_uncacheable; /* the dict holds an equal string, not this one, so stop searching for it */
 
     /* Of the dict when it was last seen to lack the key, or of the type that the members below are true of. A type's
      * version changes with anything in it or in its bases, and no two types share one. */
     uint64_t version;
-    PlaceKind kind;
+    CacheKind kind;
     Py_ssize_t index; /* a slot's offset, or a place among an instance's own values; -1 if there is none */
-} Place;
+} InlineCache;
 
 /* This one is always sure: NULL means that the key is not there. */
-PyObject *read_entry(Place *place, PyObject *dict, PyObject *name);
-bool lacks_entry(Place *place, PyObject *dict, PyObject *name);
+PyObject *read_entry(InlineCache *cache, PyObject *dict, PyObject *name);
+bool lacks_entry(InlineCache *cache, PyObject *dict, PyObject *name);
 
-PyObject *read_attribute(Place *place, PyObject *object, PyObject *name);
+PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name);
 
 HOT PyObject *read_slot(PyObject *object, Py_ssize_t offset) { return *(PyObject **)((char *)object + offset); }
 

@@ -17,16 +17,16 @@ typedef struct {
     uint32_t version;
     Py_ssize_t usable, count;
     char indices[];
-} Keys;
+} DictKeys;
 
 /* A table's shape is the four bytes that end with those three. It fixes where the entries are, and how many there is
  * room for. Two would not do: in later patch releases the empty table differs from the smallest by log2_size alone. */
-enum { SHAPE_AT = offsetof(Keys, kind) - 3 };
+enum { SHAPE_AT = offsetof(DictKeys, kind) - 3 };
 
 /* Of a table whose keys are all strings. One that is not in use holds zeros. */
 typedef struct {
     PyObject *key, *value;
-} KeysEntry;
+} DictEntry;
 
 /* CPython changes this tag whenever a module's dict changes. It is deprecated from 3.12. */
 #pragma GCC diagnostic push

@@ -57,7 +57,7 @@ static int open_driver(void) {
     return 0;
 }
 
-int visit_gpu(const Gpu *gpu, int *capture_mode) {
+int enter_gpu(const Gpu *gpu, int *capture_mode) {
     if (driver_is_lost)
         return raise_driver_lost();
     if (CU(cuCtxPushCurrent_v2, gpu->context))
@@ -85,8 +85,8 @@ Gpu *open_gpu(int ordinal) {
     if (CU(cuDeviceGet, &gpu.handle, ordinal) ||
         CU(cuDeviceGetAttribute, &gpu.processors, PROCESSOR_COUNT, gpu.handle) ||
         CU(cuDeviceGetAttribute, &gpu.most_threads, MOST_BLOCK_THREADS, gpu.handle) ||
-        CU(cuDevicePrimaryCtxRetain, &gpu.context, gpu.handle) || visit_gpu(&gpu, &mode) ||
-        leave_gpu(mode, CU(cuStreamCreate, &gpu.errands, STREAM_NON_BLOCKING)) ||
+        CU(cuDevicePrimaryCtxRetain, &gpu.context, gpu.handle) || enter_gpu(&gpu, &mode) ||
+        leave_gpu(mode, CU(cuStreamCreate, &gpu.control_stream, STREAM_NON_BLOCKING)) ||
         !(kept = allocate_zeroed(0, sizeof gpu)))
         return NULL;
     *kept = gpu;

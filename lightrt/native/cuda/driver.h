@@ -99,7 +99,7 @@ typedef struct Gpu {
     int ordinal, handle;
     int processors, most_threads; /* of a block */
     CuHandle context;             /* the primary one, which cupy uses too */
-    CuHandle errands;             /* a stream of our own, which waits for no other and is never captured */
+    CuHandle control_stream;      /* a stream of our own, which waits for no other and is never captured */
 } Gpu;
 
 extern Gpu *open_gpus;
@@ -108,7 +108,7 @@ Gpu *open_gpu(int ordinal);
 
 /* Between these two the GPU is current, and may be called even while this thread is capturing a graph.
  * leave_gpu passes on the status of what was done in between. */
-int visit_gpu(const Gpu *gpu, int *capture_mode);
+int enter_gpu(const Gpu *gpu, int *capture_mode);
 int leave_gpu(int capture_mode, int status);
 
 int cuda_driver_init(PyObject *module);

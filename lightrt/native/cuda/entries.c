@@ -16,20 +16,20 @@ COLD static int refuse_streams(void) {
 static CuHandle plain_stream(CuHandle stream) { return (uintptr_t)stream == 1 ? NULL : stream; }
 
 /* The entry of code whose arrays such types have lent on a GPU. It launches on their current stream, not cupy's. */
-static int run_on_lent_stream(const Slot *context, Frame *frame) {
-    const LentStream *lent = &frame->code->lent_stream;
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(lent->owners); i++) {
-        PyObject *owner = PyTuple_GET_ITEM(lent->owners, i);
+static int run_on_importer_stream(const Slot *context, Frame *frame) {
+    const ImporterStreams *streams = &frame->code->importer_streams;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(streams->owners); i++) {
+        PyObject *owner = PyTuple_GET_ITEM(streams->owners, i);
         CuHandle stream;
-        if (owner == Py_None ? current_cupy_stream(lent->gpu, &stream)
-                             : ((Exchange *)owner)->table->current_stream(DL_CUDA, lent->gpu, &stream))
+        if (owner == Py_None ? current_cupy_stream(streams->gpu, &stream)
+                             : ((Exchange *)owner)->table->current_stream(DL_CUDA, streams->gpu, &stream))
             return STATUS_ABANDONED;
         if (i && plain_stream(stream) != frame->stream)
             return refuse_streams();
         frame->stream = plain_stream(stream);
     }
     frame->has_stream = true;
-    return lent->entry(context, frame);
+    return streams->entry(context, frame);
 }
 
 static PyObject *code_hold_back_stages(Code *self, PyObject *Py_UNUSED(unused)) {
@@ -41,13 +41,13 @@ static PyObject *code_hold_back_stages(Code *self, PyObject *Py_UNUSED(unused)) 
 }
 
 static PyObject *code_follow_streams(Code *self, PyObject *args) {
-    LentStream lent = {.entry = self->entry};
-    if (!PyArg_ParseTuple(args, "iO!", &lent.gpu, &PyTuple_Type, &lent.owners))
+    ImporterStreams streams = {.entry = self->entry};
+    if (!PyArg_ParseTuple(args, "iO!", &streams.gpu, &PyTuple_Type, &streams.owners))
         return NULL;
-    if (!self->lent_stream.entry) {
-        Py_INCREF(lent.owners);
-        self->lent_stream = lent;
-        self->entry = run_on_lent_stream;
+    if (!self->importer_streams.entry) {
+        Py_INCREF(streams.owners);
+        self->importer_streams = streams;
+        self->entry = run_on_importer_stream;
     }
     Py_RETURN_NONE;
 }

@@ -27,13 +27,13 @@ typedef enum {
     KEEP_MARK,
     CLEAR_MARK, /* a batch begins: an earlier one's failure neither stops it nor gives way to one of its own */
     SEAL_MARK,  /* turns begin again: no later stage may take itself for the one that failed */
-} Opening;
+} MarkUpdate;
 
 typedef struct {
     Node *nodes;
     Slot *slots; /* the by-value structs of the nodes, one after another */
     size_t count, slot_count;
-    Opening opening;
+    MarkUpdate mark_update;
 } Run;
 
 typedef struct {
@@ -79,7 +79,7 @@ int hold_back(Frame *frame, const DeviceStage *stage, unsigned blocks, const Slo
         graphs->slot_room = room;
     }
     if ((uint32_t)by_value[HEADER_TURN].u == 0)
-        held->opening = CLEAR_MARK;
+        held->mark_update = CLEAR_MARK;
     held->nodes[held->count++] = (Node){stage, blocks, held->slot_count};
     memcpy(held->slots + held->slot_count, by_value, stage->slots * sizeof(Slot));
     held->slot_count += stage->slots;
@@ -87,19 +87,19 @@ int hold_back(Frame *frame, const DeviceStage *stage, unsigned blocks, const Slo
 }
 
 /* Makes the runs of a loop alike, so that their graph needs no patches. Returns the turn that comes next. */
-static uint64_t count_again(Run *run, uint64_t turn) {
+static uint64_t renumber_turns(Run *run, uint64_t turn) {
     turn = turn >> 32 << 32 | 1;
     for (const Node *node = run->nodes; node != run->nodes + run->count; node++) {
         run->slots[node->first_slot + HEADER_TURN].u = turn++;
         run->slots[node->first_slot + HEADER_NUMBER].i = 0;
     }
-    run->opening = SEAL_MARK;
+    run->mark_update = SEAL_MARK;
     return turn;
 }
 
 /* Clearing takes in `failed_turn`, which comes next. Sealing fills the low half, which counts stages. */
-static CuMemsetNode describe_opening(const Workspace *workspace, Opening opening) {
-    bool seals = opening == SEAL_MARK;
+static CuMemsetNode describe_mark_update(const Workspace *workspace, MarkUpdate mark_update) {
+    bool seals = mark_update == SEAL_MARK;
     return (CuMemsetNode){.address = workspace->memory + offsetof(DeviceMemory, status.stopped_at),
                           .value = seals ? UINT8_MAX : 0, .element_bytes = 1,
                           .width = seals ? sizeof(uint32_t) : 2 * sizeof(uint64_t), .height = 1};
@@ -116,8 +116,8 @@ static CuKernelNode describe(const Node *node, void **parameters) {
     return #function
 
 static const char *launch_one_by_one(const Workspace *workspace, const Run *run, CuResult *result) {
-    if (run->opening != KEEP_MARK) {
-        CuMemsetNode set = describe_opening(workspace, run->opening);
+    if (run->mark_update != KEEP_MARK) {
+        CuMemsetNode set = describe_mark_update(workspace, run->mark_update);
         TRY(cuMemsetD8Async, set.address, (unsigned char)set.value, set.width, workspace->stream);
     }
     for (const Node *node = run->nodes; node != run->nodes + run->count; node++)
@@ -131,8 +131,8 @@ static const char *instantiate(const Workspace *workspace, Graph *graph, CuResul
     const Run *run = &graph->run;
     CuHandle previous = NULL;
     TRY(cuGraphCreate, &graph->graph, 0);
-    if (run->opening != KEEP_MARK) {
-        CuMemsetNode set = describe_opening(workspace, run->opening);
+    if (run->mark_update != KEEP_MARK) {
+        CuMemsetNode set = describe_mark_update(workspace, run->mark_update);
         TRY(cuGraphAddMemsetNode, &previous, graph->graph, NULL, 0, &set, workspace->gpu->context);
     }
     for (size_t i = 0; i < run->count; previous = graph->handles[i++]) {
@@ -171,7 +171,7 @@ static const char *replay(const Workspace *workspace, Graph *graph, const Run *r
 }
 
 /* The driver frees an executable graph once its launches have finished. */
-static void forget(Graph *graph) {
+static void evict_graph(Graph *graph) {
     if (graph->runnable)
         driver.cuGraphExecDestroy(graph->runnable);
     if (graph->graph)
@@ -183,14 +183,14 @@ static void forget(Graph *graph) {
 }
 
 static bool has_same_stages(const Run *a, const Run *b) {
-    bool same = a->count == b->count && a->opening == b->opening;
+    bool same = a->count == b->count && a->mark_update == b->mark_update;
     for (size_t i = 0; same && i < a->count; i++)
         same = a->nodes[i].stage == b->nodes[i].stage;
     return same;
 }
 
 /* The graph for this run if it has been met before. If not, it takes the place of the one longest unused. */
-static Graph *recall(Graphs *graphs, const Run *run) {
+static Graph *find_graph(Graphs *graphs, const Run *run) {
     Graph *oldest = graphs->known;
     for (Graph *each = graphs->known; each != graphs->known + MOST_GRAPHS; each++) {
         if (has_same_stages(&each->run, run)) {
@@ -200,22 +200,22 @@ static Graph *recall(Graphs *graphs, const Run *run) {
         if (each->last_used < oldest->last_used)
             oldest = each;
     }
-    forget(oldest);
+    evict_graph(oldest);
     *oldest = (Graph){.run = *run, .handles = calloc(run->count, sizeof(CuHandle)), .last_used = ++graphs->clock};
     oldest->run.nodes = copy_of(run->nodes, run->count * sizeof(Node));
     oldest->run.slots = copy_of(run->slots, run->slot_count * sizeof(Slot));
     if (!oldest->handles || !oldest->run.nodes || !oldest->run.slots)
-        forget(oldest); /* the run can do without a graph */
+        evict_graph(oldest); /* the run can do without a graph */
     return NULL;
 }
 
 static const char *launch_run(const Workspace *workspace, const Run *run, CuResult *result) {
-    Graph *graph = run->count >= LEAST_NODES ? recall(workspace->graphs, run) : NULL;
+    Graph *graph = run->count >= LEAST_NODES ? find_graph(workspace->graphs, run) : NULL;
     if (!graph)
         return launch_one_by_one(workspace, run, result);
     const char *failed = replay(workspace, graph, run, result);
     if (failed)
-        forget(graph);
+        evict_graph(graph);
     return failed;
 }
 
@@ -225,18 +225,18 @@ int launch_held_back(Frame *frame) {
         return STATUS_OK;
     Run *held = &graphs->held;
     bool may_overflow = (uint32_t)frame->turn > INT32_MAX;
-    if (held->opening == KEEP_MARK && (held->count >= LEAST_NODES || may_overflow))
-        frame->turn = count_again(held, frame->turn);
+    if (held->mark_update == KEEP_MARK && (held->count >= LEAST_NODES || may_overflow))
+        frame->turn = renumber_turns(held, frame->turn);
     const char *failed;
     CuResult result = 0;
     WITHOUT_GIL(frame, failed = launch_run(frame->workspace, held, &result));
     held->count = held->slot_count = 0;
-    held->opening = KEEP_MARK;
-    return failed ? fail_in(frame, failed, result) : STATUS_OK;
+    held->mark_update = KEEP_MARK;
+    return failed ? fail_with_driver_error(frame, failed, result) : STATUS_OK;
 }
 
 /* The host may have run on past a stage that failed, and then that failure is the batch's. Ctrl-C does not wait. */
-COLD static int fail_in_order(Frame *frame, int status) {
+COLD static int prefer_device_failure(Frame *frame, int status) {
     PyObject *type, *error, *traceback;
     hold_gil(frame);
     PyErr_Fetch(&type, &error, &traceback);
@@ -257,5 +257,6 @@ int run_gpu_batch(const Slot *context, Frame *frame) {
     int status = frame->code->batch_entry(context, frame);
     if (launch_held_back(frame))
         return STATUS_ABANDONED;
-    return status < STATUS_OK && frame->has_queue && !frame->failed_earlier ? fail_in_order(frame, status) : status;
+    return status < STATUS_OK && frame->has_queue && !frame->failed_earlier ? prefer_device_failure(frame, status)
+                                                                             : status;
 }

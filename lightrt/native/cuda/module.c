@@ -45,7 +45,7 @@ static PyObject *cuda_module_new(PyTypeObject *type, PyObject *args, PyObject *P
         return NULL;
     self->prints = prints;
     self->raw = (CuHandle)(uintptr_t)raw;
-    if (!(self->gpu = open_gpu(ordinal)) || visit_gpu(self->gpu, &mode) ||
+    if (!(self->gpu = open_gpu(ordinal)) || enter_gpu(self->gpu, &mode) ||
         leave_gpu(mode, Py_SIZE(self) && load_stages(self, PyBytes_AS_STRING(image), stages)))
         Py_CLEAR(self);
     return (PyObject *)self;

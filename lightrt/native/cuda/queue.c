@@ -38,7 +38,7 @@ static int open_queue(Frame *frame) {
     if (!frame->holds_back)
         frame->origin = (Origin){0};
     /* The user's own capture makes its own graph, and a profile times each stage. */
-    frame->holds_back &= !frame->workspace->capture && !timing_audience;
+    frame->holds_back &= !frame->workspace->capture && !timing_sinks;
     launches = launches % (BATCH_NUMBER - 1) + 1; /* no turn is 0, which stands for none */
     frame->turn = (uint64_t)(frame->holds_back ? BATCH_NUMBER : launches) << 32;
     frame->has_queue = true;
@@ -46,7 +46,7 @@ static int open_queue(Frame *frame) {
     return 0;
 }
 
-int fail_in(Frame *frame, const char *function, CuResult result) {
+int fail_with_driver_error(Frame *frame, const char *function, CuResult result) {
     hold_gil(frame);
     raise_driver_error(function, result);
     return STATUS_ABANDONED;
@@ -58,13 +58,13 @@ HOT int launch_untimed(Frame *frame, const CuKernelNode *launch) {
     WITHOUT_GIL(frame, result = driver.cuLaunchKernel(launch->function, grid[0], grid[1], grid[2], block[0], block[1],
                                                       block[2], launch->shared_bytes, frame->workspace->stream,
                                                       launch->parameters, NULL));
-    return unlikely(result) ? fail_in(frame, "cuLaunchKernel", result) : STATUS_OK;
+    return unlikely(result) ? fail_with_driver_error(frame, "cuLaunchKernel", result) : STATUS_OK;
 }
 
 NOINLINE static int launch_timed(Frame *frame, const CuKernelNode *launch, uint64_t turn) {
     const Workspace *workspace = frame->workspace;
     hold_gil(frame);
-    if (!timing_audience || workspace->capture)
+    if (!timing_sinks || workspace->capture)
         return launch_untimed(frame, launch);
     EventPair *timing = begin_timing(workspace->gpu, workspace->stream, frame->code->label, (uint32_t)turn == 0);
     if (!timing)
@@ -74,7 +74,7 @@ NOINLINE static int launch_timed(Frame *frame, const CuKernelNode *launch, uint6
 }
 
 HOT int launch_now(Frame *frame, const CuKernelNode *launch, uint64_t turn) {
-    return unlikely(timing_audience) ? launch_timed(frame, launch, turn) : launch_untimed(frame, launch);
+    return unlikely(timing_sinks) ? launch_timed(frame, launch, turn) : launch_untimed(frame, launch);
 }
 
 HOT unsigned blocks_for(const DeviceStage *stage, int64_t trips) {
@@ -154,10 +154,10 @@ int fetch_shared(Slot *arguments, Slot *results, Frame *frame) {
     CuResult result;
     WITHOUT_GIL(frame, result = read_when_done(workspace, copy, sizeof copy));
     if (result)
-        return fail_in(frame, "waiting for the stream", result);
+        return fail_with_driver_error(frame, "waiting for the stream", result);
     Status status;
     memcpy(&status, copy, sizeof status);
-    if (has_news(workspace, &status) && deliver_news(workspace)) {
+    if (has_device_events(workspace, &status) && deliver_device_events(workspace)) {
         frame->failed_earlier = status.failed_code != NULL;
         return STATUS_ABANDONED;
     }
@@ -199,7 +199,7 @@ static PyObject *py_sync(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignore
     for (const Gpu *gpu = open_gpus; gpu; gpu = gpu->next)
         if (wait_for_gpu(gpu))
             return NULL;
-    return deliver_all_news() ? NULL : Py_NewRef(Py_None);
+    return deliver_all_device_events() ? NULL : Py_NewRef(Py_None);
 }
 
 static PyMethodDef functions[] = {

@@ -34,6 +34,6 @@ int allocate_on_device(Slot *arguments, Slot *results, Frame *frame);
     } while (0)
 
 /* Raises the driver's error from wherever the GIL is. */
-COLD int fail_in(Frame *frame, const char *function, CuResult result);
+COLD int fail_with_driver_error(Frame *frame, const char *function, CuResult result);
 
 int cuda_queue_init(PyObject *module);

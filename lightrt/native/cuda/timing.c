@@ -7,17 +7,17 @@ struct EventPair {
     EventPair *next;
     const Gpu *gpu;
     CuHandle start, end;
-    PyObject *audience, *label; /* owned while it is pending */
+    PyObject *sinks, *label; /* owned while it is pending */
     bool starts_launch;
 };
 
 /* The GIL protects these. */
-PyObject *timing_audience;
+PyObject *timing_sinks;
 static EventPair *oldest, *newest, *spare;
 static int pending;
 
 static void retire(EventPair *timing) {
-    Py_CLEAR(timing->audience);
+    Py_CLEAR(timing->sinks);
     Py_CLEAR(timing->label);
     timing->next = spare;
     spare = timing;
@@ -48,9 +48,9 @@ static int read_oldest(void) {
     oldest = timing->next;
     pending--;
     float milliseconds = 0;
-    int mode, failed = visit_gpu(timing->gpu, &mode) || leave_gpu(mode, read_events(timing, &milliseconds));
-    for (Py_ssize_t i = 0; !failed && i < PyTuple_GET_SIZE(timing->audience); i++)
-        failed = add_to(PyTuple_GET_ITEM(timing->audience, i), timing, 1e6 * milliseconds);
+    int mode, failed = enter_gpu(timing->gpu, &mode) || leave_gpu(mode, read_events(timing, &milliseconds));
+    for (Py_ssize_t i = 0; !failed && i < PyTuple_GET_SIZE(timing->sinks); i++)
+        failed = add_to(PyTuple_GET_ITEM(timing->sinks, i), timing, 1e6 * milliseconds);
     retire(timing);
     return failed;
 }
@@ -73,7 +73,7 @@ EventPair *begin_timing(const Gpu *gpu, CuHandle stream, PyObject *label, bool s
     EventPair *timing = spare_or_new(gpu);
     if (!timing)
         return NULL;
-    timing->audience = Py_NewRef(timing_audience);
+    timing->sinks = Py_NewRef(timing_sinks);
     timing->label = Py_NewRef(label);
     timing->starts_launch = starts_launch;
     if (!CU(cuEventRecord, timing->start, stream))
@@ -94,7 +94,7 @@ int end_timing(EventPair *timing, CuHandle stream) {
 }
 
 static PyObject *py_time_devices_for(PyObject *Py_UNUSED(module), PyObject *args) {
-    Py_XSETREF(timing_audience, PyTuple_GET_SIZE(args) ? Py_NewRef(args) : NULL);
+    Py_XSETREF(timing_sinks, PyTuple_GET_SIZE(args) ? Py_NewRef(args) : NULL);
     Py_RETURN_NONE;
 }
 

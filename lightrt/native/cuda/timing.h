@@ -4,7 +4,7 @@
 #include "cuda/driver.h"
 
 /* NULL, or a tuple of the dicts that want device times. Each maps a kernel's label to (launches, nanoseconds). */
-extern PyObject *timing_audience;
+extern PyObject *timing_sinks;
 
 typedef struct EventPair EventPair;
 

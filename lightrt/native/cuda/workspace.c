@@ -26,18 +26,19 @@ static uint64_t retirements;
 /* These run within visit_gpu, and wait for no launch. */
 
 static int read_device(const Workspace *workspace, void *to, CuAddress from, size_t bytes) {
-    CuHandle stream = workspace->gpu->errands;
+    CuHandle stream = workspace->gpu->control_stream;
     return CU(cuMemcpyDtoHAsync_v2, to, from, bytes, stream) || CU(cuStreamSynchronize, stream);
 }
 
 static int write_word(const Workspace *workspace, CuAddress to, uint64_t word) {
-    CuHandle stream = workspace->gpu->errands;
+    CuHandle stream = workspace->gpu->control_stream;
     return CU(cuMemcpyHtoDAsync_v2, to, &word, sizeof word, stream) || CU(cuStreamSynchronize, stream);
 }
 
 static int allocate_memory(const Gpu *gpu, CuAddress *memory) {
     return CU(cuMemAlloc_v2, memory, sizeof(DeviceMemory)) ||
-           CU(cuMemsetD8Async, *memory, 0, sizeof(DeviceMemory), gpu->errands) || CU(cuStreamSynchronize, gpu->errands);
+           CU(cuMemsetD8Async, *memory, 0, sizeof(DeviceMemory), gpu->control_stream) ||
+           CU(cuStreamSynchronize, gpu->control_stream);
 }
 
 /* Using one again */
@@ -46,7 +47,7 @@ int wait_for_gpu(const Gpu *gpu) {
     uint64_t earlier = retirements; /* other threads may retire more during the wait */
     int mode;
     CuResult result;
-    if (visit_gpu(gpu, &mode))
+    if (enter_gpu(gpu, &mode))
         return -1;
     Py_BEGIN_ALLOW_THREADS
     result = driver.cuCtxSynchronize();
@@ -79,7 +80,7 @@ static Workspace *spare_or_new(const Gpu *gpu) {
             return each;
     CuAddress memory;
     int mode;
-    if (visit_gpu(gpu, &mode) || leave_gpu(mode, allocate_memory(gpu, &memory)))
+    if (enter_gpu(gpu, &mode) || leave_gpu(mode, allocate_memory(gpu, &memory)))
         return NULL;
     Workspace *made = allocate_zeroed(0, sizeof(Workspace));
     if (!made)
@@ -103,9 +104,9 @@ COLD static Workspace *claim_workspace(const Gpu *gpu, CuHandle stream, uint64_t
     claimed->thread = pthread_self();
     claimed->capture = capture;
     Py_CLEAR(claimed->kept);
-    CuHandle tie;
-    if (capture && (CU(cuUserObjectCreate, &tie, claimed, on_graph_destroyed, 1, NO_DESTRUCTOR_SYNC) ||
-                    CU(cuGraphRetainUserObject, graph, tie, 1, MOVE_REFERENCE)))
+    CuHandle user_object;
+    if (capture && (CU(cuUserObjectCreate, &user_object, claimed, on_graph_destroyed, 1, NO_DESTRUCTOR_SYNC) ||
+                    CU(cuGraphRetainUserObject, graph, user_object, 1, MOVE_REFERENCE)))
         return NULL;
     return claimed;
 }
@@ -138,7 +139,7 @@ Workspace *find_workspace(const Gpu *gpu, CuHandle stream) {
 int add_log(Workspace *workspace) {
     CuAddress log;
     int mode;
-    if (visit_gpu(workspace->gpu, &mode) ||
+    if (enter_gpu(workspace->gpu, &mode) ||
         leave_gpu(mode, CU(cuMemAlloc_v2, &log, LOG_SLOTS * sizeof(Slot)) ||
                             write_word(workspace, FIELD(workspace, status.log), log)))
         return -1;
@@ -152,64 +153,65 @@ typedef struct {
     Status status;
     Slot *entries;
     Slot failure[FRAME_VALUES];
-} News;
+} DeviceEvents;
 
-static int take_log(Workspace *workspace, News *news) {
-    const Status *status = &news->status;
+static int take_log(Workspace *workspace, DeviceEvents *events) {
+    const Status *status = &events->status;
     size_t count = status->logged - status->shown, start = status->shown % LOG_SLOTS;
     size_t first = Py_MIN(count, LOG_SLOTS - start), rest = count - first; /* the log is a ring */
-    return count && (!(news->entries = allocate_zeroed((Py_ssize_t)count, sizeof(Slot))) ||
-                     read_device(workspace, news->entries, status->log + start * sizeof(Slot), first * sizeof(Slot)) ||
-                     (rest && read_device(workspace, news->entries + first, status->log, rest * sizeof(Slot))) ||
-                     write_word(workspace, FIELD(workspace, status.shown), status->logged));
+    return count &&
+           (!(events->entries = allocate_zeroed((Py_ssize_t)count, sizeof(Slot))) ||
+            read_device(workspace, events->entries, status->log + start * sizeof(Slot), first * sizeof(Slot)) ||
+            (rest && read_device(workspace, events->entries + first, status->log, rest * sizeof(Slot))) ||
+            write_word(workspace, FIELD(workspace, status.shown), status->logged));
 }
 
-static int take_failure(Workspace *workspace, News *news) {
+static int take_failure(Workspace *workspace, DeviceEvents *events) {
     /* A graph repeats its turns, so it must be told to go on. Another thread may be half way through the launch
      * that failed, and the rest of that must not run. */
     bool may_resume = workspace->capture || pthread_equal(workspace->thread, pthread_self());
-    return news->status.failed_code &&
-           (read_device(workspace, news->failure, FIELD(workspace, failure), sizeof news->failure) ||
+    return events->status.failed_code &&
+           (read_device(workspace, events->failure, FIELD(workspace, failure), sizeof events->failure) ||
             write_word(workspace, FIELD(workspace, status.failed_code), 0) ||
             (may_resume && write_word(workspace, FIELD(workspace, status.stopped_at), 0)));
 }
 
-static int show(Workspace *workspace, const News *news) {
-    const Status *status = &news->status;
+static int report_events(Workspace *workspace, const DeviceEvents *events) {
+    const Status *status = &events->status;
     unsigned long long dropped = status->dropped - workspace->dropped;
     workspace->dropped = status->dropped;
     for (size_t at = 0; at < status->logged - status->shown;) {
-        const Slot *entry = news->entries + at;
-        if (visit_site(entry[ENTRY_CODE].p, entry[ENTRY_SITE].i, entry + ENTRY_VALUES))
+        const Slot *entry = events->entries + at;
+        if (call_site_handler(entry[ENTRY_CODE].p, entry[ENTRY_SITE].i, entry + ENTRY_VALUES))
             return -1;
         at += ENTRY_VALUES + entry[ENTRY_COUNT].u;
     }
     if (dropped && PyErr_WarnFormat(PyExc_UserWarning, 1, "%llu prints on the GPU were lost, because their buffer "
                                     "was full; call lightrt.sync() more often, or print less", dropped))
         return -1;
-    if (!status->failed_code || !visit_site(status->failed_code, (int64_t)status->failed_site, news->failure))
+    if (!status->failed_code || !call_site_handler(status->failed_code, (int64_t)status->failed_site, events->failure))
         return 0;
     if (status->failed_origin.callee)
-        name_the_launch(status->failed_origin);
+        add_launch_note(status->failed_origin);
     return -1;
 }
 
-int deliver_news(Workspace *workspace) {
-    News news = {.entries = NULL};
+int deliver_device_events(Workspace *workspace) {
+    DeviceEvents events = {.entries = NULL};
     int mode;
-    bool failed = visit_gpu(workspace->gpu, &mode) ||
-                  leave_gpu(mode, read_device(workspace, &news.status, workspace->memory, sizeof news.status) ||
-                                      take_log(workspace, &news) || take_failure(workspace, &news)) ||
-                  show(workspace, &news);
-    PyMem_Free(news.entries);
+    bool failed = enter_gpu(workspace->gpu, &mode) ||
+                  leave_gpu(mode, read_device(workspace, &events.status, workspace->memory, sizeof events.status) ||
+                                      take_log(workspace, &events) || take_failure(workspace, &events)) ||
+                  report_events(workspace, &events);
+    PyMem_Free(events.entries);
     return failed ? -1 : 0;
 }
 
-int deliver_all_news(void) {
+int deliver_all_device_events(void) {
     for (Workspace *each = workspaces; each; each = each->next) {
         if (atomic_load(&each->spare))
             Py_CLEAR(each->kept);
-        if (deliver_news(each))
+        if (deliver_device_events(each))
             return -1;
     }
     return 0;

@@ -42,10 +42,10 @@ typedef struct Workspace {
     uint64_t retirement; /* 0, or its place among those whose streams were destroyed and may still be running */
     CuAddress memory;    /* a DeviceMemory */
     bool has_log;
-    uint64_t dropped;  /* as last reported */
-    PyObject *kept;    /* of a capture: a list of the arrays that its launches allocated */
+    uint64_t dropped;      /* as last reported */
+    PyObject *kept;        /* of a capture: a list of the arrays that its launches allocated */
     struct Graphs *graphs; /* its thread's alone: those of batches, once one has run */
-    atomic_bool spare; /* its graph or its stream is gone, and nothing runs on it */
+    atomic_bool spare;     /* its graph or its stream is gone, and nothing runs on it */
 } Workspace;
 
 /* For this thread's launches on `stream`, now. */
@@ -56,10 +56,10 @@ int wait_for_gpu(const Gpu *gpu);
 
 int add_log(Workspace *workspace);
 
-static inline bool has_news(const Workspace *workspace, const Status *status) {
+static inline bool has_device_events(const Workspace *workspace, const Status *status) {
     return status->failed_code || status->logged != status->shown || status->dropped != workspace->dropped;
 }
 
 /* Prints what finished stages have logged, and raises the first failure among them. */
-int deliver_news(Workspace *workspace);
-int deliver_all_news(void);
+int deliver_device_events(Workspace *workspace);
+int deliver_all_device_events(void);

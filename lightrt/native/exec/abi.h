@@ -49,7 +49,7 @@ typedef struct {
     int (*fetch_shared)(Slot *arguments, Slot *results, Frame *frame);
     int (*allocate_on_device)(Slot *arguments, Slot *results, Frame *frame);
     int (*issue_raw)(Slot *arguments, Slot *results, Frame *frame);
-} Services;
+} RuntimeCalls;
 
 /* Which launch of a batch. */
 typedef struct {
@@ -60,15 +60,15 @@ typedef struct {
 /* The state of one launch on one thread. A kernel knows the first two members, and a batch `code` and `origin`. */
 struct Frame {
     Slot values[FRAME_VALUES];
-    const Services *services;
+    const RuntimeCalls *runtime_calls;
 
     struct Code *code;
-    struct Job *job;       /* the parallel job that this thread is working on, if any */
+    struct Job *job;         /* the parallel job that this thread is working on, if any */
     PyThreadState *released; /* the thread state while the GIL is released */
-    PyObject *owned;       /* a list of the arrays allocated so far, or NULL */
-    uint64_t long_since;   /* the clock at the first poll; 0 while the launch is short */
-    uint64_t signals_due;  /* valid once long_since is set */
-    int64_t chunk;         /* valid while job is set */
+    PyObject *owned;         /* a list of the arrays allocated so far, or NULL */
+    uint64_t long_since;     /* the clock at the first poll; 0 while the launch is short */
+    uint64_t signals_due;    /* valid once long_since is set */
+    int64_t chunk;           /* valid while job is set */
     bool on_worker;
 
     bool has_stream;             /* the lender of its arrays has chosen one: see arrays/exchange.h */

@@ -1,6 +1,6 @@
 #include "exec/callee.h"
 
-void name_the_launch(Origin origin) {
+void add_launch_note(Origin origin) {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     PyErr_NormalizeException(&type, &error, &traceback);

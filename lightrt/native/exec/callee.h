@@ -5,9 +5,9 @@
 
 typedef struct Callee {
     PyObject_HEAD
-    _Atomic int64_t countdown; /* generated code counts it down, and comes here at zero */
-    _Atomic int64_t gap;       /* what it started from */
-    _Atomic uint64_t launches; /* before this gap */
+    _Atomic int64_t countdown;     /* generated code counts it down, and comes here at zero */
+    _Atomic int64_t gap;           /* what it started from */
+    _Atomic uint64_t launches;     /* before this gap */
     _Atomic uint64_t timed, ticks; /* each time is weighted by its gap */
     Code *code;
     PyObject *on_failure; /* called with (exception, the number of the launch) */
@@ -15,4 +15,4 @@ typedef struct Callee {
 } Callee;
 
 /* Adds a note to the exception that is set. */
-void name_the_launch(Origin origin);
+void add_launch_note(Origin origin);

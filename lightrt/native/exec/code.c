@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-int visit_site(const Code *code, int64_t site, const Slot *values) {
+int call_site_handler(const Code *code, int64_t site, const Slot *values) {
     PyObject *boxed = box_result(&code->sites[site].values, &values);
     PyObject *result = boxed ? PyObject_CallOneArg(code->sites[site].handler, boxed) : NULL;
     Py_XDECREF(boxed);
@@ -36,7 +36,7 @@ static int parse_code(Code *self) {
         parse_entry(self, entry) < 0 ||
         !(self->results = allocate_zeroed(PyTuple_GET_SIZE(results), sizeof(Box))) ||
         !(self->sites = allocate_zeroed(PyTuple_GET_SIZE(sites), sizeof(Site))) ||
-        !(self->stages = allocate_zeroed(self->stage_count, sizeof(StageHistory))))
+        !(self->stages = allocate_zeroed(self->stage_count, sizeof(StageCosts))))
         return -1;
     self->result_count = PyTuple_GET_SIZE(results);
     self->site_count = PyTuple_GET_SIZE(sites);
@@ -78,7 +78,7 @@ static void code_dealloc(Code *self) {
     PyMem_Free(self->results);
     PyMem_Free(self->sites);
     PyMem_Free(self->stages);
-    Py_XDECREF(self->lent_stream.owners);
+    Py_XDECREF(self->importer_streams.owners);
     Py_XDECREF(self->description);
     Py_TYPE(self)->tp_free(self);
 }

@@ -15,16 +15,16 @@ typedef struct {
     Entry entry;
     int gpu;
     PyObject *owners; /* of the memory that it uses: a tuple of Exchanges, and None for cupy */
-} LentStream;
+} ImporterStreams;
 
 typedef struct Code {
     PyObject_HEAD
     Entry entry;
     Entry batch_entry; /* of a batch on a GPU, whose entry is run_gpu_batch */
-    LentStream lent_stream;
+    ImporterStreams importer_streams;
     Box *results; /* by status */
     Site *sites;
-    StageHistory *stages;
+    StageCosts *stages;
     Py_ssize_t result_count, site_count, stage_count;
     PyObject *description; /* the constructor's arguments, which own everything borrowed above */
     PyObject *loaded;      /* borrowed: the CudaModule that the entry launches from, if it does */
@@ -36,7 +36,7 @@ typedef struct Code {
 extern PyTypeObject CodeType;
 
 /* Hands a site's values to its handler. Needs the GIL. Returns -1 if the handler raised. */
-int visit_site(const Code *code, int64_t site, const Slot *values);
+int call_site_handler(const Code *code, int64_t site, const Slot *values);
 
 /* After a long launch: data may have made a stage dearer than when it was last measured. */
 static inline void remeasure_stages(Code *code) {

@@ -17,13 +17,13 @@ static PyObject *new_numpy_view(PyObject *owner, const Geometry *part) {
 static PyObject *box_array(const Slot *slots, int ndim, PyArray_Descr *dtype) {
     PyObject *owner = slots[ARRAY_OWNER].p;
     Geometry whole;
-    Axes room;
-    if (!read_geometry(owner, &whole, &room))
+    Axes storage;
+    if (!read_geometry(owner, &whole, &storage))
         return NULL;
-    BorrowedArray *loan = whole.flags & FLAG_BORROWED ? (BorrowedArray *)owner : NULL;
+    BorrowedArray *borrowed = whole.flags & FLAG_BORROWED ? (BorrowedArray *)owner : NULL;
     if (is_whole_of(&whole, slots, ndim, dtype))
-        return Py_NewRef(loan ? loan->original : owner);
-    if (loan && extend_loan(loan))
+        return Py_NewRef(borrowed ? borrowed->original : owner);
+    if (borrowed && ensure_keeper(borrowed))
         return NULL;
     if (whole.flags & FLAG_CUDA)
         return new_cupy_view(slots, ndim, dtype);
@@ -36,7 +36,7 @@ static PyObject *box_array(const Slot *slots, int ndim, PyArray_Descr *dtype) {
 static PyObject *owner_for_numba(PyObject *owner) {
     if (!Py_IS_TYPE(owner, &BorrowedArrayType))
         return Py_NewRef(owner);
-    return extend_loan((BorrowedArray *)owner) ? NULL : new_numpy_view(owner, &((BorrowedArray *)owner)->geometry);
+    return ensure_keeper((BorrowedArray *)owner) ? NULL : new_numpy_view(owner, &((BorrowedArray *)owner)->geometry);
 }
 
 static PyObject *box_tuple(const Box *box, const Slot **slots) {

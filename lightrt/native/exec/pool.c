@@ -16,8 +16,8 @@
 #include <string.h>
 #include <time.h>
 
-static const double SPIN_US = 100;    /* before an idle worker sleeps, or a waiting caller naps */
-static const double WAKE_NS = 60000;  /* work that repays the system call that wakes a sleeper */
+static const double SPIN_US = 100;   /* before an idle worker sleeps, or a waiting caller naps */
+static const double WAKE_NS = 60000; /* work that repays the system call that wakes a sleeper */
 enum { SPINS_PER_LOOK = 64, NAP_NS = 50000 };
 
 enum { NO_FAILURE = INT32_MAX, INTERRUPTED = -1 };
@@ -27,7 +27,7 @@ typedef struct Job {
     Stage stage;
     int64_t begin, end, chunk_trips;
     int lanes;
-    unsigned forks; /* pool.forks as it began */
+    unsigned forks;               /* pool.forks as it began */
     _Atomic int32_t failed_chunk; /* written under pool.failure_lock */
 
     alignas(FALSE_SHARING_BYTES) _Atomic int32_t unfinished;
@@ -228,7 +228,7 @@ static void await_workers(Job *job, Frame *frame) {
 }
 
 int run_on_pool(Frame *frame, const Stage *stage, int64_t begin, int64_t end, int64_t chunk_trips, int lanes,
-                Effort *effort) {
+                CostSample *sample) {
     int32_t chunks = (int32_t)((end - begin - 1) / chunk_trips + 1);
     Job job;
     job.stage = *stage;
@@ -252,8 +252,8 @@ int run_on_pool(Frame *frame, const Stage *stage, int64_t begin, int64_t end, in
             wake(&pool.lanes[lane]);
 
     Ticks start = clock_now();
-    effort->trips = work_through(&job, 0, 0, frame);
-    effort->ticks = clock_now() - start;
+    sample->trips = work_through(&job, 0, 0, frame);
+    sample->ticks = clock_now() - start;
     await_workers(&job, frame);
     atomic_store_explicit(&pool.busy, false, memory_order_release);
 

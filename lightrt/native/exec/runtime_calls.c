@@ -10,10 +10,11 @@
 /* A loop that prints is never run in parallel, so this always runs on the launching thread. */
 static int print(Frame *frame, int64_t site) {
     hold_gil(frame);
-    return visit_site(frame->code, site, frame->values) < 0 || PyErr_CheckSignals() < 0 ? STATUS_ABANDONED : STATUS_OK;
+    return call_site_handler(frame->code, site, frame->values) < 0 || PyErr_CheckSignals() < 0 ? STATUS_ABANDONED
+                                                                                               : STATUS_OK;
 }
 
-const Services services = {
+const RuntimeCalls runtime_calls = {
     .run_stage = run_stage,
     .poll = poll_launch,
     .print = print,

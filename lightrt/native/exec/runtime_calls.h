@@ -3,10 +3,10 @@
 
 #include "exec/abi.h"
 
-extern const Services services;
+extern const RuntimeCalls runtime_calls;
 
 HOT void open_frame(Frame *frame, struct Code *code) {
-    frame->services = &services;
+    frame->runtime_calls = &runtime_calls;
     frame->code = code;
     frame->job = NULL;
     frame->released = NULL;

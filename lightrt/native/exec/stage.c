@@ -8,12 +8,12 @@ static const double SHARE_NS = 3000;    /* repays a fork and join with spinning 
 static const double LANE_NS = 1000;     /* the least worth giving to one more thread */
 static const double CHUNK_NS = 8000;    /* the least worth another claim */
 static const double RELEASE_NS = 50000; /* long enough to let other Python threads run */
-static const double RACE_NS = 1000000;  /* long enough to time a slice of it both ways */
+static const double TRIAL_NS = 1000000; /* long enough to time a slice of it both ways */
 
 /* Before the first measurement. Too low only runs one launch inline. */
 static const double GUESSED_NS_PER_WORK = 0.05;
 
-enum { MOST_CHUNKS_PER_LANE = 32, RACE_SLICES = 16, RUNS_BETWEEN_RACES = 64, CHUNK_ALIGNMENT = 64 };
+enum { MOST_CHUNKS_PER_LANE = 32, TRIAL_SLICES = 16, RUNS_BETWEEN_TRIALS = 64, CHUNK_ALIGNMENT = 64 };
 
 static int64_t divide_up(int64_t dividend, int64_t divisor) { return dividend / divisor + (dividend % divisor != 0); }
 
@@ -23,89 +23,89 @@ static int64_t whole_blocks(const Stage *stage, int64_t trips) {
     return divide_up(trips, unit) * unit;
 }
 
-static void learn(StageHistory *history, const Stage *stage, Effort effort) {
-    if (effort.trips <= 0 || (int64_t)effort.ticks <= 0)
+static void update_costs(StageCosts *costs, const Stage *stage, CostSample sample) {
+    if (sample.trips <= 0 || (int64_t)sample.ticks <= 0)
         return;
-    double work = stage->work * ((double)effort.trips / (double)stage->trips);
-    double measured = (double)effort.ticks / ticks_per_ns / work;
+    double work = stage->work * ((double)sample.trips / (double)stage->trips);
+    double measured = (double)sample.ticks / ticks_per_ns / work;
     /* A rise may be one preemption or cold caches, so it is believed slowly, unless data decides the cost. */
-    double known = READ(history->ns_per_work);
-    if (known > 0 && measured > known && !stage->irregular && (double)effort.ticks / ticks_per_ns < RELEASE_NS)
+    double known = READ(costs->ns_per_work);
+    if (known > 0 && measured > known && !stage->irregular && (double)sample.ticks / ticks_per_ns < RELEASE_NS)
         measured = Py_MIN(measured, 1.25 * known);
-    WRITE(history->ns_per_work, measured);
-    WRITE(history->quick_work, stage->irregular ? 0 : SHARE_NS / measured);
+    WRITE(costs->ns_per_work, measured);
+    WRITE(costs->quick_work, stage->irregular ? 0 : SHARE_NS / measured);
 }
 
-static int run_alone(Frame *frame, const Stage *stage, int64_t begin, int64_t end, Effort *effort) {
+static int run_alone(Frame *frame, const Stage *stage, int64_t begin, int64_t end, CostSample *sample) {
     Ticks start = clock_now();
     int status = run_span(stage, stage->alone, frame, begin, end);
-    *effort = (Effort){end - begin, clock_now() - start};
+    *sample = (CostSample){end - begin, clock_now() - start};
     return status;
 }
 
 /* Shares [begin, end) out if the pool is free and worth waking; otherwise runs it here. */
-static int run_shared(Frame *frame, const Stage *stage, int64_t begin, int64_t end, double ns, Effort *effort) {
+static int run_shared(Frame *frame, const Stage *stage, int64_t begin, int64_t end, double ns, CostSample *sample) {
     int64_t pieces = divide_up(end - begin, stage->block ? stage->block : 1);
     int lanes = reserve_pool((int)Py_MIN(Py_MIN(ns / LANE_NS, (double)pieces), MOST_THREADS), ns);
     if (lanes < 2)
-        return run_alone(frame, stage, begin, end, effort);
+        return run_alone(frame, stage, begin, end, sample);
     int64_t chunks_per_lane = (int64_t)Py_MIN(1 + ns / lanes / CHUNK_NS, MOST_CHUNKS_PER_LANE);
     int64_t chunk = whole_blocks(stage, divide_up(end - begin, lanes * chunks_per_lane));
-    return run_on_pool(frame, stage, begin, end, chunk, lanes, effort);
+    return run_on_pool(frame, stage, begin, end, chunk, lanes, sample);
 }
 
 /* Atomics cost anything from nothing to fifty times a plain update, depending on how often threads meet, which
  * only the data knows. So now and then a slice of the loop runs shared between two that run alone, and must beat
  * both: the first may have found the caches cold. */
-static int run_with_atomics(Frame *frame, const Stage *stage, StageHistory *history, double ns) {
-    int64_t slice = whole_blocks(stage, divide_up(stage->trips, RACE_SLICES)), done = 0;
-    int runs_until_race = READ(history->runs_until_race);
-    WRITE(history->runs_until_race, runs_until_race > 0 ? runs_until_race - 1 : RUNS_BETWEEN_RACES);
+static int run_with_atomics(Frame *frame, const Stage *stage, StageCosts *costs, double ns) {
+    int64_t slice = whole_blocks(stage, divide_up(stage->trips, TRIAL_SLICES)), done = 0;
+    int runs_until_trial = READ(costs->runs_until_trial);
+    WRITE(costs->runs_until_trial, runs_until_trial > 0 ? runs_until_trial - 1 : RUNS_BETWEEN_TRIALS);
 
-    Effort alone, again, shared;
+    CostSample alone, again, shared;
     int status;
-    if (runs_until_race <= 0 && slice <= stage->trips / 4) {
+    if (runs_until_trial <= 0 && slice <= stage->trips / 4) {
         if ((status = run_alone(frame, stage, 0, slice, &alone)))
             return status;
-        learn(history, stage, alone);
+        update_costs(costs, stage, alone);
         Ticks start = clock_now();
-        if ((status = run_shared(frame, stage, slice, 2 * slice, ns / RACE_SLICES, &shared)))
+        if ((status = run_shared(frame, stage, slice, 2 * slice, ns / TRIAL_SLICES, &shared)))
             return status;
         Ticks together = clock_now() - start;
         if ((status = run_alone(frame, stage, 2 * slice, 3 * slice, &again)))
             return status;
-        WRITE(history->atomics_pay, together < Py_MIN(alone.ticks, again.ticks));
+        WRITE(costs->atomics_pay, together < Py_MIN(alone.ticks, again.ticks));
         done = 3 * slice;
     }
-    if (READ(history->atomics_pay))
+    if (READ(costs->atomics_pay))
         return run_shared(frame, stage, done, stage->trips, ns, &shared);
     if ((status = run_alone(frame, stage, done, stage->trips, &alone)) == STATUS_OK)
-        learn(history, stage, alone);
+        update_costs(costs, stage, alone);
     return status;
 }
 
-NOINLINE static int run_measured(Frame *frame, const Stage *stage, StageHistory *history) {
-    double ns_per_work = READ(history->ns_per_work);
+NOINLINE static int run_measured(Frame *frame, const Stage *stage, StageCosts *costs) {
+    double ns_per_work = READ(costs->ns_per_work);
     double ns = stage->work * (ns_per_work > 0 ? ns_per_work : GUESSED_NS_PER_WORK);
     if (ns > RELEASE_NS && poll_launch(frame))
         return STATUS_ABANDONED;
 
     bool needs_atomics = stage->shared && stage->shared != stage->alone;
-    if (needs_atomics && ns > RACE_NS)
-        return run_with_atomics(frame, stage, history, ns);
+    if (needs_atomics && ns > TRIAL_NS)
+        return run_with_atomics(frame, stage, costs, ns);
 
-    Effort effort;
+    CostSample sample;
     int status = stage->shared == stage->alone && ns > SHARE_NS
-                     ? run_shared(frame, stage, 0, stage->trips, ns, &effort)
-                     : run_alone(frame, stage, 0, stage->trips, &effort);
+                     ? run_shared(frame, stage, 0, stage->trips, ns, &sample)
+                     : run_alone(frame, stage, 0, stage->trips, &sample);
     if (status == STATUS_OK)
-        learn(history, stage, effort);
+        update_costs(costs, stage, sample);
     return status;
 }
 
 int run_stage(Frame *frame, const Stage *stage) {
-    StageHistory *history = &frame->code->stages[stage->index];
-    if (likely(stage->work <= READ(history->quick_work)))
+    StageCosts *costs = &frame->code->stages[stage->index];
+    if (likely(stage->work <= READ(costs->quick_work)))
         return run_span(stage, stage->alone, frame, 0, stage->trips);
-    return run_measured(frame, stage, history);
+    return run_measured(frame, stage, costs);
 }

@@ -7,9 +7,9 @@
 typedef struct {
     _Atomic double quick_work;  /* up to this much is known to be too short to share or to time */
     _Atomic double ns_per_work; /* on one thread; 0 until measured */
-    _Atomic int runs_until_race;
+    _Atomic int runs_until_trial;
     _Atomic bool atomics_pay;
-} StageHistory;
+} StageCosts;
 
 int run_stage(Frame *frame, const Stage *stage);
 

@@ -68,9 +68,9 @@ static int run_timed(Callee *self, const Slot *context, Frame *frame) {
 static void explain_failure(Callee *self, Frame *frame, int status, int64_t number) {
     hold_gil(frame);
     if (status <= STATUS_FIRST_SITE)
-        visit_site(self->code, STATUS_FIRST_SITE - status, frame->values);
+        call_site_handler(self->code, STATUS_FIRST_SITE - status, frame->values);
     if (!(frame->has_queue && frame->failed_earlier))
-        name_the_launch((Origin){self, number});
+        add_launch_note((Origin){self, number});
 }
 
 static PyObject *callee_reset(Callee *self, PyObject *Py_UNUSED(unused)) {

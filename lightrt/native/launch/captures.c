@@ -5,20 +5,21 @@
 #include <string.h>
 #include <structmember.h>
 
-HOT PyObject *call_lender(PyObject *lender, PyObject *array) {
-    return Py_IS_TYPE(lender, &ExchangeType) ? lend_by_exchange(lender, array) : PyObject_CallOneArg(lender, array);
+HOT PyObject *call_importer(PyObject *importer, PyObject *array) {
+    return Py_IS_TYPE(importer, &ExchangeType) ? import_by_exchange(importer, array)
+                                               : PyObject_CallOneArg(importer, array);
 }
 
 /* A new reference, or NULL if there is no such value. The guard on the parent makes each cast safe. */
 static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
-    Py_ssize_t index = capture->place.index;
+    Py_ssize_t index = capture->cache.index;
     switch (capture->fetch) {
     case FETCH_GLOBAL:
-        return Py_XNewRef(read_entry(&capture->place, capture->holder, capture->key));
+        return Py_XNewRef(read_entry(&capture->cache, capture->holder, capture->key));
     case FETCH_CELL:
         return Py_XNewRef(PyCell_GET(capture->holder));
     case FETCH_ATTRIBUTE: {
-        PyObject *value = read_attribute(&capture->place, parent, capture->key);
+        PyObject *value = read_attribute(&capture->cache, parent, capture->key);
         if (value)
             return Py_NewRef(value);
         *called_out = true;
@@ -33,7 +34,7 @@ static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
         return Py_XNewRef(PyCell_GET(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), index)));
     case FETCH_BORROWED:
         *called_out = true;
-        return call_lender(capture->holder, parent);
+        return call_importer(capture->holder, parent);
     case FETCH_SELF:
         return Py_NewRef(parent);
     case FETCH_STORED:
@@ -79,9 +80,9 @@ static bool passes(const Capture *capture, PyObject *value) {
     PyObject *expected = capture->expected;
     switch (capture->guard) {
     case GUARD_TYPE_KEY:
-        return type_key_of(value) == capture->word;
+        return type_key_of(value) == capture->type_key;
     case GUARD_LENGTH:
-        return (PyObject *)Py_TYPE(value) == expected && (Word)Py_SIZE(value) == capture->word;
+        return (PyObject *)Py_TYPE(value) == expected && (TypeKey)Py_SIZE(value) == capture->type_key;
     case GUARD_FUNCTION:
         return PyFunction_Check(value) && PyFunction_GET_CODE(value) == PyTuple_GET_ITEM(expected, 0) &&
                PyFunction_GET_GLOBALS(value) == PyTuple_GET_ITEM(expected, 1);
@@ -100,7 +101,7 @@ COLD static Match judge_failure(const Capture *capture) {
 
 Match verify_capture(Capture *capture, PyObject *parent, PyObject **value, bool *called_out) {
     if (capture->guard == GUARD_ABSENT)
-        return lacks_entry(&capture->place, capture->holder, capture->key) ? MATCH_YES : MATCH_NO;
+        return lacks_entry(&capture->cache, capture->holder, capture->key) ? MATCH_YES : MATCH_NO;
     PyObject *found = *value = fetch(capture, parent, called_out);
     bool is_match = found && passes(capture, found);
     if (!is_match || !is_kept(capture))
@@ -111,16 +112,16 @@ Match verify_capture(Capture *capture, PyObject *parent, PyObject **value, bool 
 int parse_capture(PyObject *description, Py_ssize_t position, Capture *capture) {
     int fetch_kind, guard_kind;
     PyObject *holder, *key, *expected;
-    unsigned long long word;
+    unsigned long long type_key;
     if (!PyArg_ParseTuple(description, "inOOiOK", &fetch_kind, &capture->parent, &holder, &key, &guard_kind,
-                          &expected, &word))
+                          &expected, &type_key))
         return -1;
     capture->fetch = (Fetch)fetch_kind;
     capture->guard = (Guard)guard_kind;
     capture->holder = Py_NewRef(holder);
     capture->key = Py_NewRef(key);
     capture->expected = Py_NewRef(expected);
-    capture->word = word;
+    capture->type_key = type_key;
     if (PyUnicode_CheckExact(key))
         PyUnicode_InternInPlace(&capture->key);
 
@@ -132,9 +133,9 @@ int parse_capture(PyObject *description, Py_ssize_t position, Capture *capture) 
         return -1;
     }
     if (capture->fetch == FETCH_STORED)
-        capture->place.index = offset_of_slot(holder);
+        capture->cache.index = offset_of_slot(holder);
     else if (capture->fetch == FETCH_CLOSURE || capture->fetch == FETCH_LIST_ITEM || capture->fetch == FETCH_TUPLE_ITEM)
-        capture->place.index = PyLong_AsSsize_t(key);
+        capture->cache.index = PyLong_AsSsize_t(key);
     return PyErr_Occurred() ? -1 : 0;
 }
 

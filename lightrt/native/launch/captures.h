@@ -14,8 +14,8 @@ typedef enum {
     FETCH_ATTRIBUTE, /* getattr(parent, key) */
     FETCH_ITEM,      /* parent[key] */
     FETCH_LIST_ITEM,
-    FETCH_CLOSURE, /* the contents of cell `key` of the parent, a function */
-    FETCH_BORROWED,    /* holder(parent), where holder is the lender of a foreign array */
+    FETCH_CLOSURE,  /* the contents of cell `key` of the parent, a function */
+    FETCH_BORROWED, /* holder(parent), where holder is the lender of a foreign array */
 
     /* These last as long as the parent does. */
     FETCH_SELF,   /* the parent itself: a further guard on it */
@@ -24,7 +24,7 @@ typedef enum {
 } Fetch;
 
 typedef enum {
-    GUARD_TYPE_KEY,     /* it has this word; `expected` is its type, kept so that the address stays its own */
+    GUARD_TYPE_KEY, /* it has this word; `expected` is its type, kept so that the address stays its own */
     GUARD_IDENTITY, /* it is `expected` */
     GUARD_CONSTANT, /* it has the type and the bits of `expected`: 1 is not 1.0, and 0.0 is not -0.0 */
     GUARD_LENGTH,   /* it is a list or tuple of type `expected` and length `word` */
@@ -36,9 +36,9 @@ typedef struct {
     Fetch fetch;
     Guard guard;
     bool is_needed; /* by a leaf or a later capture */
-    Word word;
+    TypeKey type_key;
     Py_ssize_t parent;
-    Place place;
+    InlineCache cache;
     PyObject *holder, *key, *expected; /* owned */
 } Capture;
 

@@ -7,38 +7,38 @@
 
 #include <sys/mman.h>
 
-static bool are_wanted = RUNS_X86_64;
+static bool stubs_enabled = RUNS_X86_64;
 
 /* The parameters of a Shortcut, then the value that a turn is about, and two for anything. */
-static const Register ARGS = RDI, CAPTURED = RSI, CONTEXT = RDX, NDARRAY = RCX, VALUE = RAX, ONE = R8, TWO = R9;
+static const Register ARGS = RDI, CAPTURED = RSI, CONTEXT = RDX, NDARRAY = RCX, VALUE = RAX, TEMP1 = R8, TEMP2 = R9;
 
 typedef struct {
     Assembly assembly;
     const Specialization *specialization;
-    size_t way_out; /* which returns the number of this turn */
+    size_t side_exit; /* which returns the number of this turn */
 } Writer;
 
 #define OUT (&writer->assembly)
 #define ARRAY(member) MEMBER(VALUE, PyArrayObject_fields, member)
 #define ADDRESS(pointer) ((uint64_t)(uintptr_t)(pointer))
 
-static void give_up(Writer *writer, Condition condition) { jump_back(OUT, condition, writer->way_out); }
+static void side_exit_if(Writer *writer, Condition condition) { jump_back(OUT, condition, writer->side_exit); }
 
 static void expect(Writer *writer, Memory at, uint64_t constant) {
-    set(OUT, TWO, constant);
-    compare(OUT, BITS_64, at, TWO);
-    give_up(writer, IF_UNEQUAL);
+    set(OUT, TEMP2, constant);
+    compare(OUT, BITS_64, at, TEMP2);
+    side_exit_if(writer, IF_UNEQUAL);
 }
 
 static void expect_small(Writer *writer, Width width, Memory at, Py_ssize_t constant) {
     compare_with(OUT, width, at, (int32_t)constant);
-    give_up(writer, IF_UNEQUAL);
+    side_exit_if(writer, IF_UNEQUAL);
 }
 
 static void load_present(Writer *writer, Register to, Memory from) {
     load(OUT, to, from);
     compare_with_zero(OUT, to);
-    give_up(writer, IF_EQUAL);
+    side_exit_if(writer, IF_EQUAL);
 }
 
 static Memory value_at(const Writer *writer, Py_ssize_t position) {
@@ -51,43 +51,43 @@ static Memory value_at(const Writer *writer, Py_ssize_t position) {
 
 /* Checks: see array_word. */
 
-static bool expect_array(Writer *writer, Word word) {
-    int ndim = (int)(word >> (WORD_FLAGS_SHIFT + WORD_FLAG_BITS)), type_number = (uint8_t)(word >> 32);
-    uint32_t flags = flags_of_word(word);
+static bool expect_array(Writer *writer, TypeKey type_key) {
+    int ndim = (int)(type_key >> (TYPE_KEY_FLAGS_SHIFT + TYPE_KEY_FLAG_BITS)), type_number = (uint8_t)(type_key >> 32);
+    uint32_t flags = flags_of_type_key(type_key);
     if (flags & (FLAG_CUDA | FLAG_BORROWED) || !PyTypeNum_ISNUMBER(type_number))
         return false;
     PyArray_Descr *dtype = PyArray_DescrFromType(type_number);
     Py_DECREF(dtype); /* numpy keeps it */
-    if (compose_word(dtype, ndim, flags) != word)
+    if (compose_type_key(dtype, ndim, flags) != type_key)
         return false;
 
     compare(OUT, BITS_64, MEMBER(VALUE, PyObject, ob_type), NDARRAY);
-    give_up(writer, IF_UNEQUAL);
-    load(OUT, ONE, ARRAY(descr));
-    expect(writer, MEMBER(ONE, PyArray_Descr, kind), dtype_bytes(dtype));
+    side_exit_if(writer, IF_UNEQUAL);
+    load(OUT, TEMP1, ARRAY(descr));
+    expect(writer, MEMBER(TEMP1, PyArray_Descr, kind), dtype_bytes(dtype));
     expect_small(writer, BITS_32, ARRAY(nd), ndim);
-    load_32(OUT, ONE, ARRAY(flags));
-    mask(OUT, ONE, FLAGS_KEPT | FLAG_WARNS_ON_WRITE);
-    compare_register_with(OUT, ONE, flags & FLAGS_KEPT);
-    give_up(writer, IF_UNEQUAL);
+    load_32(OUT, TEMP1, ARRAY(flags));
+    mask(OUT, TEMP1, FLAGS_KEPT | FLAG_WARNS_ON_WRITE);
+    compare_register_with(OUT, TEMP1, flags & FLAGS_KEPT);
+    side_exit_if(writer, IF_UNEQUAL);
     if (!(flags & FLAGS_CONTIGUOUS) && ndim > 1) {
-        load(OUT, ONE, ARRAY(strides));
-        compare_with(OUT, BITS_64, AT(ONE, 8 * (ndim - 1)), (int32_t)PyDataType_ELSIZE(dtype));
-        give_up(writer, flags & FLAG_DENSE_ROWS ? IF_UNEQUAL : IF_EQUAL);
+        load(OUT, TEMP1, ARRAY(strides));
+        compare_with(OUT, BITS_64, AT(TEMP1, 8 * (ndim - 1)), (int32_t)PyDataType_ELSIZE(dtype));
+        side_exit_if(writer, flags & FLAG_DENSE_ROWS ? IF_UNEQUAL : IF_EQUAL);
     }
     return true;
 }
 
-static bool expect_word(Writer *writer, Word word) {
-    if (word & WORD_IS_ARRAY)
-        return expect_array(writer, word);
-    expect(writer, MEMBER(VALUE, PyObject, ob_type), word);
+static bool expect_type_key(Writer *writer, TypeKey type_key) {
+    if (type_key & TYPE_KEY_IS_ARRAY)
+        return expect_array(writer, type_key);
+    expect(writer, MEMBER(VALUE, PyObject, ob_type), type_key);
     return true;
 }
 
-static bool write_check(Writer *writer, Py_ssize_t turn) {
-    load(OUT, VALUE, value_at(writer, turn));
-    return expect_word(writer, writer->specialization->words[turn]);
+static bool write_check(Writer *writer, Py_ssize_t item) {
+    load(OUT, VALUE, value_at(writer, item));
+    return expect_type_key(writer, writer->specialization->type_keys[item]);
 }
 
 /* Lookup: see verify_capture and cpython/inline_cache.c. */
@@ -95,52 +95,52 @@ static bool write_check(Writer *writer, Py_ssize_t turn) {
 /* Of the dict in VALUE. The place is read as the code runs, since an entry moves when its dict grows. */
 static void fetch_entry(Writer *writer, const Capture *capture) {
     load(OUT, VALUE, MEMBER(VALUE, PyDictObject, ma_keys));
-    load_32(OUT, TWO, AT(VALUE, SHAPE_AT));
-    set(OUT, ONE, ADDRESS(&capture->place));
-    compare(OUT, BITS_32, MEMBER(ONE, Place, shape), TWO);
-    give_up(writer, IF_UNEQUAL);
-    add(OUT, VALUE, MEMBER(ONE, Place, entry_at));
-    expect(writer, MEMBER(VALUE, KeysEntry, key), ADDRESS(capture->key));
-    load(OUT, VALUE, MEMBER(VALUE, KeysEntry, value));
+    load_32(OUT, TEMP2, AT(VALUE, SHAPE_AT));
+    set(OUT, TEMP1, ADDRESS(&capture->cache));
+    compare(OUT, BITS_32, MEMBER(TEMP1, InlineCache, shape), TEMP2);
+    side_exit_if(writer, IF_UNEQUAL);
+    add(OUT, VALUE, MEMBER(TEMP1, InlineCache, entry_at));
+    expect(writer, MEMBER(VALUE, DictEntry, key), ADDRESS(capture->key));
+    load(OUT, VALUE, MEMBER(VALUE, DictEntry, value));
 }
 
 static void expect_no_entry(Writer *writer, const Capture *capture) {
     set(OUT, VALUE, ADDRESS(capture->holder));
-    load(OUT, TWO, AT(VALUE, DICT_VERSION_AT));
-    set(OUT, ONE, ADDRESS(&capture->place));
-    compare(OUT, BITS_64, MEMBER(ONE, Place, version), TWO);
-    give_up(writer, IF_UNEQUAL);
+    load(OUT, TEMP2, AT(VALUE, DICT_VERSION_AT));
+    set(OUT, TEMP1, ADDRESS(&capture->cache));
+    compare(OUT, BITS_64, MEMBER(TEMP1, InlineCache, version), TEMP2);
+    side_exit_if(writer, IF_UNEQUAL);
 }
 
-static bool fetch_attribute(Writer *writer, const Place *place) {
-    if (place->kind == PLACE_UNKNOWN || place->index < 0)
+static bool fetch_attribute(Writer *writer, const InlineCache *cache) {
+    if (cache->kind == CACHE_UNKNOWN || cache->index < 0)
         return false;
-    load(OUT, ONE, MEMBER(VALUE, PyObject, ob_type));
-    expect_small(writer, BITS_32, MEMBER(ONE, PyTypeObject, tp_version_tag), (Py_ssize_t)place->version);
-    if (place->kind == PLACE_SLOT) {
-        load_present(writer, VALUE, AT(VALUE, place->index));
+    load(OUT, TEMP1, MEMBER(VALUE, PyObject, ob_type));
+    expect_small(writer, BITS_32, MEMBER(TEMP1, PyTypeObject, tp_version_tag), (Py_ssize_t)cache->version);
+    if (cache->kind == CACHE_SLOT) {
+        load_present(writer, VALUE, AT(VALUE, cache->index));
         return true;
     }
 #ifdef VALUES_ARE_INLINE
-    load_8(OUT, ONE, AT(VALUE, VALUES_IN_USE_AT));
-    compare_with_zero(OUT, ONE);
-    give_up(writer, IF_EQUAL);
-    load_present(writer, VALUE, AT(VALUE, VALUES_AT + 8 * place->index));
+    load_8(OUT, TEMP1, AT(VALUE, VALUES_IN_USE_AT));
+    compare_with_zero(OUT, TEMP1);
+    side_exit_if(writer, IF_EQUAL);
+    load_present(writer, VALUE, AT(VALUE, VALUES_AT + 8 * cache->index));
 #else
-    load_present(writer, ONE, AT(VALUE, VALUES_POINTER_AT));
+    load_present(writer, TEMP1, AT(VALUE, VALUES_POINTER_AT));
     if (VALUES_TAG) {
-        load_8(OUT, TWO, AT(VALUE, VALUES_POINTER_AT));
-        mask(OUT, TWO, VALUES_TAG);
-        give_up(writer, IF_EQUAL);
+        load_8(OUT, TEMP2, AT(VALUE, VALUES_POINTER_AT));
+        mask(OUT, TEMP2, VALUES_TAG);
+        side_exit_if(writer, IF_EQUAL);
     }
-    load_present(writer, VALUE, AT(ONE, VALUES_TAG + 8 * place->index));
+    load_present(writer, VALUE, AT(TEMP1, VALUES_TAG + 8 * cache->index));
 #endif
     return true;
 }
 
 static void fetch_list_item(Writer *writer, Py_ssize_t index) {
     compare_with(OUT, BITS_64, MEMBER(VALUE, PyVarObject, ob_size), (int32_t)index);
-    give_up(writer, IF_NOT_GREATER);
+    side_exit_if(writer, IF_NOT_GREATER);
     load(OUT, VALUE, MEMBER(VALUE, PyListObject, ob_item));
     load(OUT, VALUE, AT(VALUE, 8 * index));
 }
@@ -150,7 +150,7 @@ static Memory tuple_item(Py_ssize_t index) {
 }
 
 static bool fetch(Writer *writer, const Capture *capture) {
-    Py_ssize_t index = capture->place.index;
+    Py_ssize_t index = capture->cache.index;
     if (index > INT32_MAX / 16)
         return false;
     if (has_parent(capture))
@@ -164,7 +164,7 @@ static bool fetch(Writer *writer, const Capture *capture) {
         fetch_entry(writer, capture);
         return true;
     case FETCH_ATTRIBUTE:
-        return fetch_attribute(writer, &capture->place);
+        return fetch_attribute(writer, &capture->cache);
     case FETCH_STORED:
         load_present(writer, VALUE, AT(VALUE, index));
         return true;
@@ -189,26 +189,26 @@ static bool fetch(Writer *writer, const Capture *capture) {
 static bool guard(Writer *writer, const Capture *capture) {
     switch (capture->guard) {
     case GUARD_TYPE_KEY:
-        return expect_word(writer, capture->word);
+        return expect_type_key(writer, capture->type_key);
     case GUARD_LENGTH:
-        expect_word(writer, ADDRESS(capture->expected));
-        expect(writer, MEMBER(VALUE, PyVarObject, ob_size), capture->word);
+        expect_type_key(writer, ADDRESS(capture->expected));
+        expect(writer, MEMBER(VALUE, PyVarObject, ob_size), capture->type_key);
         return true;
     case GUARD_FUNCTION:
-        expect_word(writer, ADDRESS(&PyFunction_Type));
+        expect_type_key(writer, ADDRESS(&PyFunction_Type));
         expect(writer, MEMBER(VALUE, PyFunctionObject, func_code), ADDRESS(PyTuple_GET_ITEM(capture->expected, 0)));
         expect(writer, MEMBER(VALUE, PyFunctionObject, func_globals), ADDRESS(PyTuple_GET_ITEM(capture->expected, 1)));
         return true;
     default:
-        set(OUT, TWO, ADDRESS(capture->expected));
-        compare_registers(OUT, VALUE, TWO);
-        give_up(writer, IF_UNEQUAL);
+        set(OUT, TEMP2, ADDRESS(capture->expected));
+        compare_registers(OUT, VALUE, TEMP2);
+        side_exit_if(writer, IF_UNEQUAL);
         return true;
     }
 }
 
-static bool write_lookup(Writer *writer, Py_ssize_t turn) {
-    const Capture *capture = &writer->specialization->captures[turn];
+static bool write_lookup(Writer *writer, Py_ssize_t item) {
+    const Capture *capture = &writer->specialization->captures[item];
     if (capture->guard == GUARD_ABSENT) {
         expect_no_entry(writer, capture);
         return true;
@@ -216,7 +216,7 @@ static bool write_lookup(Writer *writer, Py_ssize_t turn) {
     if (!fetch(writer, capture) || !guard(writer, capture))
         return false;
     if (capture->is_needed)
-        store(OUT, AT(CAPTURED, 8 * turn), VALUE);
+        store(OUT, AT(CAPTURED, 8 * item), VALUE);
     if (is_kept(capture))
         (COUNTS_SATURATE ? increment_saturating : increment)(OUT, AT(VALUE, 0));
     return true;
@@ -225,18 +225,18 @@ static bool write_lookup(Writer *writer, Py_ssize_t turn) {
 /* Context: see pack_leaf. */
 
 static void copy(Writer *writer, Py_ssize_t slot, Memory from) {
-    load(OUT, TWO, from);
-    store(OUT, AT(CONTEXT, 8 * slot), TWO);
+    load(OUT, TEMP2, from);
+    store(OUT, AT(CONTEXT, 8 * slot), TEMP2);
 }
 
 static void copy_axes(Writer *writer, Py_ssize_t slot, Memory axes, int ndim) {
-    load(OUT, ONE, axes);
+    load(OUT, TEMP1, axes);
     for (int axis = 0; axis < ndim; axis++)
-        copy(writer, slot + axis, AT(ONE, 8 * axis));
+        copy(writer, slot + axis, AT(TEMP1, 8 * axis));
 }
 
-static bool write_context(Writer *writer, Py_ssize_t turn) {
-    const Leaf *leaf = &writer->specialization->leaves[turn];
+static bool write_context(Writer *writer, Py_ssize_t item) {
+    const Leaf *leaf = &writer->specialization->leaves[item];
     load(OUT, VALUE, value_at(writer, leaf->value));
     switch (leaf->packing) {
     case PACK_STRIDED:
@@ -259,8 +259,8 @@ static bool write_context(Writer *writer, Py_ssize_t turn) {
         if (leaf->most < PyLong_MASK)
             return false;
         expect_small(writer, BITS_64, AT(VALUE, sizeof(PyObject)), ONE_DIGIT);
-        (sizeof(digit) == 4 ? load_32 : load_16)(OUT, TWO, AT(VALUE, sizeof(PyObject) + 8));
-        store(OUT, AT(CONTEXT, 8 * leaf->slot), TWO);
+        (sizeof(digit) == 4 ? load_32 : load_16)(OUT, TEMP2, AT(VALUE, sizeof(PyObject) + 8));
+        store(OUT, AT(CONTEXT, 8 * leaf->slot), TEMP2);
         return true;
     default:
         return false;
@@ -268,33 +268,33 @@ static bool write_context(Writer *writer, Py_ssize_t turn) {
 }
 
 /* The ways out come first, so that every jump goes backwards. */
-static void write_step(Writer *writer, Shortcut *shortcuts, Py_ssize_t turns, bool (*write)(Writer *, Py_ssize_t)) {
-    size_t ways_out = OUT->size;
-    for (Py_ssize_t turn = 0; turn < turns; turn++)
-        return_number(OUT, turn);
-    for (Py_ssize_t turn = 0; turn < turns; turn++) {
+static void write_step(Writer *writer, GuardStub *stubs, Py_ssize_t items, bool (*write)(Writer *, Py_ssize_t)) {
+    size_t side_exits = OUT->size;
+    for (Py_ssize_t item = 0; item < items; item++)
+        return_number(OUT, item);
+    for (Py_ssize_t item = 0; item < items; item++) {
         size_t start = OUT->size;
-        writer->way_out = ways_out + RETURN_BYTES * (size_t)turn;
-        if (!write(writer, turn))
-            return_number(OUT, turn);
+        writer->side_exit = side_exits + RETURN_BYTES * (size_t)item;
+        if (!write(writer, item))
+            return_number(OUT, item);
         else if (OUT->start)
-            shortcuts[turn] = (Shortcut)(uintptr_t)(OUT->start + start);
+            stubs[item] = (GuardStub)(uintptr_t)(OUT->start + start);
     }
-    return_number(OUT, turns);
+    return_number(OUT, items);
 }
 
 /* Returns its size. */
 static size_t write_all(Specialization *self, Assembly assembly) {
     Writer writer = {.assembly = assembly, .specialization = self};
-    write_step(&writer, self->shortcuts.checks, Py_SIZE(self), write_check);
-    write_step(&writer, self->shortcuts.lookup, self->capture_count, write_lookup);
-    write_step(&writer, self->shortcuts.context, self->leaf_count, write_context);
+    write_step(&writer, self->stubs.checks, Py_SIZE(self), write_check);
+    write_step(&writer, self->stubs.lookup, self->capture_count, write_lookup);
+    write_step(&writer, self->stubs.context, self->leaf_count, write_context);
     return writer.assembly.size;
 }
 
-void make_shortcuts(Specialization *self) {
-    Shortcuts *shortcuts = &self->shortcuts;
-    if (!are_wanted || shortcuts->memory)
+void make_guard_stubs(Specialization *self) {
+    GuardStubs *stubs = &self->stubs;
+    if (!stubs_enabled || stubs->memory)
         return;
     /* Were all to start where a page does, they would compete for the same few lines of the instruction cache. */
     static size_t stagger;
@@ -303,23 +303,23 @@ void make_shortcuts(Specialization *self) {
     uint8_t *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return;
-    shortcuts->memory = memory;
-    shortcuts->bytes = bytes;
+    stubs->memory = memory;
+    stubs->bytes = bytes;
     write_all(self, (Assembly){memory, stagger});
     if (mprotect(memory, bytes, PROT_READ | PROT_EXEC))
-        for (Shortcut *each = shortcuts->checks; each != shortcuts->context + self->leaf_count; each++)
+        for (GuardStub *each = stubs->checks; each != stubs->context + self->leaf_count; each++)
             *each = NULL;
 }
 
-void free_shortcuts(Shortcuts *shortcuts) {
-    if (shortcuts->memory)
-        munmap(shortcuts->memory, shortcuts->bytes);
-    PyMem_Free(shortcuts->checks);
+void free_guard_stubs(GuardStubs *stubs) {
+    if (stubs->memory)
+        munmap(stubs->memory, stubs->bytes);
+    PyMem_Free(stubs->checks);
 }
 
 /* So that the tests, and the sanitizers, can reach the loops that other processors always run. */
 static PyObject *py_allow_guard_stubs(PyObject *Py_UNUSED(module), PyObject *allowed) {
-    are_wanted = RUNS_X86_64 && allowed == Py_True;
+    stubs_enabled = RUNS_X86_64 && allowed == Py_True;
     Py_RETURN_NONE;
 }
 
@@ -328,4 +328,4 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-int shortcuts_init(PyObject *module) { return PyModule_AddFunctions(module, functions); }
+int guard_stubs_init(PyObject *module) { return PyModule_AddFunctions(module, functions); }

@@ -8,18 +8,18 @@
 
 #include "exec/abi.h"
 
-typedef Py_ssize_t (*Shortcut)(PyObject *const *args, PyObject **captured, Slot *context, PyTypeObject *ndarray);
+typedef Py_ssize_t (*GuardStub)(PyObject *const *args, PyObject **captured, Slot *context, PyTypeObject *ndarray);
 
 typedef struct {
-    Shortcut *checks, *lookup, *context; /* one for each turn and one for the end; NULL where there is none */
+    GuardStub *checks, *lookup, *context; /* one for each turn and one for the end; NULL where there is none */
     void *memory;
     size_t bytes;
-} Shortcuts;
+} GuardStubs;
 
 struct Specialization;
 
 /* Once, after its first lookup, which has located its attributes. It cannot fail, only make none. */
-void make_shortcuts(struct Specialization *specialization);
-void free_shortcuts(Shortcuts *shortcuts);
+void make_guard_stubs(struct Specialization *specialization);
+void free_guard_stubs(GuardStubs *stubs);
 
-int shortcuts_init(PyObject *module);
+int guard_stubs_init(PyObject *module);

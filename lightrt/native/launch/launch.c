@@ -23,11 +23,11 @@
 #define STAMP(step) STAMP_UNLESS(false, step)
 
 /* False with an exception set, which may be that of an earlier try at the lookup. */
-HOT bool read_words(PyObject *const *args, Py_ssize_t count, Word *words) {
+HOT bool read_type_keys(PyObject *const *args, Py_ssize_t count, TypeKey *type_keys) {
     if (PyErr_Occurred())
         return false;
     for (Py_ssize_t i = 0; i < count; i++)
-        if ((words[i] = type_key_of(args[i])) == WORD_ERROR)
+        if ((type_keys[i] = type_key_of(args[i])) == TYPE_KEY_ERROR)
             return false;
     return true;
 }
@@ -35,29 +35,29 @@ HOT bool read_words(PyObject *const *args, Py_ssize_t count, Word *words) {
 /* NULL on a miss, or with an exception set. A property can let another thread install a specialization that needs
  * more room than this launch has; that is a miss too, and the launch starts again. */
 NOINLINE static Specialization *search_table(Launcher *self, const Specialization *tried, PyObject *const *args,
-                                             PyObject **captured, Py_ssize_t room) {
+                                             PyObject **captured, Py_ssize_t stack_slots) {
     Py_ssize_t count = self->parameters.count;
-    Word words[count + 1];
-    if (!read_words(args, count, words))
+    TypeKey type_keys[count + 1];
+    if (!read_type_keys(args, count, type_keys))
         return NULL;
-    for (Specialization *each = self->table[table_index(words, count)]; each; each = each->next) {
-        bool fits = each->capture_count + each->slot_count <= room;
-        if (each == tried || !fits || memcmp(words, each->words, (size_t)count * sizeof(Word)))
+    for (Specialization *each = self->table[table_index(type_keys, count)]; each; each = each->next) {
+        bool fits = each->capture_count + each->slot_count <= stack_slots;
+        if (each == tried || !fits || memcmp(type_keys, each->type_keys, (size_t)count * sizeof(TypeKey)))
             continue;
         if (verify_captures(each, args, captured) == MATCH_YES)
             return self->last = each;
-        if (!read_words(args, count, words)) /* a property may have changed an argument in place */
+        if (!read_type_keys(args, count, type_keys)) /* a property may have changed an argument in place */
             return NULL;
     }
     return NULL;
 }
 
 Match is_served(Launcher *self, PyObject *const *args) {
-    PyObject *captured[self->room + 1];
-    Specialization *found = search_table(self, NULL, args, captured, self->room);
+    PyObject *captured[self->stack_slots + 1];
+    Specialization *found = search_table(self, NULL, args, captured, self->stack_slots);
     if (!found)
         return PyErr_Occurred() ? MATCH_ERROR : MATCH_NO;
-    make_shortcuts(found);
+    make_guard_stubs(found);
     release_captures(found, captured);
     return MATCH_YES;
 }
@@ -99,20 +99,20 @@ COLD static PyObject *handle_out_of_range(const Specialization *found, const Lea
 }
 
 /* The end of a launch that did more than compute: it ran long, allocated or failed. */
-NOINLINE static PyObject *finish_eventful(Frame *frame, int status) {
+NOINLINE static PyObject *finish_slow_path(Frame *frame, int status) {
     const Slot *slots = frame->values;
     PyObject *result = NULL;
     if (status >= STATUS_OK)
         result = box_result(&frame->code->results[status], &slots);
     else if (status <= STATUS_FIRST_SITE)
-        visit_site(frame->code, STATUS_FIRST_SITE - status, slots);
+        call_site_handler(frame->code, STATUS_FIRST_SITE - status, slots);
     Py_XDECREF(frame->owned);
     return result;
 }
 
 HOT PyObject *finish(Frame *frame, int status) {
     if (unlikely(status < STATUS_OK || frame->owned))
-        return finish_eventful(frame, status);
+        return finish_slow_path(frame, status);
     const Box *box = &frame->code->results[status];
     const Slot *slots = frame->values;
     return likely(box->boxing == BOX_CONSTANT) ? Py_NewRef(box->object) : box_result(box, &slots);
@@ -132,18 +132,18 @@ HOT PyObject *launch_bound(Launcher *self, PyObject *const *args, const bool tim
     Timing timing;
     timing.stamps[STEP_CHECKS] = start;
     Ticks claimed_before = timed && running_recorders ? claimed_ticks : 0;
-    Py_ssize_t room = self->room;
-    PyObject *captured[room + 1]; /* the context follows the last of them */
+    Py_ssize_t stack_slots = self->stack_slots;
+    PyObject *captured[stack_slots + 1]; /* the context follows the last of them */
     Specialization *found = self->last;
-    bool same_words = likely(found) && has_words(found, args);
+    bool same_keys = likely(found) && type_keys_match(found, args);
 
     STAMP(STEP_LOOKUP);
-    if (unlikely(!same_words) ||
+    if (unlikely(!same_keys) ||
         (found->capture_count && unlikely(verify_captures(found, args, captured) != MATCH_YES)))
-        if (!(found = search_table(self, same_words ? found : NULL, args, captured, room)))
+        if (!(found = search_table(self, same_keys ? found : NULL, args, captured, stack_slots)))
             return handle_miss(self, args);
 
-    STAMP_UNLESS(same_words && !found->capture_count, STEP_CONTEXT);
+    STAMP_UNLESS(same_keys && !found->capture_count, STEP_CONTEXT);
     Slot *context = (Slot *)(captured + found->capture_count);
     const Leaf *out_of_range = pack_context(found, args, captured, context);
     if (unlikely(out_of_range))

@@ -40,13 +40,13 @@ static int launcher_setup(Launcher *self, PyObject *args, PyObject *Py_UNUSED(ke
 static PyObject *launcher_install(Launcher *self, PyObject *object) {
     Specialization *added = (Specialization *)object;
     if (!Py_IS_TYPE(object, &SpecializationType) || Py_SIZE(added) != self->parameters.count || added->next) {
-        PyErr_SetString(PyExc_TypeError, "expected a new specialization with one word for each parameter");
+        PyErr_SetString(PyExc_TypeError, "expected a new specialization with one type key for each parameter");
         return NULL;
     }
-    Specialization **chain = &self->table[table_index(added->words, Py_SIZE(added))];
+    Specialization **chain = &self->table[table_index(added->type_keys, Py_SIZE(added))];
     added->next = *chain;
     *chain = self->last = (Specialization *)Py_NewRef(object);
-    self->room = Py_MAX(self->room, added->capture_count + added->slot_count);
+    self->stack_slots = Py_MAX(self->stack_slots, added->capture_count + added->slot_count);
     Py_RETURN_NONE;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     Sampler sampler;
     Py_ssize_t direct_count; /* the positional arguments of a call that needs no binding, or -1 */
     Specialization *last;    /* borrowed: the latest hit */
-    Py_ssize_t room;         /* the most that any specialization needs for its captures and its context */
+    Py_ssize_t stack_slots;  /* the most that any specialization needs for its captures and its context */
     Parameters parameters;
     Specialization *table[1 << TABLE_BITS]; /* owned chains, by the hash of the words */
 } Launcher;
@@ -28,10 +28,10 @@ PyObject *launch(PyObject *launcher, PyObject *const *args, size_t nargsf, PyObj
 /* Whether a launch with these bound arguments would find code. */
 Match is_served(Launcher *self, PyObject *const *args);
 
-static inline size_t table_index(const Word *words, Py_ssize_t count) {
+static inline size_t table_index(const TypeKey *type_keys, Py_ssize_t count) {
     uint64_t hash = 0;
     for (Py_ssize_t i = 0; i < count; i++)
-        hash = (hash ^ words[i]) * 0x9E3779B97F4A7C15u;
+        hash = (hash ^ type_keys[i]) * 0x9E3779B97F4A7C15u;
     return hash >> (64 - TABLE_BITS);
 }
 

@@ -8,18 +8,19 @@
 enum { ROWS_BETWEEN_SIGNAL_CHECKS = 4, ROWS_BETWEEN_CLOCK_READS = 256 };
 
 /* Longer than Python's switch interval: a thread asks for the GIL only after waiting that long without a break. */
-static const double GIL_TURN_US = 10000;
+static const double GIL_SLICE_US = 10000;
 
 /* Does between rows what the interpreter does between the turns of a loop. */
-HOT int take_a_break(Py_ssize_t rows_done, Ticks *turn_began) {
-    if (unlikely(rows_done % ROWS_BETWEEN_CLOCK_READS == 0) && clock_now() - *turn_began > ticks_from_us(GIL_TURN_US)) {
+HOT int yield_to_interpreter(Py_ssize_t rows_done, Ticks *slice_began) {
+    if (unlikely(rows_done % ROWS_BETWEEN_CLOCK_READS == 0) &&
+        clock_now() - *slice_began > ticks_from_us(GIL_SLICE_US)) {
         PyEval_RestoreThread(PyEval_SaveThread());
-        *turn_began = clock_now();
+        *slice_began = clock_now();
     }
     return rows_done % ROWS_BETWEEN_SIGNAL_CHECKS == 0 ? PyErr_CheckSignals() : 0;
 }
 
-COLD static void name_the_row(PyObject *kernel, Py_ssize_t index) {
+COLD static void add_row_note(PyObject *kernel, Py_ssize_t index) {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     PyErr_NormalizeException(&type, &error, &traceback);
@@ -34,9 +35,9 @@ HOT PyObject *launch_row(PyObject *kernel, PyObject *row) {
         return PyErr_Format(PyExc_TypeError, "each row must be a tuple of arguments, but this is a %s",
                             Py_TYPE(row)->tp_name);
     /* Another thread could change a list while the launch borrows its items. */
-    PyObject *frozen = PyList_AsTuple(row);
-    PyObject *result = frozen ? PyObject_Call(kernel, frozen, NULL) : NULL;
-    Py_XDECREF(frozen);
+    PyObject *snapshot = PyList_AsTuple(row);
+    PyObject *result = snapshot ? PyObject_Call(kernel, snapshot, NULL) : NULL;
+    Py_XDECREF(snapshot);
     return result;
 }
 
@@ -46,17 +47,17 @@ static PyObject *launch_each(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!OO", &LauncherType, &kernel, &rows, &results) || !(rows = PyObject_GetIter(rows)))
         return NULL;
     PyObject *row;
-    Ticks turn_began = clock_now();
+    Ticks slice_began = clock_now();
     for (Py_ssize_t index = 0; (row = PyIter_Next(rows)); index++) {
         PyObject *result = launch_row(kernel, row);
         Py_DECREF(row);
         if (unlikely(!result)) {
-            name_the_row(kernel, index);
+            add_row_note(kernel, index);
             break;
         }
         bool failed = results != Py_None && PyList_Append(results, result) < 0;
         Py_DECREF(result);
-        if (unlikely(failed || take_a_break(index + 1, &turn_began) < 0))
+        if (unlikely(failed || yield_to_interpreter(index + 1, &slice_began) < 0))
             break;
     }
     Py_DECREF(rows);

@@ -1,8 +1,8 @@
 #include "launch/specialization.h"
 
-bool check_from(Py_ssize_t turn, const Specialization *self, PyObject *const *args) {
-    for (; turn != Py_SIZE(self); turn = skip(self->shortcuts.checks, turn + 1, args, NULL, NULL))
-        if (type_key_of(args[turn]) != self->words[turn])
+bool check_from(Py_ssize_t item, const Specialization *self, PyObject *const *args) {
+    for (; item != Py_SIZE(self); item = run_stubs(self->stubs.checks, item + 1, args, NULL, NULL))
+        if (type_key_of(args[item]) != self->type_keys[item])
             return false;
     return true;
 }
@@ -11,24 +11,25 @@ bool check_from(Py_ssize_t turn, const Specialization *self, PyObject *const *ar
 static bool arrays_are_unchanged(const Specialization *self, PyObject *const *args, PyObject *const *captured) {
     for (const Leaf *leaf = self->leaves; leaf != self->leaves + self->leaf_count; leaf++) {
         Py_ssize_t position = leaf->value;
-        Word word = position < Py_SIZE(self) ? self->words[position] : self->captures[position - Py_SIZE(self)].word;
-        bool can_change = word & WORD_IS_ARRAY && !(flags_of_word(word) & FLAG_BORROWED);
-        if (can_change && type_key_of(value_of(self, args, captured, position)) != word)
+        TypeKey type_key =
+            position < Py_SIZE(self) ? self->type_keys[position] : self->captures[position - Py_SIZE(self)].type_key;
+        bool can_change = type_key & TYPE_KEY_IS_ARRAY && !(flags_of_type_key(type_key) & FLAG_BORROWED);
+        if (can_change && type_key_of(value_of(self, args, captured, position)) != type_key)
             return false;
     }
     return true;
 }
 
-Match verify_from(Py_ssize_t turn, Specialization *self, PyObject *const *args, PyObject **captured) {
+Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, PyObject **captured) {
     bool called_out = false;
-    for (; turn != self->capture_count; turn = skip(self->shortcuts.lookup, turn + 1, args, captured, NULL)) {
-        Capture *capture = &self->captures[turn];
+    for (; item != self->capture_count; item = run_stubs(self->stubs.lookup, item + 1, args, captured, NULL)) {
+        Capture *capture = &self->captures[item];
         PyObject *parent = has_parent(capture) ? value_of(self, args, captured, capture->parent) : NULL;
-        Match match = verify_capture(capture, parent, &captured[turn], &called_out);
+        Match match = verify_capture(capture, parent, &captured[item], &called_out);
         if (match != MATCH_YES) {
-            while (turn--)
-                if (is_kept(&self->captures[turn]))
-                    Py_DECREF(captured[turn]);
+            while (item--)
+                if (is_kept(&self->captures[item]))
+                    Py_DECREF(captured[item]);
             return match;
         }
     }
@@ -38,10 +39,10 @@ Match verify_from(Py_ssize_t turn, Specialization *self, PyObject *const *args, 
     return PyErr_Occurred() ? MATCH_ERROR : MATCH_NO;
 }
 
-const Leaf *pack_from(Py_ssize_t turn, const Specialization *self, PyObject *const *args, PyObject **captured,
+const Leaf *pack_from(Py_ssize_t item, const Specialization *self, PyObject *const *args, PyObject **captured,
                       Slot *context) {
-    for (; turn != self->leaf_count; turn = skip(self->shortcuts.context, turn + 1, args, captured, context)) {
-        const Leaf *leaf = &self->leaves[turn];
+    for (; item != self->leaf_count; item = run_stubs(self->stubs.context, item + 1, args, captured, context)) {
+        const Leaf *leaf = &self->leaves[item];
         if (!pack_leaf(leaf, value_of(self, args, captured, leaf->value), context))
             return leaf;
     }
@@ -86,21 +87,22 @@ static int parse_leaves(Specialization *self, PyObject *leaves) {
     return 0;
 }
 
-static int make_room_for_shortcuts(Specialization *self) {
-    Shortcuts *room = &self->shortcuts;
-    if (!(room->checks = allocate_zeroed(Py_SIZE(self) + self->capture_count + self->leaf_count + 3, sizeof(Shortcut))))
+static int allocate_stub_tables(Specialization *self) {
+    GuardStubs *stubs = &self->stubs;
+    if (!(stubs->checks =
+              allocate_zeroed(Py_SIZE(self) + self->capture_count + self->leaf_count + 3, sizeof(GuardStub))))
         return -1;
-    room->lookup = room->checks + Py_SIZE(self) + 1;
-    room->context = room->lookup + self->capture_count + 1;
+    stubs->lookup = stubs->checks + Py_SIZE(self) + 1;
+    stubs->context = stubs->lookup + self->capture_count + 1;
     return 0;
 }
 
 static PyObject *specialization_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    PyObject *words, *types, *captures, *leaves, *code, *counters, *on_out_of_range;
-    if (!PyArg_ParseTuple(args, "O!OO!O!O!O!O", &PyTuple_Type, &words, &types, &PyTuple_Type, &captures,
+    PyObject *type_keys, *types, *captures, *leaves, *code, *counters, *on_out_of_range;
+    if (!PyArg_ParseTuple(args, "O!OO!O!O!O!O", &PyTuple_Type, &type_keys, &types, &PyTuple_Type, &captures,
                           &PyTuple_Type, &leaves, &CodeType, &code, &CountersType, &counters, &on_out_of_range))
         return NULL;
-    Specialization *self = (Specialization *)type->tp_alloc(type, PyTuple_GET_SIZE(words));
+    Specialization *self = (Specialization *)type->tp_alloc(type, PyTuple_GET_SIZE(type_keys));
     if (!self)
         return NULL;
     self->code = (Code *)Py_NewRef(code);
@@ -108,9 +110,9 @@ static PyObject *specialization_new(PyTypeObject *type, PyObject *args, PyObject
     self->types = Py_NewRef(types);
     self->on_out_of_range = Py_NewRef(on_out_of_range);
     for (Py_ssize_t i = 0; i < Py_SIZE(self); i++)
-        self->words[i] = PyLong_AsUnsignedLongLong(PyTuple_GET_ITEM(words, i));
+        self->type_keys[i] = PyLong_AsUnsignedLongLong(PyTuple_GET_ITEM(type_keys, i));
     if (PyErr_Occurred() || parse_captures(self, captures) || parse_leaves(self, leaves) ||
-        make_room_for_shortcuts(self))
+        allocate_stub_tables(self))
         Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -138,7 +140,7 @@ static void specialization_dealloc(Specialization *self) {
     PyMem_Free(self->captures);
     PyMem_Free(self->kept);
     PyMem_Free(self->leaves);
-    free_shortcuts(&self->shortcuts);
+    free_guard_stubs(&self->stubs);
     Py_DECREF(self->code);
     Py_DECREF(self->counters);
     Py_XDECREF(self->next);
@@ -150,8 +152,8 @@ static void specialization_dealloc(Specialization *self) {
 PyTypeObject SpecializationType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "lightrt._native.Specialization",
-    .tp_basicsize = offsetof(Specialization, words),
-    .tp_itemsize = sizeof(Word),
+    .tp_basicsize = offsetof(Specialization, type_keys),
+    .tp_itemsize = sizeof(TypeKey),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_new = specialization_new,
     .tp_traverse = (traverseproc)specialization_traverse,

@@ -12,7 +12,7 @@ typedef struct Specialization {
     PyObject_VAR_HEAD /* the size is the number of arguments */
     Code *code;
     Counters *counters;
-    Shortcuts shortcuts;
+    GuardStubs stubs;
     Py_ssize_t capture_count, leaf_count, kept_count, slot_count;
     Capture *captures;
     Leaf *leaves;
@@ -20,7 +20,7 @@ typedef struct Specialization {
     struct Specialization *next; /* owned: the next in its bucket of the launcher's table */
     PyObject *types;             /* of the arguments, whose addresses are among the words */
     PyObject *on_out_of_range;   /* called with (position, value, arguments) in place of the code */
-    Word words[];
+    TypeKey type_keys[];
 } Specialization;
 
 extern PyTypeObject SpecializationType;
@@ -32,26 +32,27 @@ HOT PyObject *value_of(const Specialization *self, PyObject *const *args, PyObje
 }
 
 /* The first turn, from this one on, that its shortcut has not done. */
-HOT Py_ssize_t skip(const Shortcut *step, Py_ssize_t turn, PyObject *const *args, PyObject **captured, Slot *context) {
-    return likely(step[turn]) ? step[turn](args, captured, context, ndarray_type) : turn;
+HOT Py_ssize_t run_stubs(const GuardStub *step, Py_ssize_t item, PyObject *const *args, PyObject **captured,
+                         Slot *context) {
+    return likely(step[item]) ? step[item](args, captured, context, ndarray_type) : item;
 }
 
 /* Each of the three steps is a loop that starts at a turn, and an inline head that seldom needs it. */
 
-bool check_from(Py_ssize_t turn, const Specialization *self, PyObject *const *args);
+bool check_from(Py_ssize_t item, const Specialization *self, PyObject *const *args);
 
-HOT bool has_words(const Specialization *self, PyObject *const *args) {
-    Py_ssize_t turn = skip(self->shortcuts.checks, 0, args, NULL, NULL);
-    return likely(turn == Py_SIZE(self)) || check_from(turn, self, args);
+HOT bool type_keys_match(const Specialization *self, PyObject *const *args) {
+    Py_ssize_t item = run_stubs(self->stubs.checks, 0, args, NULL, NULL);
+    return likely(item == Py_SIZE(self)) || check_from(item, self, args);
 }
 
-Match verify_from(Py_ssize_t turn, Specialization *self, PyObject *const *args, PyObject **captured);
+Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, PyObject **captured);
 
 /* On a match, `captured` has each value that is needed. The references among them keep a captured array alive if
  * another thread rebinds it during the launch. */
 HOT Match verify_captures(Specialization *self, PyObject *const *args, PyObject **captured) {
-    Py_ssize_t turn = skip(self->shortcuts.lookup, 0, args, captured, NULL);
-    return likely(turn == self->capture_count) ? MATCH_YES : verify_from(turn, self, args, captured);
+    Py_ssize_t item = run_stubs(self->stubs.lookup, 0, args, captured, NULL);
+    return likely(item == self->capture_count) ? MATCH_YES : verify_from(item, self, args, captured);
 }
 
 HOT void release_captures(const Specialization *self, PyObject *const *captured) {
@@ -59,11 +60,11 @@ HOT void release_captures(const Specialization *self, PyObject *const *captured)
         Py_DECREF(captured[*kept]);
 }
 
-const Leaf *pack_from(Py_ssize_t turn, const Specialization *self, PyObject *const *args, PyObject **captured,
+const Leaf *pack_from(Py_ssize_t item, const Specialization *self, PyObject *const *args, PyObject **captured,
                       Slot *context);
 
 /* Returns NULL, or the leaf whose value is out of range or, with an exception set, unreadable. */
 HOT const Leaf *pack_context(const Specialization *self, PyObject *const *args, PyObject **captured, Slot *context) {
-    Py_ssize_t turn = skip(self->shortcuts.context, 0, args, captured, context);
-    return likely(turn == self->leaf_count) ? NULL : pack_from(turn, self, args, captured, context);
+    Py_ssize_t item = run_stubs(self->stubs.context, 0, args, captured, context);
+    return likely(item == self->leaf_count) ? NULL : pack_from(item, self, args, captured, context);
 }

@@ -57,7 +57,7 @@ HOT Timeline *timeline_of(Recorder *self, const Ticks *thread) {
 }
 
 /* What ran inside a launch made some step long, so it comes off the longest. */
-COLD static void take_off(Ticks steps[STEPS], Ticks nested) {
+COLD static void subtract_nested(Ticks steps[STEPS], Ticks nested) {
     for (int round = 0; round < STEPS; round++) {
         Ticks *longest = steps;
         for (int step = 1; step < STEPS; step++)
@@ -73,7 +73,7 @@ void profile_launch(PyObject *label, Timing *timing, Ticks claimed_before) {
     Ticks whole = ticks_between(stamps[0], stamps[STEPS]), nested = Py_MIN(*claimed - claimed_before, whole);
     *claimed = claimed_before + whole;
     if (unlikely(nested))
-        take_off(steps, nested);
+        subtract_nested(steps, nested);
 
     for (Recorder *self = running_recorders; self; self = self->next) {
         if (unlikely(stamps[0] < self->started))

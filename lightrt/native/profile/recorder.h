@@ -12,9 +12,9 @@ typedef struct Node {
     struct Node *parent; /* NULL at the root of a thread */
     struct Node *recent; /* the child found last */
     uint64_t count;
-    Ticks ticks;         /* inclusive */
-    Ticks steps[STEPS];  /* of launches, less the clock's cost */
-    Py_ssize_t number;   /* in the order of creation, so a parent's is lower */
+    Ticks ticks;        /* inclusive */
+    Ticks steps[STEPS]; /* of launches, less the clock's cost */
+    Py_ssize_t number;  /* in the order of creation, so a parent's is lower */
     struct Node *next_in_bucket;
 
     /* While a scope is open. A node is on its thread's path at most once, so scopes need no stack. */
@@ -39,7 +39,7 @@ typedef struct Recorder {
     Ticks elapsed;         /* in earlier runs */
     Timeline *timelines;   /* the latest to record comes first */
     Trace trace;
-    PyObject *scopes;      /* by name, so that `timeit` allocates nothing */
+    PyObject *scopes; /* by name, so that `timeit` allocates nothing */
     Py_ssize_t node_count;
     Node *buckets[1 << NODE_BUCKET_BITS]; /* owned chains, by the hash of parent and label */
 } Recorder;
