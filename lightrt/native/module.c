@@ -1,4 +1,17 @@
-/* lightrt._native: the launcher, the thread pool and the profiler. Start reading at launch/launch.c. */
+/* lightrt._native: the launcher, the thread pool and the profiler. Start reading at launch/launch.c.
+ *
+ * The folders are listed from the lowest layer to the highest, and each includes only those listed before it:
+ *
+ *   base/      CPython's and numpy's headers, compiler hints, slots, the clock, and what depends on the processor
+ *   cpython/   the interpreter's private layouts, and inline caches for globals and attributes
+ *   x86_64/    the assembler with which guard stubs are written
+ *   arrays/    type keys, and reading the arrays of numpy, cupy and other libraries
+ *   exec/      running compiled code: its ABI, runtime calls, safepoints, the thread pool, and boxing results
+ *   profile/   the sampled counters that are always on, and the Profiler's recorder
+ *   cuda/      the driver, issuing stages, workspaces, graphs and device times
+ *   launch/    from a Python call to compiled code: binding, guards, guard stubs, packing, `map` and batches
+ *
+ * The one exception is exec/runtime_calls.c, whose table also names the runtime calls of cuda/queue.h. */
 #define LIGHTRT_IMPORTS_NUMPY
 #include "arrays/borrowed_array.h"
 #include "arrays/cupy.h"

@@ -186,7 +186,7 @@ def run_short_of_threads(rng):
 def run_short_of_memory(rng):
     """Each allocation of a warm launch fails in turn. The launch is right or raises MemoryError, and leaks nothing."""
     a = np.arange(rng.choice(LENGTHS[:-1]))
-    lent, counter = memoryview(a), np.zeros(1, np.int64)
+    borrowed, counter = memoryview(a), np.zeros(1, np.int64)
 
     def launch_within(scope):
         with scope:
@@ -203,19 +203,19 @@ def run_short_of_memory(rng):
     launch, expected = rng.choice(
         [
             (lambda: doubled(a)[2], len(a) / 2),
-            (lambda: doubled(lent)[2], len(a) / 2),
+            (lambda: doubled(borrowed)[2], len(a) / 2),
             (lambda: doubled.map([(a,), [a]])[1][2], len(a) / 2),
             (lambda: repeat(times=3, a=counter), None),
         ]
     )
     assert launch() == expected
-    references = [sys.getrefcount(each) for each in (a, lent, counter)]
+    references = [sys.getrefcount(each) for each in (a, borrowed, counter)]
     outcomes = list(map(attempt, range(100)))
     assert expected in outcomes and any(isinstance(each, MemoryError) for each in outcomes), outcomes
     assert all(each == expected or isinstance(each, MemoryError) for each in outcomes), outcomes
     del outcomes
     gc.collect(1)
-    assert references == [sys.getrefcount(each) for each in (a, lent, counter)]
+    assert references == [sys.getrefcount(each) for each in (a, borrowed, counter)]
 
 
 def fork(rng):

@@ -1,6 +1,6 @@
 #include "arrays/borrowed_array.h"
 
-/* Freed loans, so that a warm launch allocates none. The GIL protects them. */
+/* A free list, so that a warm launch allocates no BorrowedArray. The GIL protects it. */
 static BorrowedArray *spare[64];
 static size_t spare_count;
 
@@ -43,7 +43,7 @@ int ensure_keeper(BorrowedArray *self) {
     return self->keep && !self->keeper && !(self->keeper = PyObject_CallOneArg(self->keep, self->original)) ? -1 : 0;
 }
 
-/* By DLPack's type code, and the logarithm of the size. NULL where numpy has no such dtype. */
+/* Indexed by DLPack's type code and by log2 of the item size in bytes. An entry is NULL if numpy has no such dtype. */
 static PyArray_Descr *dtypes[DL_BOOL + 1][5];
 
 static PyArray_Descr *dtype_of(const DlTensor *tensor) {
@@ -69,7 +69,8 @@ BorrowedArray *borrow_tensor(PyObject *original, const DlTensor *tensor, bool is
     if (!self)
         return NULL;
 
-    /* These must wrap: cupy divides a negative stride by the item size as if it were unsigned. */
+    /* These products are unsigned because they must wrap around: cupy divides a negative stride by the item size as if
+     * the stride were unsigned. */
     uint64_t bytes = (uint64_t)PyDataType_ELSIZE(dtype), elements = 1;
     for (int axis = tensor->ndim - 1; axis >= 0; axis--) {
         self->axes.extents[axis] = tensor->extents[axis];
@@ -98,8 +99,8 @@ BorrowedArray *borrow_managed(PyObject *original, const DlManaged *managed, bool
     return borrow_tensor(original, &managed->tensor, is_writable && !(managed->flags & DL_READ_ONLY));
 }
 
-/* The capsule is kept and never renamed, so its own destructor releases the tensor. One without a version cannot say
- * whether it may be written. */
+/* The caller keeps the capsule and never renames it, so the capsule's own destructor releases the tensor. An
+ * unversioned capsule cannot say whether its memory may be written, so it is borrowed read-only. */
 static BorrowedArray *borrow_capsule(PyObject *original, PyObject *capsule, bool is_writable) {
     if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
         return borrow_managed(original, PyCapsule_GetPointer(capsule, "dltensor_versioned"), is_writable);
@@ -126,7 +127,8 @@ static BorrowedArray *borrow_view(PyObject *original, PyObject *view, bool is_wr
     return self;
 }
 
-/* BorrowedArray(original, a DLPack capsule or a numpy or cupy view of it, whether it may be written if that agrees) */
+/* BorrowedArray(original, keeper, is_writable). `keeper` is a DLPack capsule, or a numpy or cupy view of the original.
+ * The result is writable only if both `is_writable` and the keeper allow it. */
 static PyObject *borrowed_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *original, *keeper;
     int is_writable;

@@ -1,7 +1,8 @@
-/* BorrowedArray: the memory of another library's array, lent for one launch.
+/* BorrowedArray: the memory of another library's array, borrowed for one launch.
  *
- * A launch reaches a foreign array through a capture that calls its lender (runtime/lenders.py). From there on the
- * loan is an array like any other: it has a word, it is packed, and it owns the views that a kernel returns. */
+ * A launch reaches a foreign array through a capture that calls the array's importer (runtime/interop/array_import.py),
+ * which returns a BorrowedArray. From then on it is an array like any other: it has a type key, it is packed into the
+ * context, and it owns the views that a kernel returns. */
 #pragma once
 
 #include "arrays/dlpack.h"
@@ -10,22 +11,23 @@
 typedef struct {
     PyObject_HEAD
     TypeKey type_key;
-    Geometry geometry;  /* which owns its dtype */
+    Geometry geometry;  /* holds a reference to its dtype */
     PyObject *original; /* the foreign array */
-    PyObject *keeper;   /* whatever else keeps the memory where it is, or NULL */
-    PyObject *keep;     /* or NULL: makes a keeper from the original, should the loan outlive its launch */
-    DlManaged *managed; /* or NULL: released with the loan */
+    PyObject *keeper;   /* another object that keeps the memory in place, or NULL */
+    PyObject *keep;     /* called on `original` to make a keeper if this outlives its launch; or NULL */
+    DlManaged *managed; /* a DLPack export that is released with this object, or NULL */
     Axes axes;
 } BorrowedArray;
 
 extern PyTypeObject BorrowedArrayType;
 
-/* Each raises BufferError if a kernel cannot use the tensor. Neither takes it over. */
+/* Both borrow functions raise BufferError if a kernel cannot use the tensor. Neither takes ownership of it. */
 BorrowedArray *borrow_tensor(PyObject *original, const DlTensor *tensor, bool is_writable);
 BorrowedArray *borrow_managed(PyObject *original, const DlManaged *managed, bool is_writable);
 void release_managed(DlManaged *managed);
 
-/* Before anything that outlives the launch comes to own the loan. */
+/* Keeps the memory in place beyond the launch. Call it before anything that outlives the launch, such as a returned
+ * view, takes a reference to the borrowed array. */
 int ensure_keeper(BorrowedArray *borrowed);
 
 int borrowed_array_init(PyObject *module);

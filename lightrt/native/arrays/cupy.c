@@ -28,7 +28,7 @@ typedef struct {
 
 PyTypeObject *cupy_type;
 
-/* The public ways. Each is NULL while the private way is trusted. */
+/* Python callbacks that use cupy's public API. Each is NULL as long as the private equivalent is trusted. */
 static PyObject *describe_publicly, *stream_publicly;
 
 static intptr_t (*stream_privately)(int device);
@@ -92,7 +92,8 @@ bool read_cupy_geometry(PyObject *array, Geometry *found, Axes *storage) {
     return true;
 }
 
-/* The public way has functions of its own, so that the private way can keep the geometry in registers. */
+/* The slow paths through the public API are separate functions, so that the fast paths can keep the geometry in
+ * registers. */
 
 COLD static TypeKey type_key_publicly(PyObject *array) {
     Geometry found;
@@ -149,7 +150,8 @@ static bool has_length(const Vector *vector, int length) {
     return (uintptr_t)vector->end - (uintptr_t)vector->begin == (size_t)length * sizeof(int64_t);
 }
 
-/* Follows no pointer in the object until the fields around it have been recognised. */
+/* Checks that CupyArray matches this version of cupy. The layout may be wrong, so this follows no pointer in the object
+ * until the fields around it have been recognised. */
 static bool layout_holds(PyObject *value, PyObject *pointer, const Geometry *expected) {
     const CupyArray *array = (CupyArray *)value;
     if ((size_t)Py_TYPE(value)->tp_basicsize < sizeof(CupyArray) ||
@@ -184,7 +186,8 @@ static PyObject *py_read_cupy_arrays_with(PyObject *Py_UNUSED(module), PyObject 
     Py_RETURN_NONE;
 }
 
-/* Takes the capsule of the private function, or a callable. Cython names a capsule by its function's type. */
+/* Takes either the capsule of cupy's private function or a Python callable. Cython names a capsule after its function's
+ * C type, so opening the capsule also checks the signature. */
 static PyObject *py_read_cupy_stream_with(PyObject *Py_UNUSED(module), PyObject *reader) {
     bool is_private = PyCapsule_CheckExact(reader);
     if (is_private) {

@@ -14,11 +14,11 @@ typedef struct {
     uint8_t type_code, bits;
     uint16_t lanes;
     const int64_t *extents;
-    const int64_t *strides; /* in elements; before 1.2, NULL if it is in C order */
+    const int64_t *strides; /* in elements; before DLPack 1.2, NULL for a tensor in C order */
     uint64_t byte_offset;
 } DlTensor;
 
-/* In a capsule named "dltensor_versioned". One named "dltensor" holds a struct that starts with a DlTensor. */
+/* A capsule named "dltensor_versioned" holds this. One named "dltensor" holds a struct that starts with a DlTensor. */
 typedef struct DlManaged {
     uint32_t major, minor;
     void *manager;
@@ -27,13 +27,13 @@ typedef struct DlManaged {
     DlTensor tensor;
 } DlManaged;
 
-/* In a capsule named "dlpack_exchange_api". Each function returns 0, or -1 with an exception set. */
+/* A capsule named "dlpack_exchange_api" holds this. Each function returns 0, or -1 with an exception set. */
 typedef struct DlExchange {
     uint32_t major, minor;
     const struct DlExchange *older;
     void *allocate;
     int (*export)(void *object, DlManaged **);
     void *import;
-    int (*describe)(void *object, DlTensor *); /* may be NULL; the answer owns nothing */
+    int (*describe)(void *object, DlTensor *); /* may be NULL; its DlTensor keeps no memory alive */
     int (*current_stream)(int32_t device_type, int32_t device, void **stream);
 } DlExchange;

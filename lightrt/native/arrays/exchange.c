@@ -32,7 +32,7 @@ static BorrowedArray *borrow_vetted(Exchange *self, PyObject *tensor) {
     return borrowed;
 }
 
-/* Only an export says whether the memory may be written. */
+/* This uses `export` and not `describe`, because only an export says whether the memory may be written. */
 static BorrowedArray *borrow_exported(Exchange *self, PyObject *array) {
     DlManaged *managed;
     if (self->table->export(array, &managed))

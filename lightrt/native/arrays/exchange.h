@@ -1,30 +1,31 @@
-/* Exchange: the lender for a type that has DLPack's C exchange table. It runs no Python. */
+/* Exchange: the importer for an array type that has DLPack's C exchange table. Its usual path runs no Python. */
 #pragma once
 
 #include "arrays/dlpack.h"
 #include "base/common.h"
 
-/* The table exports a torch tensor's memory whatever the tensor means by it, and asking torch about that costs more
- * than a launch. But all that torch does lazily shows in a tensor's dispatch keys, so Python vets each set of them
- * once. runtime/torch_access.py finds the first three members; while they are 0, Python vets every tensor. */
+/* The table exports a torch tensor's memory even when that memory is not the tensor's value, as with a lazy negation,
+ * and asking torch about this costs more than a launch. But everything that torch does lazily shows in a tensor's
+ * dispatch keys, so Python vets each set of keys once. runtime/interop/torch_access.py finds the first three members.
+ * If they are 0, Python vets every tensor. */
 typedef struct {
-    Py_ssize_t inner_at;                /* in the Python object: a pointer to the tensor proper */
-    Py_ssize_t keys_at;                 /* in that */
-    bool (*requires_grad)(void *inner); /* its C++ method */
-    uint64_t vetted[4];                 /* the GIL protects these two */
+    Py_ssize_t inner_at;                /* the offset in the Python object of the pointer to the C++ tensor */
+    Py_ssize_t keys_at;                 /* the offset of the dispatch keys in the C++ tensor */
+    bool (*requires_grad)(void *inner); /* the C++ tensor's method */
+    uint64_t vetted[4];                 /* sets of keys that passed; the GIL protects this and the count */
     unsigned vetted_count;
 } TorchLayout;
 
 typedef struct {
     PyObject_HEAD
-    const DlExchange *table; /* which DLPack has live for ever */
-    PyObject *vet, *keep;    /* for torch; otherwise NULL */
+    const DlExchange *table; /* DLPack requires the table to live for ever */
+    PyObject *vet, *keep;    /* Python callbacks for torch; NULL for other libraries */
     TorchLayout torch;
 } Exchange;
 
 extern PyTypeObject ExchangeType;
 
-/* The array must be of the table's type. */
+/* Returns a BorrowedArray. The array must be of the type that the exchange table came from. */
 PyObject *import_by_exchange(PyObject *exchange, PyObject *array);
 
 int exchange_init(PyObject *module);

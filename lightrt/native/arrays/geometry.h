@@ -1,10 +1,10 @@
-/* Where an array's elements are, whichever library it belongs to. */
+/* Geometry: where an array's elements are in memory, whichever library the array belongs to. */
 #pragma once
 
 #include "arrays/type_keys.h"
 #include "base/slot.h"
 
-/* Everything here is borrowed from the array. */
+/* Every pointer here is borrowed from the array. */
 typedef struct {
     char *data;
     int ndim;
@@ -14,18 +14,19 @@ typedef struct {
     const int64_t *extents, *strides;
 } Geometry;
 
-/* Room for extents and strides that an array does not hold in this form. */
+/* Storage for the extents and strides of an array that does not hold them as int64_t itself. */
 typedef struct {
     int64_t extents[NPY_MAXDIMS], strides[NPY_MAXDIMS];
 } Axes;
 
-/* Of a numpy array, a cupy array or a loan. False with an exception set. */
+/* Reads the geometry of a numpy array, a cupy array or a BorrowedArray. Returns false with an exception set. */
 bool read_geometry(PyObject *array, Geometry *found, Axes *storage);
 
-/* Whether the owner, data, extents and strides in `slots` describe all of the array, as it is. */
+/* Whether the data, extents and strides in `slots` describe the whole array unchanged, and not some other view of
+ * it. */
 bool is_whole_of(const Geometry *array, const Slot *slots, int ndim, PyArray_Descr *dtype);
 
-/* The flags that numpy would give it. */
+/* Computes the contiguity flags that numpy would give an array of this geometry. */
 HOT uint32_t contiguity_of(const Geometry *array) {
     uint32_t flags = FLAGS_CONTIGUOUS;
     uint64_t c_stride = (uint64_t)PyDataType_ELSIZE(array->dtype), fortran_stride = c_stride;

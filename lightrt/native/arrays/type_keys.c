@@ -4,18 +4,18 @@
 
 PyTypeObject *ndarray_type;
 
-/* Says of a type whether it is an array of numpy's or cupy's whose memory is its whole meaning: true of memmap,
- * not of a masked array. It introduces cupy to the launcher before it says so of one of cupy's. */
+/* A Python callback that says whether a type is a numpy or cupy array whose memory alone defines its values. That is
+ * true of a memmap, but not of a masked array. Before it accepts a cupy type, it registers cupy with arrays/cupy.c. */
 static PyObject *is_plain_array;
 
-/* Its answers, by type. The table keeps each type alive, so that no address comes to mean another. */
+/* Caches the callback's answers by type. The dict keeps each type alive, so no other type can reuse its address. */
 static PyObject *plain_arrays;
 
 TypeKey large_object_type_key(PyObject *value) {
     PyTypeObject *type = Py_TYPE(value);
     if (type == &BorrowedArrayType)
         return ((BorrowedArray *)value)->type_key;
-    /* Every array has `@`, and hardly anything else, so functions and classes need no look-up. */
+    /* Every array type defines `@` and hardly any other type does, so functions and classes skip the look-up. */
     if (!type->tp_as_number || !type->tp_as_number->nb_matrix_multiply || !is_plain_array)
         return (TypeKey)(uintptr_t)type;
     PyObject *plain = PyDict_GetItemWithError(plain_arrays, (PyObject *)type);

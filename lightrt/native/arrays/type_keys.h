@@ -1,4 +1,5 @@
-/* Step 1, checks: reduce a value to one word that holds all that compiled code assumes about it. */
+/* Step 1 of a launch, checks: reduce a value to its type key, 64 bits that hold everything that compiled code assumes
+ * about the value. */
 #pragma once
 
 #include "base/common.h"
@@ -9,27 +10,27 @@
 
 typedef uint64_t TypeKey;
 
-/* The word of anything but an array is the address of its type, which is even. An array's is odd. It has the
- * eight bytes of its dtype that hold kind, byte order and type number, and above those its flags and rank.
- * A cupy array has its device in the byte that numpy leaves unused. */
+/* The type key of anything but an array is the address of its type, which is even. An array's key is odd. It starts
+ * from the eight bytes of the dtype that hold its kind, byte order and type number, and has the array's flags and rank
+ * in the high bits. A cupy array has its device number in the byte that numpy leaves unused. */
 enum { TYPE_KEY_IS_ARRAY = 1, TYPE_KEY_DEVICE_SHIFT = 24, TYPE_KEY_FLAGS_SHIFT = 46, TYPE_KEY_FLAG_BITS = 11 };
 
 static_assert(offsetof(PyArray_Descr, type_num) == offsetof(PyArray_Descr, kind) + 4 && PY_LITTLE_ENDIAN,
-              "the type number must be the high half of the word, where its own high bits are zero");
+              "the type number must be the high half of the type key, where its own high bits are zero");
 
-/* Never the word of a value: an exception is set. */
+/* No value has this type key. It means that an exception is set. */
 #define TYPE_KEY_ERROR ((TypeKey)0)
 
 enum {
     /* The last axis is dense though the whole is not, as in a[1:-1, 1:-1]. numpy leaves this bit unused. */
     FLAG_DENSE_ROWS = 1 << 3,
-    FLAG_CUDA = 1 << 4,     /* never among the flags kept of a numpy array */
-    FLAG_BORROWED = 1 << 5, /* nor this: see arrays/borrowed_array.h */
+    FLAG_CUDA = 1 << 4,     /* never in the key of a numpy array, since FLAGS_KEPT leaves it out */
+    FLAG_BORROWED = 1 << 5, /* nor is this one: see arrays/borrowed_array.h */
     FLAGS_CONTIGUOUS = NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS,
     FLAGS_KEPT = FLAGS_CONTIGUOUS | NPY_ARRAY_ALIGNED | NPY_ARRAY_WRITEABLE,
 };
 
-/* numpy's private mark on the results of broadcast_arrays. */
+/* numpy sets this private flag on the results of broadcast_arrays. */
 #define FLAG_WARNS_ON_WRITE (UINT32_C(1) << 31)
 
 HOT uint32_t noncontiguous_flags(PyArrayObject *array) {
@@ -61,15 +62,16 @@ HOT TypeKey array_type_key(PyArrayObject *array) {
     return compose_type_key(PyArray_DESCR(array), PyArray_NDIM(array), flags);
 }
 
-/* numpy's own name for it takes two loads to reach. */
+/* A copy of &PyArray_Type, which takes two loads to reach through numpy's API table. */
 extern PyTypeObject *ndarray_type;
 
-/* No scalar is this large, and no array smaller: it holds at least data, rank, extents, strides, dtype and base. */
+/* Every scalar object is smaller than this and no array object is, since an array holds at least its data, rank,
+ * extents, strides, dtype and base. */
 enum { LEAST_ARRAY_BYTES = sizeof(PyObject) + 6 * sizeof(void *) };
 
 TypeKey large_object_type_key(PyObject *value);
 
-/* cupy.ndarray, or NULL until an array of cupy's has been met. See arrays/cupy.h. */
+/* cupy.ndarray, or NULL until the first cupy array has been seen. See arrays/cupy.h. */
 extern PyTypeObject *cupy_type;
 
 TypeKey cupy_type_key(PyObject *array);

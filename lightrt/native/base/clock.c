@@ -20,7 +20,8 @@ Ticks monotonic_ns(void) {
     return (Ticks)now.tv_sec * 1000000000 + (Ticks)now.tv_nsec;
 }
 
-/* Both clocks at one moment: the tightest of a few tries, since the thread may be preempted in any one. */
+/* Reads both clocks at the same moment. The thread may be preempted during any one attempt, so this keeps the attempt
+ * that took the least time. */
 static Instant read_both_clocks(void) {
     Instant best = {0};
     Ticks tightest = UINT64_MAX;

@@ -16,22 +16,23 @@ static inline Ticks clock_now(void) {
 
 void clock_start(void);
 
-/* Fixes the rate below. It needs time to have passed, so it waits until the first code is loaded. */
+/* Sets ticks_per_ns. The measurement needs some time to have passed since clock_start, so it is put off until the first
+ * code is loaded. */
 void clock_calibrate(void);
 
 extern double ticks_per_ns;
 
 static inline Ticks ticks_from_us(double us) { return (Ticks)(int64_t)(us * 1000 * ticks_per_ns); }
 
-/* Rounded down, so that parts never add up to more than their whole. */
+/* Rounds down, so that the parts of a duration never add up to more than the whole. */
 static inline long long whole_ns(Ticks ticks) { return (long long)((double)ticks / ticks_per_ns); }
 
 long long ns_since_start(Ticks instant);
 
-/* Never negative, though a thread that moves between processors can see the counter step back. */
+/* The result is never negative, although a thread that moves between processors can see the counter step back. */
 static inline Ticks ticks_between(Ticks earlier, Ticks later) { return later > earlier ? later - earlier : 0; }
 
-/* The ticks between two readings with nothing between them. */
+/* The cost of reading the clock: the ticks between two consecutive readings. */
 extern Ticks clock_cost;
 
 void clock_measure_cost(void);

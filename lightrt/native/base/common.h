@@ -25,7 +25,7 @@
 /* PyMethodDef holds every kind of C function as one type. */
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
-/* A number that Python must agree on. A table of them ends with {0}. */
+/* An integer constant that is exported to Python, so that both sides agree on it. A table of them ends with {0}. */
 typedef struct {
     const char *name;
     long value;
@@ -40,7 +40,7 @@ static inline int add_constants(PyObject *module, const Constant *table) {
     return 0;
 }
 
-/* A zeroed array that is never empty, so that NULL always means MemoryError. */
+/* Allocates a zeroed array with one extra element. It is never empty, so NULL always means that MemoryError is set. */
 static inline void *allocate_zeroed(Py_ssize_t count, size_t size) {
     void *memory = PyMem_Calloc((size_t)count + 1, size);
     return memory ? memory : PyErr_NoMemory();

@@ -23,10 +23,10 @@ static inline void relax_processor(void) { __asm__ volatile("" ::: "memory"); }
 
 #endif
 
-/* Two lines, because processors prefetch the neighbour of a line that they touch. */
+/* This is two cache lines, because processors prefetch the neighbour of a line that they touch. */
 #define FALSE_SHARING_BYTES 128
 
-/* Whether launch/guard_stubs.c writes code that this processor runs. */
+/* Whether this processor can run the machine code that launch/guard_stubs.c writes. */
 #if defined(__x86_64__) && !defined(_WIN32)
 enum { RUNS_X86_64 = true };
 #else

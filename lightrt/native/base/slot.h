@@ -11,5 +11,5 @@ typedef union {
     void *p;
 } Slot;
 
-/* An array takes consecutive slots: owner, data, extents, then byte strides unless it is contiguous. */
+/* An array takes consecutive slots: its owner, its data, its extents, then its byte strides unless it is contiguous. */
 enum { ARRAY_OWNER, ARRAY_DATA, ARRAY_EXTENTS };

@@ -25,7 +25,7 @@ static Py_ssize_t index_of(const DictKeys *keys, PyObject *name) {
 static PyObject *look_up(PyObject *dict, PyObject *name) {
     PyObject *found = PyDict_GetItemWithError(dict, name);
     if (!found)
-        PyErr_Clear(); /* from a key that cannot be compared with a string */
+        PyErr_Clear(); /* the dict may hold a key that raises when it is compared with a string */
     return found;
 }
 
@@ -74,7 +74,7 @@ static PyObject **values_of(PyObject *instance) {
 }
 #endif
 
-/* The names that a class keeps for its instances' values are added to, and never moved or removed. */
+/* A class only appends to the names of its instances' values, and never moves or removes one, so the index lasts. */
 static Py_ssize_t index_among_values(PyTypeObject *type, PyObject *name) {
     bool shares_keys = may_have_values(type) && PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE);
     const DictKeys *keys = shares_keys ? (DictKeys *)((PyHeapTypeObject *)type)->ht_cached_keys : NULL;
@@ -92,7 +92,7 @@ static bool has_version(PyTypeObject *type) {
 }
 
 COLD static void locate_attribute(InlineCache *cache, PyTypeObject *type, PyObject *name) {
-    PyObject *in_class = _PyType_Lookup(type, name); /* which gives the type a version */
+    PyObject *in_class = _PyType_Lookup(type, name); /* this also assigns the type a version tag */
     *cache = (InlineCache){.version = type->tp_version_tag, .kind = CACHE_UNKNOWN};
     if (type->tp_getattro != PyObject_GenericGetAttr || !has_version(type))
         return;
@@ -101,7 +101,8 @@ COLD static void locate_attribute(InlineCache *cache, PyTypeObject *type, PyObje
             cache->kind = CACHE_SLOT;
         return;
     }
-    /* The instance comes first unless the class has a descriptor with a setter, or one that could gain a setter. */
+    /* The instance's own attribute wins unless the class has a descriptor with a setter, or one of a mutable type,
+     * which could gain a setter later. */
     PyTypeObject *descriptor = in_class ? Py_TYPE(in_class) : NULL;
     if (!descriptor || (!descriptor->tp_descr_set && PyType_HasFeature(descriptor, Py_TPFLAGS_IMMUTABLETYPE))) {
         cache->kind = CACHE_INSTANCE;
@@ -118,6 +119,6 @@ PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name) {
     PyObject **values = may_have_values(type) ? values_of(object) : NULL;
     if (values)
         return cache->index >= 0 ? values[cache->index] : NULL;
-    PyObject **dict = _PyObject_GetDictPtr(object); /* of one that had values, this would make a dict */
+    PyObject **dict = _PyObject_GetDictPtr(object); /* if the instance still had values, this would create a dict */
     return dict && *dict && PyDict_CheckExact(*dict) ? read_entry(cache, *dict, name) : NULL;
 }

@@ -1,7 +1,8 @@
-/* Where CPython keeps a global or an attribute, so that reading it again takes a few loads and runs no Python.
+/* Inline caches for globals and attributes. A cache remembers where CPython keeps a value, so that reading it again
+ * takes a few loads and runs no Python.
  *
- * This is all that lightrt knows of the interpreter's insides. Each `read` returns a borrowed reference, or NULL when
- * it is not sure; the caller then asks through the public API. */
+ * Each `read` function returns a borrowed reference, or NULL when it cannot be sure of the answer. The caller then asks
+ * through the public API. */
 #pragma once
 
 #include "cpython/internals.h"
@@ -9,19 +10,21 @@
 typedef enum { CACHE_UNKNOWN, CACHE_SLOT, CACHE_INSTANCE } CacheKind;
 
 typedef struct {
-    /* In a dict. If its table has this shape, and the entry this far into it has the key, that has the value. */
+    /* These locate a dict entry. If the dict's table has this shape, and the entry at this byte offset in the table
+     * holds the key, then that entry holds the value. */
     uint32_t shape;
     Py_ssize_t entry_at;
-    bool is_uncacheable; /* the dict holds an equal string, not this one, so stop searching for it */
+    bool is_uncacheable; /* the dict's key is an equal string but another object, so stop searching for it */
 
-    /* Of the dict when it was last seen to lack the key, or of the type that the members below are true of. A type's
-     * version changes with anything in it or in its bases, and no two types share one. */
+    /* For a key that must be absent, this is the version of the dict when it was last seen to lack the key. For an
+     * attribute, it is the version of the type that `kind` and `index` describe. A type's version changes when anything
+     * in it or in its bases changes, and no two types share a version. */
     uint64_t version;
     CacheKind kind;
-    Py_ssize_t index; /* a slot's offset, or a place among an instance's own values; -1 if there is none */
+    Py_ssize_t index; /* a slot's offset, or an index into the instance's values; -1 if there is none */
 } InlineCache;
 
-/* This one is always sure: NULL means that the key is not there. */
+/* Unlike read_attribute, read_entry is always sure: NULL means that the key is not in the dict. */
 PyObject *read_entry(InlineCache *cache, PyObject *dict, PyObject *name);
 bool lacks_entry(InlineCache *cache, PyObject *dict, PyObject *name);
 
@@ -29,5 +32,5 @@ PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name);
 
 HOT PyObject *read_slot(PyObject *object, Py_ssize_t offset) { return *(PyObject **)((char *)object + offset); }
 
-/* Of the slot that this descriptor reads, or -1 if it is no such descriptor. */
+/* Returns the offset of the slot that this descriptor reads, or -1 if it is not a slot's descriptor. */
 Py_ssize_t offset_of_slot(PyObject *descriptor);

@@ -10,7 +10,7 @@
 #error "lightrt needs CPython 3.11 to 3.13, with the GIL"
 #endif
 
-/* The table of a dict, or the names that the instances of a class share. */
+/* CPython's PyDictKeysObject: the hash table of a dict, or the attribute names that the instances of a class share. */
 typedef struct {
     Py_ssize_t references;
     uint8_t log2_size, log2_index_bytes, kind;
@@ -19,11 +19,12 @@ typedef struct {
     char indices[];
 } DictKeys;
 
-/* A table's shape is the four bytes that end with those three. It fixes where the entries are, and how many there is
- * room for. Two would not do: in later patch releases the empty table differs from the smallest by log2_size alone. */
+/* A table's "shape" is the four bytes that end with log2_size, log2_index_bytes and kind. The shape fixes where the
+ * entries start and how many fit. Two bytes would not be enough, because in later patch releases the empty table
+ * differs from the smallest one by log2_size alone. */
 enum { SHAPE_AT = offsetof(DictKeys, kind) - 3 };
 
-/* Of a table whose keys are all strings. One that is not in use holds zeros. */
+/* An entry of a table whose keys are all strings. An unused entry holds zeros. */
 typedef struct {
     PyObject *key, *value;
 } DictEntry;
@@ -34,21 +35,22 @@ typedef struct {
 enum { DICT_VERSION_AT = offsetof(PyDictObject, ma_version_tag) };
 #pragma GCC diagnostic pop
 
-/* An instance of an ordinary class has an array of values, until something gives it a dict instead. */
+/* An instance of an ordinary class keeps its attributes in an array of values, until something gives it a dict instead.
+ * Where that array is depends on the version. */
 #if PY_VERSION_HEX >= 0x030D0000
-#define VALUES_ARE_INLINE 1 /* they follow the object, after a header that says whether they are in use */
+#define VALUES_ARE_INLINE 1 /* the values follow the object, after a header that says if they are in use */
 enum { VALUES_IN_USE_AT = sizeof(PyObject) + 3, VALUES_AT = sizeof(PyObject) + 8 };
 #elif PY_VERSION_HEX >= 0x030C0000
-enum { VALUES_POINTER_AT = -24, VALUES_TAG = 1 }; /* their address less the tag, or the dict's even one */
+enum { VALUES_POINTER_AT = -24, VALUES_TAG = 1 }; /* the values' address less the tag, or a dict's (even) address */
 #else
-enum { VALUES_POINTER_AT = -32, VALUES_TAG = 0 }; /* their address, or NULL */
+enum { VALUES_POINTER_AT = -32, VALUES_TAG = 0 }; /* the values' address, or NULL */
 #endif
 
-/* The word after the header of a positive int of one digit. The digit comes next. */
+/* In a positive int of one digit, the 64 bits after the object's header have this value. The digit follows them. */
 enum { ONE_DIGIT = PY_VERSION_HEX >= 0x030C0000 ? 8 : 1 };
 
 /* From 3.12 the low half of a reference count saturates, which makes the object immortal. */
 enum { COUNTS_SATURATE = PY_VERSION_HEX >= 0x030C0000 };
 
-/* Whether this thread runs Python's signal handlers. 3.13 exports it, but declares it in an internal header. */
+/* Says whether this thread runs Python's signal handlers. 3.13 exports it, but declares it in an internal header. */
 PyAPI_FUNC(int) _PyOS_IsMainThread(void);

@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 
-/* cuda.h's types, as far as the calling convention knows them. */
+/* Stand-ins for the types of cuda.h, which match them as far as the calling convention is concerned. */
 typedef int CuResult;
 typedef void *CuHandle;
 typedef unsigned long long CuAddress;
@@ -26,7 +26,8 @@ typedef struct {
     size_t width, height;
 } CuMemsetNode;
 
-/* By their exported names. The driver keeps every version of a function, and these are in all of CUDA 12 and 13. */
+/* The functions are listed by their exported names. The driver keeps every version of a function, and these versions
+ * are in every release of CUDA 12 and 13. */
 #define DRIVER_FUNCTIONS(X)                                                                                       \
     X(cuInit, unsigned flags)                                                                                     \
     X(cuGetErrorName, CuResult, const char **)                                                                    \
@@ -76,10 +77,10 @@ typedef struct {
 } Driver;
 #undef DECLARE
 
-/* Filled by the first open_gpu. */
+/* The first call of open_gpu fills this in. */
 extern Driver driver;
 
-/* Set in a child that was forked after that, where the driver must not be called. */
+/* This is set in a child process that was forked after the driver was opened. Such a child must not call the driver. */
 extern bool driver_is_lost;
 
 /* Each sets an exception and returns -1. */
@@ -93,21 +94,21 @@ HOT int checked(const char *function, CuResult result) {
 /* Calls the driver, with the GIL held. Nonzero means that an exception is set. */
 #define CU(function, ...) checked(#function, driver.function(__VA_ARGS__))
 
-/* Never closed. */
+/* One open GPU. It is never closed or freed. */
 typedef struct Gpu {
     struct Gpu *next;
     int ordinal, handle;
-    int processors, most_threads; /* of a block */
-    CuHandle context;             /* the primary one, which cupy uses too */
-    CuHandle control_stream;      /* a stream of our own, which waits for no other and is never captured */
+    int processors, most_threads; /* the multiprocessors, and the most threads in a block */
+    CuHandle context;             /* the primary context, which cupy uses too */
+    CuHandle control_stream;      /* lightrt's own stream, which waits for no other and is never captured */
 } Gpu;
 
 extern Gpu *open_gpus;
 
 Gpu *open_gpu(int ordinal);
 
-/* Between these two the GPU is current, and may be called even while this thread is capturing a graph.
- * leave_gpu passes on the status of what was done in between. */
+/* Between these two calls the GPU's context is current, and the driver may be called even while this thread is
+ * capturing a graph. leave_gpu takes the status of the work in between, and returns -1 if that is nonzero. */
 int enter_gpu(const Gpu *gpu, int *capture_mode);
 int leave_gpu(int capture_mode, int status);
 

@@ -12,10 +12,11 @@ COLD static int refuse_streams(void) {
     return STATUS_ABANDONED;
 }
 
-/* CUDA has two names for the legacy stream. */
+/* CUDA has two handles for the legacy default stream, 0 and 1. This maps both to 0, so that they compare equal. */
 static CuHandle plain_stream(CuHandle stream) { return (uintptr_t)stream == 1 ? NULL : stream; }
 
-/* The entry of code whose arrays such types have lent on a GPU. It launches on their current stream, not cupy's. */
+/* The entry of code whose GPU arrays were imported through an Exchange. It launches on the current stream of the
+ * arrays' own library, and not on cupy's. */
 static int run_on_importer_stream(const Slot *context, Frame *frame) {
     const ImporterStreams *streams = &frame->code->importer_streams;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(streams->owners); i++) {

@@ -1,4 +1,4 @@
-/* All that is here hangs from a workspace, which belongs to one thread, so none of it needs the GIL. */
+/* All the state here is reached through a workspace, which belongs to one thread, so none of it needs the GIL. */
 #include "cuda/graphs.h"
 
 #include "cuda/queue.h"
@@ -10,8 +10,8 @@
 #include <string.h>
 
 enum {
-    LEAST_NODES = 4,   /* fewer are launched one by one */
-    MOST_NODES = 1024, /* a longer run is cut, so that the GPU need not wait for all of it */
+    LEAST_NODES = 4,   /* a shorter run is launched stage by stage, without a graph */
+    MOST_NODES = 1024, /* a longer run is split, so that the GPU need not wait for all of it */
     MOST_GRAPHS = 32,
 };
 
@@ -21,12 +21,14 @@ typedef struct {
     size_t first_slot;
 } Node;
 
-/* What a run first does to the mark with which a failure stops the rest of its batch. Every batch has the same
- * launch number, and a long one counts its turns again and again, or no two runs would have the same arguments. */
+/* A stage that fails writes its turn (see cuda/queue.h) to Status.stopped_at. This "mark" stops the later stages of its
+ * batch. Turns are among a stage's arguments, so if they were unique, no two runs would have the same arguments and
+ * every graph would need patching. Instead, all batches have the same launch number, and a long batch restarts its
+ * count of stages with each run. Because turns repeat, a run may first have to update the mark. */
 typedef enum {
     KEEP_MARK,
-    CLEAR_MARK, /* a batch begins: an earlier one's failure neither stops it nor gives way to one of its own */
-    SEAL_MARK,  /* turns begin again: no later stage may take itself for the one that failed */
+    CLEAR_MARK, /* a batch begins: an earlier batch's failure must neither stop it nor be replaced by its own */
+    SEAL_MARK,  /* the count restarts: a later stage must not mistake itself for the one that failed */
 } MarkUpdate;
 
 typedef struct {
@@ -37,8 +39,8 @@ typedef struct {
 } Run;
 
 typedef struct {
-    Run run;                  /* as the executable graph has it now */
-    CuHandle graph, runnable; /* NULL until the run is met a second time: building them costs far more than a launch */
+    Run run;                  /* the arguments that the executable graph has now */
+    CuHandle graph, runnable; /* NULL until the run is seen again, as building costs far more than a launch */
     CuHandle *handles;
     uint64_t last_used;
 } Graph;
@@ -86,7 +88,8 @@ int hold_back(Frame *frame, const DeviceStage *stage, unsigned blocks, const Slo
     return held->count == MOST_NODES ? launch_held_back(frame) : STATUS_OK;
 }
 
-/* Makes the runs of a loop alike, so that their graph needs no patches. Returns the turn that comes next. */
+/* Restarts the count of stages, so that the runs of a loop have identical arguments and their graph needs no patches.
+ * Returns the next turn. */
 static uint64_t renumber_turns(Run *run, uint64_t turn) {
     turn = turn >> 32 << 32 | 1;
     for (const Node *node = run->nodes; node != run->nodes + run->count; node++) {
@@ -97,7 +100,8 @@ static uint64_t renumber_turns(Run *run, uint64_t turn) {
     return turn;
 }
 
-/* Clearing takes in `failed_turn`, which comes next. Sealing fills the low half, which counts stages. */
+/* Clearing zeroes `stopped_at` and also `failed_turn`, which follows it in memory. Sealing sets every bit in the low
+ * half of `stopped_at`, which counts stages, so that it equals no stage's turn. */
 static CuMemsetNode describe_mark_update(const Workspace *workspace, MarkUpdate mark_update) {
     bool seals = mark_update == SEAL_MARK;
     return (CuMemsetNode){.address = workspace->memory + offsetof(DeviceMemory, status.stopped_at),
@@ -110,7 +114,7 @@ static CuKernelNode describe(const Node *node, void **parameters) {
                           .block = {node->stage->threads, 1, 1}, .parameters = parameters};
 }
 
-/* Each of these returns the name of the driver's function that failed, or NULL. */
+/* The functions that use TRY return the name of the driver function that failed, or NULL on success. */
 #define TRY(function, ...)                            \
     if ((*result = driver.function(__VA_ARGS__)) != 0) \
     return #function
@@ -126,7 +130,7 @@ static const char *launch_one_by_one(const Workspace *workspace, const Run *run,
     return NULL;
 }
 
-/* One chain: each node depends on the one before it. */
+/* Builds the graph as a single chain, in which each node depends on the one before it. */
 static const char *instantiate(const Workspace *workspace, Graph *graph, CuResult *result) {
     const Run *run = &graph->run;
     CuHandle previous = NULL;
@@ -144,7 +148,8 @@ static const char *instantiate(const Workspace *workspace, Graph *graph, CuResul
     return NULL;
 }
 
-/* A patch affects later launches of the graph only, so one that is still running is safe. */
+/* Patches the nodes whose arguments have changed, and launches the graph. A patch affects only later launches of the
+ * graph, so it is safe while an earlier one is still running. */
 static const char *replay(const Workspace *workspace, Graph *graph, const Run *run, CuResult *result) {
     if (!graph->runnable) {
         int mode = CU_CAPTURE_RELAXED; /* another thread may be capturing */
@@ -170,7 +175,7 @@ static const char *replay(const Workspace *workspace, Graph *graph, const Run *r
     return NULL;
 }
 
-/* The driver frees an executable graph once its launches have finished. */
+/* This is safe for a graph that is still running, since the driver frees it only once its launches have finished. */
 static void evict_graph(Graph *graph) {
     if (graph->runnable)
         driver.cuGraphExecDestroy(graph->runnable);
@@ -189,7 +194,8 @@ static bool has_same_stages(const Run *a, const Run *b) {
     return same;
 }
 
-/* The graph for this run if it has been met before. If not, it takes the place of the one longest unused. */
+/* Returns the cached graph for this run if the run has been seen before. Otherwise it stores the run in place of the
+ * least recently used one, and returns NULL. */
 static Graph *find_graph(Graphs *graphs, const Run *run) {
     Graph *oldest = graphs->known;
     for (Graph *each = graphs->known; each != graphs->known + MOST_GRAPHS; each++) {
@@ -205,7 +211,7 @@ static Graph *find_graph(Graphs *graphs, const Run *run) {
     oldest->run.nodes = copy_of(run->nodes, run->count * sizeof(Node));
     oldest->run.slots = copy_of(run->slots, run->slot_count * sizeof(Slot));
     if (!oldest->handles || !oldest->run.nodes || !oldest->run.slots)
-        evict_graph(oldest); /* the run can do without a graph */
+        evict_graph(oldest); /* out of memory, but the run can be launched without a graph */
     return NULL;
 }
 
@@ -235,7 +241,8 @@ int launch_held_back(Frame *frame) {
     return failed ? fail_with_driver_error(frame, failed, result) : STATUS_OK;
 }
 
-/* The host may have run on past a stage that failed, and then that failure is the batch's. Ctrl-C does not wait. */
+/* Called when a batch fails on the host. The host may have run ahead of a stage that had already failed, so this waits
+ * for the GPU, and raises that earlier failure if there is one. An interrupt such as Ctrl-C does not wait. */
 COLD static int prefer_device_failure(Frame *frame, int status) {
     PyObject *type, *error, *traceback;
     hold_gil(frame);
@@ -251,7 +258,7 @@ COLD static int prefer_device_failure(Frame *frame, int status) {
     return STATUS_ABANDONED;
 }
 
-/* If the batch fails on the host, the launches before that still stand. */
+/* Even if the batch fails on the host, the stages that it issued before the failure are launched. */
 int run_gpu_batch(const Slot *context, Frame *frame) {
     frame->holds_back = true;
     int status = frame->code->batch_entry(context, frame);

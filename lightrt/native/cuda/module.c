@@ -4,7 +4,8 @@
 
 #include <stddef.h>
 
-/* Enough to even out iterations of unequal cost, and few enough that a thread's start-up is shared among several. */
+/* A wave is as many blocks as the GPU can run at once. This many waves are enough to even out iterations of unequal
+ * cost, and few enough that the cost of starting a thread is shared among several iterations. */
 enum { MOST_WAVES = 16 };
 
 /* Reads (name, is_parallel, reductions, slots). */

@@ -7,17 +7,17 @@ enum { BLOCK_THREADS = 256 };
 
 typedef struct {
     CuHandle function;
-    unsigned threads;     /* of a block: a power of two */
-    unsigned most_blocks; /* beyond these, each thread takes several iterations */
-    unsigned slots;       /* of its by-value struct */
-    bool reduces;         /* so it must run even with no iterations */
+    unsigned threads;     /* the threads in a block: a power of two */
+    unsigned most_blocks; /* if a loop needs more blocks, each thread takes several iterations */
+    unsigned slots;       /* the size of the struct that the stage takes by value */
+    bool reduces;         /* a stage with reductions must run even if it has no iterations */
 } DeviceStage;
 
 typedef struct {
     PyObject_VAR_HEAD /* the size is the number of stages */
     const Gpu *gpu;
     bool prints;
-    CuHandle raw; /* in place of stages: the function of a cupy.RawKernel, which cupy has loaded */
+    CuHandle raw; /* used instead of stages: the function of a cupy.RawKernel, which cupy has loaded */
     DeviceStage stages[];
 } CudaModule;
 

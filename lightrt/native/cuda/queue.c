@@ -14,7 +14,7 @@
 
 HOT const CudaModule *module_of(const Frame *frame) { return (CudaModule *)frame->code->loaded; }
 
-/* A thread has no context until it first uses CUDA, and until then cupy takes it to be on GPU 0. */
+/* A thread has no current context until it first uses CUDA, and until then cupy treats it as being on GPU 0. */
 COLD static int adopt_context(const Gpu *gpu, CuHandle current) {
     if (!current && gpu->ordinal == 0)
         return CU(cuCtxSetCurrent, gpu->context);
@@ -23,7 +23,8 @@ COLD static int adopt_context(const Gpu *gpu, CuHandle current) {
     return -1;
 }
 
-/* The stream is read for every launch, since a remembered one would escape the user's capture. */
+/* Prepares the frame for a launch's first use of the GPU. The current stream is read afresh for every launch, because
+ * work sent to a remembered stream would escape a graph capture that the user has begun. */
 static int open_queue(Frame *frame) {
     static uint32_t launches;
     const Gpu *gpu = module_of(frame)->gpu;
@@ -37,9 +38,10 @@ static int open_queue(Frame *frame) {
         return -1;
     if (!frame->holds_back)
         frame->origin = (Origin){0};
-    /* The user's own capture makes its own graph, and a profile times each stage. */
+    /* Stages are not held back while the user is capturing a graph of their own, or while a profile times each
+     * stage. */
     frame->holds_back &= !frame->workspace->capture && !timing_sinks;
-    launches = launches % (BATCH_NUMBER - 1) + 1; /* no turn is 0, which stands for none */
+    launches = launches % (BATCH_NUMBER - 1) + 1; /* never 0, because a turn of 0 means "none" */
     frame->turn = (uint64_t)(frame->holds_back ? BATCH_NUMBER : launches) << 32;
     frame->has_queue = true;
     frame->failed_earlier = false;
@@ -109,7 +111,8 @@ int issue_stage(Slot *arguments, Slot *Py_UNUSED(results), Frame *frame) {
     return launch_now(frame, &launch, by_value[HEADER_TURN].u);
 }
 
-/* It is never held back. In a batch that holds stages back it takes no turn, since the first turn marks a stage. */
+/* A raw kernel is never held back. In a batch that holds stages back it does not use up a turn, because hold_back
+ * recognises the batch's first stage by its turn. */
 int issue_raw(Slot *arguments, Slot *Py_UNUSED(results), Frame *frame) {
     if ((!frame->has_queue && open_queue(frame)) || launch_held_back(frame))
         return STATUS_ABANDONED;
@@ -161,7 +164,7 @@ int fetch_shared(Slot *arguments, Slot *results, Frame *frame) {
         frame->failed_earlier = status.failed_code != NULL;
         return STATUS_ABANDONED;
     }
-    /* Until a batch has issued a stage, the mark is still that of the batch before it. */
+    /* Until a batch has issued a stage, `stopped_at` still belongs to the previous batch, so it is ignored. */
     if ((uint32_t)frame->turn && status.stopped_at >> 32 == frame->turn >> 32)
         return refuse("the kernel failed, and lightrt.sync() has raised its error in another thread");
     for (int64_t i = 0; i < count; i++)
@@ -181,7 +184,8 @@ int allocate_on_device(Slot *arguments, Slot *results, Frame *frame) {
     if (bytes_of_new_array(type_number, ndim, arguments + NEW_EXTENTS) < 0)
         return STATUS_ABANDONED;
     PyObject *array = new_cupy_array(type_number, ndim, arguments + NEW_EXTENTS, arguments[NEW_FORTRAN].i);
-    /* cupy's pool reuses memory in the order of the stream, which a graph does not keep to. */
+    /* cupy's pool reuses freed memory in stream order, which a replayed graph does not follow. So an array that is
+     * allocated during a capture is kept for as long as the graph exists. */
     bool failed = !array || append(&frame->owned, array) ||
                   (frame->workspace->capture && append(&frame->workspace->kept, array)) ||
                   !pack_cupy(array, false, frame->values);

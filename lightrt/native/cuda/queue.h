@@ -1,30 +1,38 @@
-/* Step 4, kernel, on CUDA: the services with which host code drives a GPU. See backends/cuda/services.py.
+/* Step 4 of a launch, kernel, on CUDA: the runtime calls with which host code drives a GPU.
+ * backends/cuda/runtime_calls.py is their other half.
  *
- * All work reaches the device through issue_stage or issue_raw. Only fetch_shared and lightrt.sync() wait for it. */
+ * All work reaches the device through issue_stage or issue_raw. Only fetch_shared and lightrt.sync() wait for it.
+ *
+ * Each stage that is issued gets a sequence number, called its "turn". The high 32 bits are the number of the launch,
+ * and the low 32 bits count the launch's stages. A stage that fails records its turn on the device, and the later
+ * stages of the same launch see that and do nothing. */
 #pragma once
 
 #include "cuda/driver.h"
 #include "exec/abi.h"
 
-/* Launches a stage of the frame's code on cupy's current stream. The arguments are its number, its iterations
- * (negative if only the device knows), and its by-value struct, whose header is filled in here. */
+/* Launches a stage of the frame's code on the current stream. The arguments are the stage's number, its number of
+ * iterations (negative if only the device knows it), and the struct that it takes by value. This call fills in the
+ * header of that struct. */
 enum { ISSUE_STAGE, ISSUE_TRIPS, ISSUE_STRUCT };
 enum { HEADER_WORKSPACE, HEADER_CODE, HEADER_TURN, HEADER_CALLEE, HEADER_NUMBER, HEADER_SLOTS };
 int issue_stage(Slot *arguments, Slot *results, Frame *frame);
 
-/* Launches the module's raw function. Each of its parameters has two slots, and starts at the first. */
+/* Launches the module's raw function. Each parameter has two slots, and its value starts in the first. */
 enum { RAW_GRID, RAW_BLOCK = 3, RAW_SHARED_BYTES = 6, RAW_COUNT, RAW_PARAMETERS };
 int issue_raw(Slot *arguments, Slot *results, Frame *frame);
 
-/* Waits for the stream, delivers its prints and its failure, and reads shared slots. The arguments are how many,
- * then their numbers. */
+/* Waits for the stream, delivers its prints and its failure, and reads slots from DeviceMemory.shared. The arguments
+ * are the number of slots to read, followed by their indices. */
 int fetch_shared(Slot *arguments, Slot *results, Frame *frame);
 
-/* From the type number, whether in Fortran order, the rank and the extents, to owner and data. */
+/* Allocates a cupy array. The arguments are its type number, whether it is in Fortran order, its rank and its extents.
+ * The results are its owner and its data. */
 enum { NEW_TYPE, NEW_FORTRAN, NEW_NDIM, NEW_EXTENTS };
 int allocate_on_device(Slot *arguments, Slot *results, Frame *frame);
 
-/* The driver may block, even in a launch, until a callback that needs the GIL has run. */
+/* Any driver call, even a kernel launch, may block until a callback that needs the GIL has run. Holding the GIL across
+ * the call could therefore deadlock. */
 #define WITHOUT_GIL(frame, statement)                                          \
     do {                                                                       \
         PyThreadState *saved = (frame)->released ? NULL : PyEval_SaveThread(); \
@@ -33,7 +41,7 @@ int allocate_on_device(Slot *arguments, Slot *results, Frame *frame);
             PyEval_RestoreThread(saved);                                       \
     } while (0)
 
-/* Raises the driver's error from wherever the GIL is. */
+/* Takes the GIL if the launch has released it, raises the driver's error, and returns STATUS_ABANDONED. */
 COLD int fail_with_driver_error(Frame *frame, const char *function, CuResult result);
 
 int cuda_queue_init(PyObject *module);

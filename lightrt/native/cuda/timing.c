@@ -1,6 +1,7 @@
 #include "cuda/timing.h"
 
-/* More than the driver lets queue up, so the oldest has long finished when its events are needed again. */
+/* This is more launches than the driver will queue, so the oldest has long finished when its events are needed
+ * again. */
 enum { MOST_PENDING = 4096 };
 
 struct EventPair {

@@ -3,12 +3,13 @@
 
 #include "cuda/driver.h"
 
-/* NULL, or a tuple of the dicts that want device times. Each maps a kernel's label to (launches, nanoseconds). */
+/* A tuple of the dicts that collect device times, or NULL if there are none. Each dict maps a kernel's label to
+ * (launches, nanoseconds). */
 extern PyObject *timing_sinks;
 
 typedef struct EventPair EventPair;
 
-/* Both need the GIL, and the GPU's context. end_timing takes the EventPair over, whatever it returns. */
+/* Both need the GIL, and the GPU's context to be current. end_timing takes ownership of the pair even if it fails. */
 EventPair *begin_timing(const Gpu *gpu, CuHandle stream, PyObject *label, bool starts_launch);
 int end_timing(EventPair *timing, CuHandle stream);
 

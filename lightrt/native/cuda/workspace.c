@@ -7,23 +7,23 @@
 
 enum { CAPTURE_NONE = 0, CAPTURE_ACTIVE = 1, NO_DESTRUCTOR_SYNC = 1, MOVE_REFERENCE = 1 };
 
-/* Beyond this many, the host waits for the GPU so as to use them again. */
+/* If more workspaces than this are retired, the host waits for the GPU so that it can reuse them. */
 enum { MOST_RETIRED = 64 };
 
 /* The stream_id of a workspace that no launch may find. */
 #define NO_STREAM UINT64_MAX
 
-/* An entry of the log: these, then its values. */
+/* An entry of the print log has these slots, followed by its values. */
 enum { ENTRY_CODE, ENTRY_SITE, ENTRY_COUNT, ENTRY_VALUES };
 
-/* Only ever prepended to, so a walk survives the Python that it calls. */
+/* This list is only ever prepended to, so a walk over it stays valid even if it calls Python. */
 static Workspace *workspaces;
 
 static uint64_t retirements;
 
 #define FIELD(workspace, name) ((workspace)->memory + offsetof(DeviceMemory, name))
 
-/* These run within visit_gpu, and wait for no launch. */
+/* These three run between enter_gpu and leave_gpu. They use the control stream, so they wait for no launch. */
 
 static int read_device(const Workspace *workspace, void *to, CuAddress from, size_t bytes) {
     CuHandle stream = workspace->gpu->control_stream;
@@ -41,7 +41,7 @@ static int allocate_memory(const Gpu *gpu, CuAddress *memory) {
            CU(cuStreamSynchronize, gpu->control_stream);
 }
 
-/* Using one again */
+/* Reusing a workspace */
 
 int wait_for_gpu(const Gpu *gpu) {
     uint64_t earlier = retirements; /* other threads may retire more during the wait */
@@ -62,7 +62,8 @@ int wait_for_gpu(const Gpu *gpu) {
     return 0;
 }
 
-/* A destroyed stream cannot be asked whether its work is done. Only a wait for the whole GPU shows that. */
+/* Sets aside the workspace of a destroyed stream. Such a stream cannot be asked whether its work is done, so the
+ * workspace can be reused only after a wait for the whole GPU. */
 COLD static int retire(Workspace *workspace) {
     workspace->stream_id = NO_STREAM;
     workspace->retirement = ++retirements;
@@ -72,7 +73,7 @@ COLD static int retire(Workspace *workspace) {
     return retired > MOST_RETIRED ? wait_for_gpu(workspace->gpu) : 0;
 }
 
-/* Finding one */
+/* Finding a workspace */
 
 static Workspace *spare_or_new(const Gpu *gpu) {
     for (Workspace *each = workspaces; each; each = each->next)
@@ -91,7 +92,7 @@ static Workspace *spare_or_new(const Gpu *gpu) {
     return workspaces = made;
 }
 
-/* On a thread of the driver's, once the graph and all that was made from it are gone. */
+/* The driver calls this on one of its own threads, once the graph and everything made from it have been destroyed. */
 static void on_graph_destroyed(void *workspace) { atomic_store(&((Workspace *)workspace)->spare, true); }
 
 COLD static Workspace *claim_workspace(const Gpu *gpu, CuHandle stream, uint64_t stream_id, uint64_t capture,
@@ -121,8 +122,8 @@ Workspace *find_workspace(const Gpu *gpu, CuHandle stream) {
     int state = CAPTURE_NONE;
     uint64_t id = 0, stream_id = 0;
     CuHandle graph = NULL;
-    bool is_legacy = (uintptr_t)stream <= 1; /* which is never captured or destroyed */
-    /* Asking a stream for its number would spoil its capture. */
+    bool is_legacy = (uintptr_t)stream <= 1; /* the legacy stream is never captured or destroyed */
+    /* Asking a stream for its id would invalidate a capture in progress. */
     if (!is_legacy && (CU(cuStreamGetCaptureInfo_v2, stream, &state, &id, &graph, NULL, NULL) ||
                        (state == CAPTURE_NONE && CU(cuStreamGetId, stream, &stream_id))))
         return NULL;
@@ -147,7 +148,8 @@ int add_log(Workspace *workspace) {
     return 0;
 }
 
-/* Reading one. All is taken before any Python runs, so that no other thread can take it too. */
+/* Reading device events. They are all taken from the device before any Python runs, so that no other thread can take
+ * them too. */
 
 typedef struct {
     Status status;
@@ -167,8 +169,9 @@ static int take_log(Workspace *workspace, DeviceEvents *events) {
 }
 
 static int take_failure(Workspace *workspace, DeviceEvents *events) {
-    /* A graph repeats its turns, so it must be told to go on. Another thread may be half way through the launch
-     * that failed, and the rest of that must not run. */
+    /* A graph repeats its turns at each replay, so `stopped_at` must be cleared for it to run again. But if the
+     * workspace is another thread's, that thread may be half way through the launch that failed, and the rest of that
+     * launch must not run. */
     bool may_resume = workspace->capture || pthread_equal(workspace->thread, pthread_self());
     return events->status.failed_code &&
            (read_device(workspace, events->failure, FIELD(workspace, failure), sizeof events->failure) ||

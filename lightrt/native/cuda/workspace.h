@@ -1,8 +1,8 @@
-/* Workspace: the device memory through which stages talk to each other and to the host.
+/* Workspace: the device memory through which stages communicate with each other and with the host.
  *
- * Nothing guards it but the order of a stream, so each stream has its own for each thread that launches on it,
- * and so has each graph that is captured from it. The driver gives a destroyed stream's handle to a new one while
- * the old one's work still runs, so a handle alone does not name a stream. */
+ * Only the order of work on a stream protects a workspace. So there is one for each pair of a stream and a thread that
+ * launches on it, and one for each captured graph. The driver may give a destroyed stream's handle to a new stream
+ * while the old one's work is still running, so a handle alone does not identify a stream. */
 #pragma once
 
 #include "cuda/driver.h"
@@ -12,7 +12,7 @@
 
 enum { SHARED_SLOTS = 4096, PARTIAL_SLOTS = 8192, LOG_SLOTS = 1 << 17 };
 
-/* These two are in device memory. backends/cuda/prelude.cuh is their other half, and explains them. */
+/* These two structs live in device memory. backends/cuda/prelude.cuh declares them too, and explains their members. */
 
 typedef struct {
     uint64_t stopped_at, failed_turn;
@@ -31,24 +31,25 @@ typedef struct {
     Slot partials[PARTIAL_SLOTS];
 } DeviceMemory;
 
-/* The GIL protects every field but the last two. A workspace is never freed, but used again. */
+/* The GIL protects every field but the last two. A workspace is never freed, only reused. */
 typedef struct Workspace {
     struct Workspace *next;
     const Gpu *gpu;
     CuHandle stream;
     pthread_t thread;
-    uint64_t capture;    /* the driver's number for it, or 0 */
-    uint64_t stream_id;  /* the driver's, outside a capture */
-    uint64_t retirement; /* 0, or its place among those whose streams were destroyed and may still be running */
-    CuAddress memory;    /* a DeviceMemory */
+    uint64_t capture;    /* identifies the graph capture that it serves, or 0 */
+    uint64_t stream_id;  /* the driver's id for the stream, outside a capture */
+    uint64_t retirement; /* if its stream was destroyed but may still be running, a serial number; else 0 */
+    CuAddress memory;    /* the address of a DeviceMemory */
     bool has_log;
-    uint64_t dropped;      /* as last reported */
-    PyObject *kept;        /* of a capture: a list of the arrays that its launches allocated */
-    struct Graphs *graphs; /* its thread's alone: those of batches, once one has run */
+    uint64_t dropped;      /* Status.dropped when it was last reported */
+    PyObject *kept;        /* for a capture, a list of the arrays that its launches allocated */
+    struct Graphs *graphs; /* the graphs of batches, once one has run; only `thread` uses them */
     atomic_bool spare;     /* its graph or its stream is gone, and nothing runs on it */
 } Workspace;
 
-/* For this thread's launches on `stream`, now. */
+/* Returns the workspace for what this thread launches on `stream` now. The answer changes when a capture begins or
+ * ends. */
 Workspace *find_workspace(const Gpu *gpu, CuHandle stream);
 
 /* Waits for all of a GPU's work. */
@@ -56,6 +57,8 @@ int wait_for_gpu(const Gpu *gpu);
 
 int add_log(Workspace *workspace);
 
+/* Device events are what stages leave for the host to report: prints, lost prints and a failure. They are unrelated to
+ * the CUDA events of cuda/timing.h. */
 static inline bool has_device_events(const Workspace *workspace, const Status *status) {
     return status->failed_code || status->logged != status->shown || status->dropped != workspace->dropped;
 }

@@ -6,11 +6,11 @@
 
 #include <stdatomic.h>
 
-/* A status from 0 up says which result the entry left in Frame.values. */
+/* An entry returns a status. A status of 0 or more says which result the entry left in Frame.values. */
 enum {
     STATUS_OK = 0,
     STATUS_ABANDONED = -1,  /* a Python exception is set, or an earlier iteration has failed */
-    STATUS_FIRST_SITE = -2, /* site n failed, with its details in Frame.values: STATUS_FIRST_SITE - n */
+    STATUS_FIRST_SITE = -2, /* site n returns STATUS_FIRST_SITE - n, with its details in Frame.values */
 };
 
 enum { FRAME_VALUES = 256 };
@@ -23,41 +23,42 @@ typedef int (*StageBody)(const void *captured, Frame *frame, int64_t begin, int6
 
 /* One execution of a loop whose iterations are independent. */
 typedef struct {
-    StageBody alone;  /* for one thread: no atomics */
-    StageBody shared; /* for several; the same function if it needs no atomics; NULL if not safe this time */
+    StageBody alone;  /* the body for a single thread, which has no atomics */
+    StageBody shared; /* the body for several: `alone` if it needs no atomics, NULL if unsafe this time */
     const void *captured;
     int64_t trips;
-    double work;       /* operations in all, as estimated from the loop bounds */
-    int64_t irregular; /* the estimate is a guess, since inner bounds depend on data */
-    int64_t block;     /* iterations to a partial result, or 0 without reductions */
+    double work;       /* the total number of operations, estimated from the loop bounds */
+    int64_t irregular; /* nonzero if `work` is only a guess, because inner bounds depend on data */
+    int64_t block;     /* the iterations for each partial result, or 0 without reductions */
     int64_t reductions;
-    Slot *partials; /* [block number][reduction] */
-    int64_t index;  /* among the stages of this code */
+    Slot *partials; /* indexed by [block number][reduction] */
+    int64_t index;  /* this stage's index in Code.stages */
 } Stage;
 
-/* What generated code may ask for. It reaches these through its frame, so it has no symbols to resolve. */
+/* The functions that generated code may call. It reaches them through its frame, so it has no symbols to resolve. */
 typedef struct {
     int (*run_stage)(Frame *frame, const Stage *stage);
     int (*poll)(Frame *frame);
     int (*print)(Frame *frame, int64_t site);
-    /* Takes the extents from Frame.values, and leaves owner and data before them. */
+    /* Reads the extents from Frame.values, and writes the array's owner and data into the slots before them. */
     int (*allocate)(Frame *frame, int64_t type_number, int64_t ndim, int64_t zeroed, int64_t fortran);
     uint64_t (*next_seed)(void);
 
-    /* For the host code of a CUDA kernel. See cuda/queue.h. */
+    /* The host code of a CUDA kernel calls these. See cuda/queue.h. */
     int (*issue_stage)(Slot *arguments, Slot *results, Frame *frame);
     int (*fetch_shared)(Slot *arguments, Slot *results, Frame *frame);
     int (*allocate_on_device)(Slot *arguments, Slot *results, Frame *frame);
     int (*issue_raw)(Slot *arguments, Slot *results, Frame *frame);
 } RuntimeCalls;
 
-/* Which launch of a batch. */
+/* Identifies one launch within a batch, so that an error can say where it came from. */
 typedef struct {
-    struct Callee *callee; /* which knows the batch and its line; NULL outside a batch */
-    int64_t number;        /* from 1, or 0 if it is not known */
+    struct Callee *callee; /* knows the batch and the line of the call; NULL outside a batch */
+    int64_t number;        /* counts from 1; 0 if it is not known */
 } Origin;
 
-/* The state of one launch on one thread. A kernel knows the first two members, and a batch `code` and `origin`. */
+/* The state of one launch on one thread. A kernel's generated code uses only the first two members, and a batch's also
+ * uses `code` and `origin`. */
 struct Frame {
     Slot values[FRAME_VALUES];
     const RuntimeCalls *runtime_calls;
@@ -71,12 +72,12 @@ struct Frame {
     int64_t chunk;           /* valid while job is set */
     bool on_worker;
 
-    bool has_stream;             /* the lender of its arrays has chosen one: see arrays/exchange.h */
-    bool holds_back;             /* it is a batch, which launches its stages in runs: see cuda/graphs.h */
-    bool has_queue;              /* it has turned to a GPU, and the members below are valid */
-    bool failed_earlier;         /* a wait has raised a stage's failure, which need not be this launch's */
-    struct Workspace *workspace; /* which names the stream */
+    bool has_stream;             /* the importer of the launch's arrays has chosen the stream: see cuda/entries.c */
+    bool holds_back;             /* this is a batch that launches its stages in runs: see cuda/graphs.h */
+    bool has_queue;              /* the launch has begun to use a GPU, so the members below are valid */
+    bool failed_earlier;         /* a wait has raised a stage's failure, which may be from an earlier launch */
+    struct Workspace *workspace; /* also says which stream the launch uses */
     Origin origin;               /* set by the outermost batch before each launch */
-    uint64_t turn;               /* of the next stage: the launch's number, and below it 32 bits that count stages */
+    uint64_t turn;               /* the next stage's sequence number: see "turn" in cuda/queue.h */
     void *stream;                /* also valid while has_stream is set */
 };

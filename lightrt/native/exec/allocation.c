@@ -19,7 +19,8 @@ npy_intp bytes_of_new_array(int type_number, int ndim, const Slot *extents) {
     return -1;
 }
 
-/* numpy's own allocation, with its huge pages, viewed from its first aligned byte. The view's base frees it. */
+/* Lets numpy allocate the bytes, so as to get its huge pages, and returns a view that starts at the first aligned byte.
+ * The view's base owns the memory and frees it. */
 static PyObject *new_aligned_array(int type_number, int ndim, const Slot *sizes, bool zeroed, bool fortran) {
     npy_intp bytes = bytes_of_new_array(type_number, ndim, sizes), extents[NPY_MAXDIMS];
     if (bytes < 0)

@@ -5,14 +5,14 @@
 
 typedef struct Callee {
     PyObject_HEAD
-    _Atomic int64_t countdown;     /* generated code counts it down, and comes here at zero */
-    _Atomic int64_t gap;           /* what it started from */
-    _Atomic uint64_t launches;     /* before this gap */
-    _Atomic uint64_t timed, ticks; /* each time is weighted by its gap */
+    _Atomic int64_t countdown;     /* generated code decrements it, and calls run_timed at zero */
+    _Atomic int64_t gap;           /* the value that the countdown started from */
+    _Atomic uint64_t launches;     /* the launches before the current gap */
+    _Atomic uint64_t timed, ticks; /* the samples taken, and their sum, each weighted by its gap */
     Code *code;
     PyObject *on_failure; /* called with (exception, the number of the launch) */
-    bool frees_scratch;   /* it allocates, and returns no array */
+    bool frees_scratch;   /* the kernel allocates but returns no array, so its arrays can go at once */
 } Callee;
 
-/* Adds a note to the exception that is set. */
+/* Adds a note to the current exception that says which launch of the batch raised it. */
 void add_launch_note(Origin origin);

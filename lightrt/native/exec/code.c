@@ -10,7 +10,7 @@ int call_site_handler(const Code *code, int64_t site, const Slot *values) {
     return result ? 0 : -1;
 }
 
-/* The entry of a Python callable, whose context holds nothing but references. */
+/* The entry of a Code that wraps a Python callable. Its context holds nothing but the arguments' references. */
 static int call_python(const Slot *context, Frame *frame) {
     Py_ssize_t arity = frame->code->arity;
     PyObject *args[arity + 1];
@@ -63,7 +63,7 @@ static PyObject *code_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
     return (PyObject *)self;
 }
 
-/* No tp_clear: the object is immutable, so every cycle through it has a mutable member to break. */
+/* There is no tp_clear. The object is immutable, so every cycle through it also has a mutable object to break it. */
 static int code_traverse(Code *self, visitproc visit, void *arg) {
     Py_VISIT(self->description);
     return 0;

@@ -4,33 +4,33 @@
 #include "exec/output.h"
 #include "exec/stage.h"
 
-/* A place in the kernel that fails or prints. Python words the message from the values boxed here. */
+/* A site is a place in the kernel that can fail or print. Its Python handler builds the message from its values. */
 typedef struct {
     Box values;
     PyObject *handler; /* borrowed from the description; a failure's handler raises */
 } Site;
 
-/* For code whose entry is run_on_lent_stream. */
+/* What run_on_importer_stream needs, for code that has it as its entry. See cuda/entries.c. */
 typedef struct {
     Entry entry;
     int gpu;
-    PyObject *owners; /* of the memory that it uses: a tuple of Exchanges, and None for cupy */
+    PyObject *owners; /* the owners of the memory that the code uses: a tuple of Exchanges, and None for cupy */
 } ImporterStreams;
 
 typedef struct Code {
     PyObject_HEAD
     Entry entry;
-    Entry batch_entry; /* of a batch on a GPU, whose entry is run_gpu_batch */
+    Entry batch_entry; /* the machine code of a GPU batch, whose `entry` is run_gpu_batch */
     ImporterStreams importer_streams;
-    Box *results; /* by status */
+    Box *results; /* indexed by status */
     Site *sites;
     StageCosts *stages;
     Py_ssize_t result_count, site_count, stage_count;
     PyObject *description; /* the constructor's arguments, which own everything borrowed above */
     PyObject *loaded;      /* borrowed: the CudaModule that the entry launches from, if it does */
-    PyObject *label;       /* borrowed: with that, the kernel's name among device times */
+    PyObject *label;       /* borrowed: if `loaded` is set, the kernel's name in the device times */
     PyObject *callable;    /* borrowed; set when the entry is a Python callable and not machine code */
-    Py_ssize_t arity;      /* of that callable */
+    Py_ssize_t arity;      /* the callable's number of arguments */
 } Code;
 
 extern PyTypeObject CodeType;
@@ -38,7 +38,8 @@ extern PyTypeObject CodeType;
 /* Hands a site's values to its handler. Needs the GIL. Returns -1 if the handler raised. */
 int call_site_handler(const Code *code, int64_t site, const Slot *values);
 
-/* After a long launch: data may have made a stage dearer than when it was last measured. */
+/* Has every stage timed on its next run. This follows a long launch, because the data may have made a stage more
+ * expensive than when it was last measured. */
 static inline void remeasure_stages(Code *code) {
     for (Py_ssize_t i = 0; i < code->stage_count; i++)
         atomic_store_explicit(&code->stages[i].quick_work, 0, memory_order_relaxed);

@@ -4,7 +4,7 @@
 #include "arrays/cupy.h"
 
 static PyObject *new_numpy_view(PyObject *owner, const Geometry *part) {
-    /* Given no address, numpy would allocate. Only an empty array has none. */
+    /* numpy would allocate if it were given NULL. Only an empty array has no address, so any other address will do. */
     void *data = part->data ? part->data : (char *)owner;
     PyObject *view = PyArray_NewFromDescr(&PyArray_Type, (PyArray_Descr *)Py_NewRef(part->dtype), part->ndim,
                                           (const npy_intp *)part->extents, (const npy_intp *)part->strides, data,
@@ -32,7 +32,7 @@ static PyObject *box_array(const Slot *slots, int ndim, PyArray_Descr *dtype) {
     return new_numpy_view(owner, &part);
 }
 
-/* numba takes nothing but a numpy array as the owner of one. */
+/* numba accepts only a numpy array as the owner of an array, so a BorrowedArray is wrapped in a numpy view. */
 static PyObject *owner_for_numba(PyObject *owner) {
     if (!Py_IS_TYPE(owner, &BorrowedArrayType))
         return Py_NewRef(owner);

@@ -1,4 +1,4 @@
-/* Step 5, output: turn the slots that an entry left into Python objects, copying no array. */
+/* Step 5 of a launch, output: turn the slots that an entry left into Python objects, without copying any array. */
 #pragma once
 
 #include "exec/abi.h"

@@ -16,8 +16,8 @@
 #include <string.h>
 #include <time.h>
 
-static const double SPIN_US = 100;   /* before an idle worker sleeps, or a waiting caller naps */
-static const double WAKE_NS = 60000; /* work that repays the system call that wakes a sleeper */
+static const double SPIN_US = 100;   /* how long an idle worker or a waiting caller spins before it sleeps */
+static const double WAKE_NS = 60000; /* the least work that is worth the system call to wake a worker */
 enum { SPINS_PER_LOOK = 64, NAP_NS = 50000 };
 
 enum { NO_FAILURE = INT32_MAX, INTERRUPTED = -1 };
@@ -27,7 +27,7 @@ typedef struct Job {
     Stage stage;
     int64_t begin, end, chunk_trips;
     int lanes;
-    unsigned forks;               /* pool.forks as it began */
+    unsigned forks;               /* the value of pool.forks when the job began */
     _Atomic int32_t failed_chunk; /* written under pool.failure_lock */
 
     alignas(FALSE_SHARING_BYTES) _Atomic int32_t unfinished;
@@ -47,14 +47,14 @@ typedef struct {
 } Lane;
 
 static struct {
-    _Atomic int threads; /* the limit, the caller included */
+    _Atomic int threads; /* the most threads that a job may use, the caller included */
     _Atomic bool busy;
 
     /* These two belong to whoever set `busy`. */
     int started;        /* lanes that have a thread; lane 0 is the caller's */
     Ticks last_refusal; /* when a job last ran inline because the workers slept */
 
-    unsigned forks; /* that have led to this process */
+    unsigned forks; /* the number of forks that have led to this process */
     pthread_mutex_t failure_lock;
     Lane lanes[MOST_THREADS];
 } pool = {.threads = 1, .started = 1, .failure_lock = PTHREAD_MUTEX_INITIALIZER};
@@ -93,15 +93,15 @@ static int64_t run_chunk(Job *job, int32_t chunk, Frame *frame) {
     int64_t begin = job->begin + chunk * job->chunk_trips, trips = Py_MIN(job->end - begin, job->chunk_trips);
     int status = run_span(&job->stage, job->stage.shared, frame, begin, begin + trips);
     if (unlikely(status != STATUS_OK)) {
-        /* Only an exception from a signal handler has the caller abandon a chunk and hold the GIL. */
+        /* The caller abandons a chunk while holding the GIL only when a signal handler has raised an exception. */
         bool interrupted = status == STATUS_ABANDONED && !frame->on_worker && !frame->released && PyErr_Occurred();
         record_failure(job, interrupted ? INTERRUPTED : chunk, status, frame);
     }
     return trips;
 }
 
-/* Runs `chunk`, which this thread has claimed, and then all that it can claim, starting from its own lane.
- * Returns the iterations run. The job may be gone afterwards. */
+/* Runs `chunk`, which this thread has claimed, and then every chunk that it can claim, starting from its own lane.
+ * Returns the number of iterations run. The job may no longer exist once this returns. */
 static int64_t work_through(Job *job, int own, int32_t chunk, Frame *frame) {
     int64_t trips = 0;
     int32_t finished = 0;
@@ -124,7 +124,7 @@ static int64_t work_through(Job *job, int own, int32_t chunk, Frame *frame) {
 
 static void sleep_until_published(Lane *lane) {
     pthread_mutex_lock(&lane->lock);
-    /* With the fence in run_on_pool: either it sees this flag, or this thread sees its chunks. */
+    /* This pairs with the fence in run_on_pool: either that thread sees this flag, or this thread sees the chunks. */
     atomic_store(&lane->asleep, true);
     while (atomic_load(&lane->asleep) && !has_chunks(atomic_load(&lane->chunks)))
         pthread_cond_wait(&lane->wake, &lane->lock);
@@ -149,7 +149,7 @@ static int32_t await_chunk(Lane *lane) {
                     return chunk;
                 relax_processor();
             }
-            sched_yield(); /* with more threads than cores, one of the others has work */
+            sched_yield(); /* if there are more threads than cores, another thread may have work to do */
         } while (clock_now() < deadline);
         sleep_until_published(lane);
     }
@@ -184,7 +184,7 @@ COLD static void start_workers(int lanes) {
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
-/* One short job does not repay waking the workers, but a run of them does. */
+/* One short job is not worth waking the workers for, but a quick succession of them is. */
 static bool worth_waking(double ns) {
     Ticks now = clock_now();
     bool follows_another = now - pool.last_refusal < ticks_from_us(SPIN_US);
@@ -263,7 +263,7 @@ int run_on_pool(Frame *frame, const Stage *stage, int64_t begin, int64_t end, in
     return job.status;
 }
 
-/* Only the forking thread lives on in the child, and any lock may have been held by one that did not. */
+/* Only the forking thread exists in the child, and one of the vanished threads may have held any of the locks. */
 static void reset_after_fork(void) {
     memset(pool.lanes, 0, sizeof(Lane) * (size_t)pool.started);
     pool.started = 1;
@@ -280,7 +280,7 @@ static PyObject *py_set_threads(PyObject *Py_UNUSED(module), PyObject *count) {
     Py_RETURN_NONE;
 }
 
-/* Exported, since threadpoolctl tells a library by its symbols. */
+/* This symbol is exported because threadpoolctl recognises a library by its symbols. */
 Py_EXPORTED_SYMBOL int lightrt_pool_threads(void) { return atomic_load(&pool.threads); }
 
 static PyObject *py_get_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {

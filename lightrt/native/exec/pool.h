@@ -1,4 +1,4 @@
-/* The thread pool. It runs one job at a time, and the thread that brings the job works on it too. */
+/* The thread pool. It runs one job at a time, and the thread that submits the job works on it too. */
 #pragma once
 
 #include "base/clock.h"
@@ -6,17 +6,18 @@
 
 enum { MOST_THREADS = 256 };
 
-/* What the calling thread did, from which the cost of an iteration follows. */
+/* How many iterations the calling thread ran and how long they took, which gives the cost of one iteration. */
 typedef struct {
     int64_t trips;
     Ticks ticks;
 } CostSample;
 
-/* Returns how many threads, the caller included, will take a job of `ns` that could use `wanted`.
- * From 2 up the pool is reserved, and run_on_pool must follow. A busy pool answers 1: nobody waits for it. */
+/* Returns how many threads, the caller included, will run a job that has `ns` nanoseconds of work and could use
+ * `wanted` threads. A result of 2 or more reserves the pool, and the caller must then call run_on_pool. A busy pool
+ * answers 1, so nobody ever waits for it. */
 int reserve_pool(int wanted, double ns);
 
-/* Runs [begin, end) in chunks and frees the pool. A failure is that of the earliest chunk that failed. */
+/* Runs [begin, end) in chunks and releases the pool. If several chunks fail, it reports the earliest one's failure. */
 int run_on_pool(Frame *frame, const Stage *stage, int64_t begin, int64_t end, int64_t chunk_trips, int lanes,
                 CostSample *sample);
 

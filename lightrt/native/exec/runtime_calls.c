@@ -1,3 +1,4 @@
+/* The table names every runtime call, the GPU's too, so this is the one file that includes a higher folder. */
 #include "exec/runtime_calls.h"
 
 #include "cuda/queue.h"

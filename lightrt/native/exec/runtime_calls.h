@@ -1,10 +1,11 @@
-/* What generated code may ask of the runtime while it runs, and the GIL's part in that. */
+/* The table of functions that generated code may call, and the setting up of the frame through which it finds them. */
 #pragma once
 
 #include "exec/abi.h"
 
 extern const RuntimeCalls runtime_calls;
 
+/* Every launch runs this, so it sets only the members that may be read before they are written. */
 HOT void open_frame(Frame *frame, struct Code *code) {
     frame->runtime_calls = &runtime_calls;
     frame->code = code;

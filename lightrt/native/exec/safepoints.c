@@ -6,7 +6,8 @@
 
 #include <unistd.h>
 
-/* Looking for a signal takes the GIL, which a busy Python thread yields only after 5 ms. */
+/* Checks for signals are this far apart because each takes the GIL, which a busy Python thread yields only after 5
+ * ms. */
 static const double SIGNAL_INTERVAL_US = 50000;
 
 static int run_signal_handlers(void) {
@@ -15,7 +16,7 @@ static int run_signal_handlers(void) {
         return -1;
     if (getpid() == process)
         return 0;
-    /* The child has no workers, and cannot tell how far they had come. */
+    /* A handler forked, and this is the child. It has no workers, and cannot tell how far they had come. */
     PyErr_SetString(PyExc_RuntimeError, "a signal handler forked during a launch, which the child cannot finish");
     return -1;
 }
@@ -27,10 +28,11 @@ int poll_launch(Frame *frame) {
         return STATUS_OK;
 
     Ticks now = clock_now();
-    if (!frame->long_since) { /* so it still has the GIL */
+    if (!frame->long_since) { /* this is the first poll, so the thread still holds the GIL */
         frame->long_since = now;
-        /* No other thread would find a signal. And at exit a daemon thread ends where it asks for the GIL, which
-         * must not be while workers use the job on its stack. */
+        /* Only the main thread checks for signals, since no other would find one. Also, when Python exits, a daemon
+         * thread is ended at the point where it asks for the GIL. That must not happen while workers are using the job
+         * on its stack. */
         frame->signals_due = _PyOS_IsMainThread() ? now + ticks_from_us(SIGNAL_INTERVAL_US) : UINT64_MAX;
     } else if (now > frame->signals_due) {
         hold_gil(frame);

@@ -3,10 +3,12 @@
 
 #include "exec/abi.h"
 
-/* A launch starts with the GIL, and gives it up only once it has shown itself to be long: generated code
- * polls after a fixed amount of work. Later polls answer Ctrl-C. Nonzero means stop. */
+/* The `poll` runtime call, which generated code makes after each fixed amount of work. A launch starts with the GIL,
+ * and releases it at its first poll, when it has proved to be long. Later polls answer Ctrl-C. A nonzero result means
+ * that the launch must stop. */
 int poll_launch(Frame *frame);
 
+/* Takes the GIL back if a poll has released it. */
 static inline void hold_gil(Frame *frame) {
     if (frame->released) {
         PyEval_RestoreThread(frame->released);

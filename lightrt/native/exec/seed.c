@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-/* The seed, advanced once for each launch that draws. Generated code scrambles it. */
+/* Each launch that draws random numbers advances the seed by one. Generated code scrambles the value that it gets. */
 static _Atomic uint64_t seed;
 
 uint64_t next_seed(void) { return atomic_fetch_add_explicit(&seed, 1, memory_order_relaxed); }

@@ -3,21 +3,21 @@
 #include "exec/pool.h"
 #include "exec/safepoints.h"
 
-/* All in nanoseconds of work for one thread. */
-static const double SHARE_NS = 3000;    /* repays a fork and join with spinning workers */
-static const double LANE_NS = 1000;     /* the least worth giving to one more thread */
-static const double CHUNK_NS = 8000;    /* the least worth another claim */
-static const double RELEASE_NS = 50000; /* long enough to let other Python threads run */
-static const double TRIAL_NS = 1000000; /* long enough to time a slice of it both ways */
+/* These thresholds are all in nanoseconds of work for one thread. */
+static const double SHARE_NS = 3000;    /* the least that is worth a fork and join with spinning workers */
+static const double LANE_NS = 1000;     /* the least that is worth giving to one more thread */
+static const double CHUNK_NS = 8000;    /* the least that is worth claiming as a separate chunk */
+static const double RELEASE_NS = 50000; /* long enough to release the GIL for other Python threads */
+static const double TRIAL_NS = 1000000; /* long enough to time a slice both with and without atomics */
 
-/* Before the first measurement. Too low only runs one launch inline. */
+/* The cost that is assumed before the first measurement. If it is too low, the only harm is one launch run inline. */
 static const double GUESSED_NS_PER_WORK = 0.05;
 
 enum { MOST_CHUNKS_PER_LANE = 32, TRIAL_SLICES = 16, RUNS_BETWEEN_TRIALS = 64, CHUNK_ALIGNMENT = 64 };
 
 static int64_t divide_up(int64_t dividend, int64_t divisor) { return dividend / divisor + (dividend % divisor != 0); }
 
-/* The nearest length, from `trips` up, at which a run may be cut. */
+/* Rounds `trips` up to the nearest length at which the loop may be split. */
 static int64_t whole_blocks(const Stage *stage, int64_t trips) {
     int64_t unit = stage->block ? stage->block : trips > 8 * CHUNK_ALIGNMENT ? CHUNK_ALIGNMENT : 1;
     return divide_up(trips, unit) * unit;
@@ -28,7 +28,8 @@ static void update_costs(StageCosts *costs, const Stage *stage, CostSample sampl
         return;
     double work = stage->work * ((double)sample.trips / (double)stage->trips);
     double measured = (double)sample.ticks / ticks_per_ns / work;
-    /* A rise may be one preemption or cold caches, so it is believed slowly, unless data decides the cost. */
+    /* A higher cost may come from one preemption or from cold caches, so the estimate rises only gradually, unless the
+     * run was long or the stage's cost depends on its data. */
     double known = READ(costs->ns_per_work);
     if (known > 0 && measured > known && !stage->irregular && (double)sample.ticks / ticks_per_ns < RELEASE_NS)
         measured = Py_MIN(measured, 1.25 * known);
@@ -43,7 +44,7 @@ static int run_alone(Frame *frame, const Stage *stage, int64_t begin, int64_t en
     return status;
 }
 
-/* Shares [begin, end) out if the pool is free and worth waking; otherwise runs it here. */
+/* Runs [begin, end) on the pool if it is free and worth waking, and otherwise on this thread. */
 static int run_shared(Frame *frame, const Stage *stage, int64_t begin, int64_t end, double ns, CostSample *sample) {
     int64_t pieces = divide_up(end - begin, stage->block ? stage->block : 1);
     int lanes = reserve_pool((int)Py_MIN(Py_MIN(ns / LANE_NS, (double)pieces), MOST_THREADS), ns);
@@ -54,9 +55,10 @@ static int run_shared(Frame *frame, const Stage *stage, int64_t begin, int64_t e
     return run_on_pool(frame, stage, begin, end, chunk, lanes, sample);
 }
 
-/* Atomics cost anything from nothing to fifty times a plain update, depending on how often threads meet, which
- * only the data knows. So now and then a slice of the loop runs shared between two that run alone, and must beat
- * both: the first may have found the caches cold. */
+/* An atomic update costs anything from no more than a plain one to fifty times as much. That depends on how often
+ * threads contend, and so on the data. From time to time this therefore runs a trial: one slice of the loop runs on the
+ * pool, between two slices that run on this thread. The pool must beat both, because the first may have found the
+ * caches cold. */
 static int run_with_atomics(Frame *frame, const Stage *stage, StageCosts *costs, double ns) {
     int64_t slice = whole_blocks(stage, divide_up(stage->trips, TRIAL_SLICES)), done = 0;
     int runs_until_trial = READ(costs->runs_until_trial);

@@ -1,11 +1,12 @@
-/* Step 4, kernel: run a loop inline or on the pool, whichever its measured cost favours. */
+/* Step 4 of a launch, kernel: run a parallel loop inline or on the pool, whichever its measured cost favours. */
 #pragma once
 
 #include "exec/abi.h"
 
-/* What earlier runs of one stage showed. Threads update it without a lock: any mixture is only a hint. */
+/* The costs that earlier runs of one stage measured. Threads update them without a lock, which is safe because they are
+ * only hints, so any mixture of old and new values will do. */
 typedef struct {
-    _Atomic double quick_work;  /* up to this much is known to be too short to share or to time */
+    _Atomic double quick_work;  /* a run with at most this much work is too short to share or to time */
     _Atomic double ns_per_work; /* on one thread; 0 until measured */
     _Atomic int runs_until_trial;
     _Atomic bool atomics_pay;

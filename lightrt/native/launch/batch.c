@@ -1,8 +1,9 @@
-/* Callee: a kernel as a batch launches it.
+/* The runtime's side of a batch's launches.
  *
- * The batch's machine code packs the context and calls the entry itself. It comes here for one launch in about
- * sixty, to time it, and when a launch fails. All of this may run without the GIL, and threads that run one
- * batch at once share its callees, so the counts are relaxed atomics and such threads may miss a few. */
+ * A batch's machine code packs each kernel's context and calls its entry directly. It calls into this file only to time
+ * a launch, which it does for about one in sixty, and when a launch fails. All of this may run without the GIL, and
+ * threads that run the same batch at once share its callees. So the counts are relaxed atomics, and such threads may
+ * lose a few. */
 #include "launch/batch.h"
 
 #include "base/clock.h"
@@ -13,7 +14,7 @@
 
 enum { FIRST_IN_A_ROW = 8, MEAN_GAP = 60 };
 
-/* Launches are timed about this far apart when they are long, so that timing costs under 1% of them. */
+/* Longer launches are sampled about this far apart in time, which keeps the cost of timing under 1%. */
 static const double SAMPLE_EVERY_US = 8;
 
 static int run_entry(const Callee *self, const Slot *context, Frame *frame) {
@@ -24,7 +25,7 @@ static int run_entry(const Callee *self, const Slot *context, Frame *frame) {
     return status;
 }
 
-/* What a kernel allocates would otherwise last until the whole batch ends. */
+/* Runs the kernel and frees the arrays that it allocated, which would otherwise last until the whole batch ends. */
 static int run_and_free_scratch(const Callee *self, const Slot *context, Frame *frame) {
     Py_ssize_t kept = frame->owned ? PyList_GET_SIZE(frame->owned) : 0;
     int status = run_entry(self, context, frame);
@@ -32,7 +33,7 @@ static int run_and_free_scratch(const Callee *self, const Slot *context, Frame *
         status = STATUS_ABANDONED;
     hold_gil(frame);
     if (status < STATUS_OK || !frame->owned)
-        return status; /* a failure may still show any of the arrays */
+        return status; /* the error message may still refer to any of the arrays */
     return PyList_SetSlice(frame->owned, kept, PY_SSIZE_T_MAX, NULL) ? STATUS_ABANDONED : status;
 }
 
@@ -44,7 +45,8 @@ static int run_timed(Callee *self, const Slot *context, Frame *frame) {
     uint64_t gap = (uint64_t)READ(self->gap);
     ADD(self->launches, gap);
     ADD(self->timed, 1);
-    /* A launch far longer than those that set the gap, perhaps a preempted one, stands for itself alone. */
+    /* A launch that is far longer than those that set the gap may have been preempted, so it counts only once. The
+     * other launches in its gap are taken to have lasted the usual time. */
     bool is_long = spent > ticks_from_us(SAMPLE_EVERY_US);
     uint64_t launches = READ(self->launches); /* 0 if another thread has just reset it */
     uint64_t usual = launches ? READ(self->ticks) / launches : 0;
@@ -52,7 +54,7 @@ static int run_timed(Callee *self, const Slot *context, Frame *frame) {
 
     uint64_t mean = Py_MIN(ticks_from_us(SAMPLE_EVERY_US) / spent, MEAN_GAP);
     bool next_too = mean < 2 || self->frees_scratch || READ(self->timed) < FIRST_IN_A_ROW;
-    /* The low bits of the clock vary the gap, so that no pattern in the batch stays in step with it. */
+    /* The low bits of the clock randomise the gap, so that no pattern in the batch stays in step with it. */
     int64_t next = next_too ? 1 : (int64_t)(1 + (end >> 1) % (2 * mean - 1));
     WRITE(self->gap, next);
     WRITE(self->countdown, next);
@@ -60,11 +62,12 @@ static int run_timed(Callee *self, const Slot *context, Frame *frame) {
     if (!is_long)
         return status;
     remeasure_stages(self->code);
-    /* Its work is not counted by the batch, which must still release the GIL and answer Ctrl-C. */
+    /* The batch does not count the kernel's work towards its own polls, so poll here to release the GIL and answer
+     * Ctrl-C. */
     return status >= STATUS_OK && poll_launch(frame) ? STATUS_ABANDONED : status;
 }
 
-/* Raises the kernel's exception, as a direct call would, and adds which launch it was. */
+/* Raises the kernel's exception, as a direct call would, and adds a note that says which launch it was. */
 static void explain_failure(Callee *self, Frame *frame, int status, int64_t number) {
     hold_gil(frame);
     if (status <= STATUS_FIRST_SITE)
@@ -82,14 +85,15 @@ static PyObject *callee_reset(Callee *self, PyObject *Py_UNUSED(unused)) {
     Py_RETURN_NONE;
 }
 
-/* (launches, their mean in ns) */
+/* Returns (the number of launches, their mean time in ns). */
 static PyObject *callee_read(Callee *self, PyObject *Py_UNUSED(unused)) {
     uint64_t counted = READ(self->launches), since = (uint64_t)(READ(self->gap) - READ(self->countdown));
     double mean = counted ? (double)READ(self->ticks) / (double)counted / ticks_per_ns : 0;
     return Py_BuildValue("Kd", counted + since, mean);
 }
 
-/* Those that generated code needs: (self, its countdown, its code, the entry, run_timed, explain_failure). */
+/* Returns the addresses that generated code needs: (self, its countdown, its code, the entry, run_timed,
+ * explain_failure). */
 static PyObject *callee_addresses(Callee *self, PyObject *Py_UNUSED(unused)) {
     return Py_BuildValue("KKKKKK", (uintptr_t)self, (uintptr_t)&self->countdown, (uintptr_t)self->code,
                          (uintptr_t)self->code->entry, (uintptr_t)run_timed, (uintptr_t)explain_failure);

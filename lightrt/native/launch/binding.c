@@ -1,6 +1,6 @@
 #include "launch/binding.h"
 
-/* For names built at run time, such as the keys of parsed JSON, which are not interned. */
+/* Compares by text, for names that were built at run time and so are not interned, such as the keys of parsed JSON. */
 COLD static Py_ssize_t find_by_text(const Parameters *parameters, PyObject *name) {
     for (Py_ssize_t i = parameters->positional_only; i < parameters->count; i++)
         if (PyUnicode_Check(name) && PyUnicode_Compare(PyTuple_GET_ITEM(parameters->names, i), name) == 0)

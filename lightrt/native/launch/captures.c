@@ -10,7 +10,7 @@ HOT PyObject *call_importer(PyObject *importer, PyObject *array) {
                                                : PyObject_CallOneArg(importer, array);
 }
 
-/* A new reference, or NULL if there is no such value. The guard on the parent makes each cast safe. */
+/* Returns a new reference, or NULL if there is no such value. The guard on the parent makes each cast safe. */
 static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
     Py_ssize_t index = capture->cache.index;
     switch (capture->fetch) {
@@ -45,7 +45,7 @@ static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
     Py_UNREACHABLE();
 }
 
-/* Ranges are equal when their items are, but a kernel can read where one stops. */
+/* Python's ranges are equal when their items are. That is too weak here, because a kernel can read `stop` itself. */
 static bool same_range(PyObject *value, PyObject *expected) {
     bool same = true;
     for (const PyMemberDef *bound = PyRange_Type.tp_members; same && bound->name; bound++) {
@@ -91,7 +91,8 @@ static bool passes(const Capture *capture, PyObject *value) {
     }
 }
 
-/* A path that has gone, or an array that will not be lent, is a miss: Python then reports it by name. */
+/* A path that no longer exists, or an array that cannot be imported, counts as a miss and not as an error. Python's
+ * miss handler then reports it by name. */
 COLD static Match judge_failure(const Capture *capture) {
     PyObject *excused = capture->fetch == FETCH_BORROWED ? PyExc_Exception : PyExc_LookupError;
     if (PyErr_Occurred() && (PyErr_ExceptionMatches(PyExc_AttributeError) || PyErr_ExceptionMatches(excused)))

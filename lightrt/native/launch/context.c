@@ -33,7 +33,7 @@ static Number read_number(PyObject *value) {
     if (PyLong_Check(value))
         return read_python_int(value);
 
-    /* Exact types only: Python refuses subclasses of numpy's scalars before any leaf is made for them. */
+    /* Testing exact types is enough, because Python refuses subclasses of numpy's scalars before it makes a leaf. */
 #define READ_NUMPY(Name, convert)             \
     if (Py_IS_TYPE(value, &Py##Name##ArrType_Type)) \
     return convert(PyArrayScalar_VAL(value, Name))
@@ -64,7 +64,7 @@ static Number read_number(PyObject *value) {
 static bool pack_number(const Leaf *leaf, PyObject *value, Slot *slots) {
     Number number = read_number(value);
     if (number.kind == BEYOND_64_BITS && PyErr_Occurred()) {
-        PyErr_Clear(); /* beyond a double too */
+        PyErr_Clear(); /* the int does not fit in a double either */
         return false;
     }
     if (leaf->packing == PACK_REAL || leaf->packing == PACK_COMPLEX) {

@@ -1,4 +1,5 @@
-/* Step 3, context: one pass writes every pointer, extent, stride and range-checked scalar into a flat block. */
+/* Step 3 of a launch, context: one pass writes every pointer, extent, stride and range-checked scalar into a flat block
+ * of slots, which is the entry's argument. */
 #pragma once
 
 #include "exec/abi.h"
@@ -18,17 +19,18 @@ typedef enum {
     PACK_CUPY_STRIDED,
 } Packing;
 
-/* One input of the compiled code. The lookup has already established the type of its value. */
+/* A leaf is one input of the compiled code: an argument or a captured value that is packed into the context. The
+ * earlier steps have already checked its type. */
 typedef struct {
     Packing packing;
     int ndim;
-    Py_ssize_t value; /* its place among the values of the launch */
-    Py_ssize_t slot;  /* the first of its own in the context */
+    Py_ssize_t value; /* its index among the values of the launch */
+    Py_ssize_t slot;  /* its first slot in the context */
     int64_t least;
     uint64_t most;
 } Leaf;
 
-/* False if the value is out of range or, with an exception set, unreadable. */
+/* Returns false if the value is out of range. It also does, with an exception set, if the value cannot be read. */
 bool pack_leaf(const Leaf *leaf, PyObject *value, Slot *context);
 
 /* Reads (packing, value, ndim, least, most), and returns how many slots the leaf takes, or -1. */

@@ -9,13 +9,13 @@
 
 static bool stubs_enabled = RUNS_X86_64;
 
-/* The parameters of a Shortcut, then the value that a turn is about, and two for anything. */
+/* The registers hold a GuardStub's four parameters, the value of the current item, and two temporaries. */
 static const Register ARGS = RDI, CAPTURED = RSI, CONTEXT = RDX, NDARRAY = RCX, VALUE = RAX, TEMP1 = R8, TEMP2 = R9;
 
 typedef struct {
     Assembly assembly;
     const Specialization *specialization;
-    size_t side_exit; /* which returns the number of this turn */
+    size_t side_exit; /* the offset of the code that returns the current item's index */
 } Writer;
 
 #define OUT (&writer->assembly)
@@ -46,10 +46,10 @@ static Memory value_at(const Writer *writer, Py_ssize_t position) {
     return position < arguments ? AT(ARGS, 8 * position) : AT(CAPTURED, 8 * (position - arguments));
 }
 
-/* Each function below that returns a bool says whether it has written the usual case. If not, what it has written has
- * no effect, and the turn is left to the loop. */
+/* Each function below that returns a bool says whether it could write code for the usual case. If it could not,
+ * whatever it has written has no effect, and the C loop handles the item. */
 
-/* Checks: see array_word. */
+/* The checks step. This mirrors array_type_key. */
 
 static bool expect_array(Writer *writer, TypeKey type_key) {
     int ndim = (int)(type_key >> (TYPE_KEY_FLAGS_SHIFT + TYPE_KEY_FLAG_BITS)), type_number = (uint8_t)(type_key >> 32);
@@ -57,7 +57,7 @@ static bool expect_array(Writer *writer, TypeKey type_key) {
     if (flags & (FLAG_CUDA | FLAG_BORROWED) || !PyTypeNum_ISNUMBER(type_number))
         return false;
     PyArray_Descr *dtype = PyArray_DescrFromType(type_number);
-    Py_DECREF(dtype); /* numpy keeps it */
+    Py_DECREF(dtype); /* numpy keeps its built-in dtypes alive */
     if (compose_type_key(dtype, ndim, flags) != type_key)
         return false;
 
@@ -90,9 +90,10 @@ static bool write_check(Writer *writer, Py_ssize_t item) {
     return expect_type_key(writer, writer->specialization->type_keys[item]);
 }
 
-/* Lookup: see verify_capture and cpython/inline_cache.c. */
+/* The lookup step. This mirrors verify_capture and cpython/inline_cache.c. */
 
-/* Of the dict in VALUE. The place is read as the code runs, since an entry moves when its dict grows. */
+/* Fetches from the dict in VALUE. The stub reads the inline cache each time that it runs, and does not build it in,
+ * because an entry moves when its dict grows. */
 static void fetch_entry(Writer *writer, const Capture *capture) {
     load(OUT, VALUE, MEMBER(VALUE, PyDictObject, ma_keys));
     load_32(OUT, TEMP2, AT(VALUE, SHAPE_AT));
@@ -222,7 +223,7 @@ static bool write_lookup(Writer *writer, Py_ssize_t item) {
     return true;
 }
 
-/* Context: see pack_leaf. */
+/* The context step. This mirrors pack_leaf. */
 
 static void copy(Writer *writer, Py_ssize_t slot, Memory from) {
     load(OUT, TEMP2, from);
@@ -267,7 +268,7 @@ static bool write_context(Writer *writer, Py_ssize_t item) {
     }
 }
 
-/* The ways out come first, so that every jump goes backwards. */
+/* Writes the stubs of one step. The side exits come first, so that every jump goes backwards. */
 static void write_step(Writer *writer, GuardStub *stubs, Py_ssize_t items, bool (*write)(Writer *, Py_ssize_t)) {
     size_t side_exits = OUT->size;
     for (Py_ssize_t item = 0; item < items; item++)
@@ -283,7 +284,7 @@ static void write_step(Writer *writer, GuardStub *stubs, Py_ssize_t items, bool 
     return_number(OUT, items);
 }
 
-/* Returns its size. */
+/* Writes the stubs of all three steps, and returns the size of the code. */
 static size_t write_all(Specialization *self, Assembly assembly) {
     Writer writer = {.assembly = assembly, .specialization = self};
     write_step(&writer, self->stubs.checks, Py_SIZE(self), write_check);
@@ -296,7 +297,8 @@ void make_guard_stubs(Specialization *self) {
     GuardStubs *stubs = &self->stubs;
     if (!stubs_enabled || stubs->memory)
         return;
-    /* Were all to start where a page does, they would compete for the same few lines of the instruction cache. */
+    /* If every specialization's stubs began at the start of a page, they would all compete for the same few lines of
+     * the instruction cache. */
     static size_t stagger;
     stagger = (stagger + 5 * 64) % 2048;
     size_t bytes = write_all(self, (Assembly){NULL, stagger});
@@ -317,7 +319,7 @@ void free_guard_stubs(GuardStubs *stubs) {
     PyMem_Free(stubs->checks);
 }
 
-/* So that the tests, and the sanitizers, can reach the loops that other processors always run. */
+/* Lets the tests and the sanitizers turn the stubs off, and so reach the C loops that other processors always run. */
 static PyObject *py_allow_guard_stubs(PyObject *Py_UNUSED(module), PyObject *allowed) {
     stubs_enabled = RUNS_X86_64 && allowed == Py_True;
     Py_RETURN_NONE;

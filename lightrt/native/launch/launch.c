@@ -1,14 +1,14 @@
 /* One launch, from the call to the result:
  *
- *   1. checks    bind the arguments, and reduce each to a word        launch/binding.h, arrays/type_keys.h
- *   2. lookup    find the code for those words and captured values    here, launch/captures.h
- *   3. context   pack its inputs into one block on the stack          launch/context.h
- *   4. kernel    call it                                              exec/abi.h, exec/stage.h, cuda/queue.h
- *   5. output    box its result                                       exec/output.h
+ *   1. checks    bind the arguments, and reduce each to a type key      binding.h, arrays/type_keys.h
+ *   2. lookup    find the code for those keys and the captured values   this file, captures.h
+ *   3. context   pack the code's inputs into one block on the stack     context.h
+ *   4. kernel    call the code                                          exec/abi.h, exec/stage.h, cuda/queue.h
+ *   5. output    box its result                                         exec/output.h
  *
- * launch/specialization.h has the loops of the first three, and launch/guard_stubs.h the machine code that usually stands in for them.
- * A warm launch runs no Python and allocates nothing but its result. A few are timed (profile/counters.h), and
- * all of them under a Profiler (profile/recorder.h). */
+ * specialization.h has the loops of the first three steps, and guard_stubs.h the machine code that usually stands in
+ * for them. A warm launch runs no Python and allocates nothing but its result. A few launches are timed
+ * (profile/counters.h), and under a Profiler all of them are (profile/recorder.h). */
 #include "exec/runtime_calls.h"
 #include "exec/safepoints.h"
 #include "launch/launcher.h"
@@ -16,13 +16,14 @@
 
 #include <string.h>
 
-/* Ends the step before this one. If that had nothing to do, reading the clock would measure only the clock. */
+/* Records the start of a step, which is also the end of the previous one. If that step had nothing to do, its stamp is
+ * reused, since another reading would measure only the clock itself. */
 #define STAMP_UNLESS(was_idle, step) \
     if (timed)                       \
     timing.stamps[step] = (was_idle) ? timing.stamps[(step) - 1] : clock_now()
 #define STAMP(step) STAMP_UNLESS(false, step)
 
-/* False with an exception set, which may be that of an earlier try at the lookup. */
+/* Returns false if an exception is set, including one left by an earlier attempt at the lookup. */
 HOT bool read_type_keys(PyObject *const *args, Py_ssize_t count, TypeKey *type_keys) {
     if (PyErr_Occurred())
         return false;
@@ -32,8 +33,8 @@ HOT bool read_type_keys(PyObject *const *args, Py_ssize_t count, TypeKey *type_k
     return true;
 }
 
-/* NULL on a miss, or with an exception set. A property can let another thread install a specialization that needs
- * more room than this launch has; that is a miss too, and the launch starts again. */
+/* Returns NULL on a miss, or with an exception set. While a property runs, another thread can install a specialization
+ * that needs more stack slots than this launch has reserved. That counts as a miss too, and the launch starts again. */
 NOINLINE static Specialization *search_table(Launcher *self, const Specialization *tried, PyObject *const *args,
                                              PyObject **captured, Py_ssize_t stack_slots) {
     Py_ssize_t count = self->parameters.count;
@@ -71,7 +72,8 @@ static PyObject *tuple_of(PyObject *const *items, Py_ssize_t count) {
 
 static PyObject *launch_bound_timed(Launcher *self, PyObject *const *args, Ticks start);
 
-/* Python compiles, or explains why not. Then the launch starts again, so compiling is no part of its time. */
+/* Asks Python to compile for these arguments, or to raise the reason why it cannot. The launch then starts again, so
+ * its time does not include the compile. */
 COLD static PyObject *handle_miss(Launcher *self, PyObject *const *args) {
     if (PyErr_Occurred())
         return NULL;
@@ -98,7 +100,7 @@ COLD static PyObject *handle_out_of_range(const Specialization *found, const Lea
     return result;
 }
 
-/* The end of a launch that did more than compute: it ran long, allocated or failed. */
+/* Finishes a launch that failed or allocated arrays. */
 NOINLINE static PyObject *finish_slow_path(Frame *frame, int status) {
     const Slot *slots = frame->values;
     PyObject *result = NULL;
@@ -133,7 +135,7 @@ HOT PyObject *launch_bound(Launcher *self, PyObject *const *args, const bool tim
     timing.stamps[STEP_CHECKS] = start;
     Ticks claimed_before = timed && running_recorders ? claimed_ticks : 0;
     Py_ssize_t stack_slots = self->stack_slots;
-    PyObject *captured[stack_slots + 1]; /* the context follows the last of them */
+    PyObject *captured[stack_slots + 1]; /* the context comes after the captured values */
     Specialization *found = self->last;
     bool same_keys = likely(found) && type_keys_match(found, args);
 
@@ -180,7 +182,7 @@ NOINLINE static PyObject *launch_bound_untimed(Launcher *self, PyObject *const *
     return launch_bound(self, args, false, 0);
 }
 
-/* Python says what is wrong with the call, or serves it by other means. */
+/* Handles a call that does not fit the parameters. Python raises the error, or serves the call by other means. */
 COLD static PyObject *handle_unbound(Launcher *self, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
     PyObject *handler = PyObject_GetAttr((PyObject *)self, unbound_handler_name);
     PyObject *result = handler ? PyObject_Vectorcall(handler, args, (size_t)nargs, keywords) : NULL;

@@ -59,7 +59,7 @@ static PyObject *launcher_serves(Launcher *self, PyObject *args) {
     return served == MATCH_ERROR ? NULL : PyBool_FromLong(served);
 }
 
-/* In a class, a kernel binds as a function does. */
+/* A kernel that is an attribute of a class binds to an instance, as a function does. */
 static PyObject *launcher_get(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(owner)) {
     return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
 }

@@ -1,4 +1,5 @@
-/* Launcher: the callable base of a kernel. C takes the hits, and its Python subclass the misses. */
+/* Launcher: the callable base class of a kernel. C handles the calls that find compiled code, and the Python subclass
+ * handles those that miss. */
 #pragma once
 
 #include "launch/binding.h"
@@ -11,16 +12,16 @@ typedef struct {
     PyObject_HEAD
     vectorcallfunc vectorcall;
     Sampler sampler;
-    Py_ssize_t direct_count; /* the positional arguments of a call that needs no binding, or -1 */
+    Py_ssize_t direct_count; /* the argument count of a call that needs no binding, or -1 */
     Specialization *last;    /* borrowed: the latest hit */
-    Py_ssize_t stack_slots;  /* the most that any specialization needs for its captures and its context */
+    Py_ssize_t stack_slots;  /* the most slots that any specialization needs for its captures and context */
     Parameters parameters;
-    Specialization *table[1 << TABLE_BITS]; /* owned chains, by the hash of the words */
+    Specialization *table[1 << TABLE_BITS]; /* owned chains, by the hash of the type keys */
 } Launcher;
 
 extern PyTypeObject LauncherType;
 
-/* The methods that the subclass supplies. */
+/* The names of the methods that the Python subclass supplies. */
 extern PyObject *miss_handler_name, *unbound_handler_name;
 
 PyObject *launch(PyObject *launcher, PyObject *const *args, size_t nargsf, PyObject *keywords);

@@ -4,13 +4,15 @@
 #include "base/clock.h"
 #include "launch/launcher.h"
 
-/* A launch looks for signals itself only once it has run for 50 ms. */
+/* A launch checks for signals only once it has run for 50 ms, so a loop of short launches must check for itself. */
 enum { ROWS_BETWEEN_SIGNAL_CHECKS = 4, ROWS_BETWEEN_CLOCK_READS = 256 };
 
-/* Longer than Python's switch interval: a thread asks for the GIL only after waiting that long without a break. */
+/* This must be longer than Python's switch interval, because a waiting thread asks for the GIL only after it has waited
+ * that long without the GIL being released. */
 static const double GIL_SLICE_US = 10000;
 
-/* Does between rows what the interpreter does between the turns of a loop. */
+/* Does between rows what the interpreter does between the iterations of a loop: it lets other threads run, and it runs
+ * signal handlers. */
 HOT int yield_to_interpreter(Py_ssize_t rows_done, Ticks *slice_began) {
     if (unlikely(rows_done % ROWS_BETWEEN_CLOCK_READS == 0) &&
         clock_now() - *slice_began > ticks_from_us(GIL_SLICE_US)) {

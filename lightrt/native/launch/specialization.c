@@ -7,7 +7,8 @@ bool check_from(Py_ssize_t item, const Specialization *self, PyObject *const *ar
     return true;
 }
 
-/* Python can set an array's shape, dtype or flags in place, after its word has been compared. A loan never changes. */
+/* Python code that runs during the lookup can change an array's shape, dtype or flags in place, after its type key has
+ * been compared. A BorrowedArray never changes, so it needs no second check. */
 static bool arrays_are_unchanged(const Specialization *self, PyObject *const *args, PyObject *const *captured) {
     for (const Leaf *leaf = self->leaves; leaf != self->leaves + self->leaf_count; leaf++) {
         Py_ssize_t position = leaf->value;

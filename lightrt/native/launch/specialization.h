@@ -7,7 +7,7 @@
 #include "launch/guard_stubs.h"
 #include "profile/counters.h"
 
-/* The GIL protects the places of its captures, and its shortcuts. The rest is immutable. */
+/* The GIL protects the captures' inline caches and the guard stubs. Everything else is immutable. */
 typedef struct Specialization {
     PyObject_VAR_HEAD /* the size is the number of arguments */
     Code *code;
@@ -18,7 +18,7 @@ typedef struct Specialization {
     Leaf *leaves;
     Py_ssize_t *kept;            /* the numbers of the captures that a launch holds a reference to */
     struct Specialization *next; /* owned: the next in its bucket of the launcher's table */
-    PyObject *types;             /* of the arguments, whose addresses are among the words */
+    PyObject *types;             /* keeps the arguments' types alive, since type keys hold their addresses */
     PyObject *on_out_of_range;   /* called with (position, value, arguments) in place of the code */
     TypeKey type_keys[];
 } Specialization;
@@ -31,13 +31,14 @@ HOT PyObject *value_of(const Specialization *self, PyObject *const *args, PyObje
     return position < Py_SIZE(self) ? args[position] : captured[position - Py_SIZE(self)];
 }
 
-/* The first turn, from this one on, that its shortcut has not done. */
+/* Runs a step's guard stubs from `item` on, and returns the index of the first item that they did not handle. */
 HOT Py_ssize_t run_stubs(const GuardStub *step, Py_ssize_t item, PyObject *const *args, PyObject **captured,
                          Slot *context) {
     return likely(step[item]) ? step[item](args, captured, context, ndarray_type) : item;
 }
 
-/* Each of the three steps is a loop that starts at a turn, and an inline head that seldom needs it. */
+/* Each of the three steps has two parts. An inline function runs the guard stubs, which usually do everything. If they
+ * stop at an item, it calls a `_from` function, which is the C loop that carries on from that item. */
 
 bool check_from(Py_ssize_t item, const Specialization *self, PyObject *const *args);
 
@@ -48,8 +49,8 @@ HOT bool type_keys_match(const Specialization *self, PyObject *const *args) {
 
 Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, PyObject **captured);
 
-/* On a match, `captured` has each value that is needed. The references among them keep a captured array alive if
- * another thread rebinds it during the launch. */
+/* On a match, `captured` holds each value that is needed. The launch has a reference to each kept value, so a captured
+ * array stays alive even if another thread rebinds its name during the launch. */
 HOT Match verify_captures(Specialization *self, PyObject *const *args, PyObject **captured) {
     Py_ssize_t item = run_stubs(self->stubs.lookup, 0, args, captured, NULL);
     return likely(item == self->capture_count) ? MATCH_YES : verify_from(item, self, args, captured);
@@ -63,7 +64,8 @@ HOT void release_captures(const Specialization *self, PyObject *const *captured)
 const Leaf *pack_from(Py_ssize_t item, const Specialization *self, PyObject *const *args, PyObject **captured,
                       Slot *context);
 
-/* Returns NULL, or the leaf whose value is out of range or, with an exception set, unreadable. */
+/* Returns NULL on success. Otherwise it returns the leaf whose value is out of range or, if an exception is set, could
+ * not be read. */
 HOT const Leaf *pack_context(const Specialization *self, PyObject *const *args, PyObject **captured, Slot *context) {
     Py_ssize_t item = run_stubs(self->stubs.context, 0, args, captured, context);
     return likely(item == self->leaf_count) ? NULL : pack_from(item, self, args, captured, context);

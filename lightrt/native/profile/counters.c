@@ -4,14 +4,15 @@
 
 enum { IN_A_ROW = 64, MOST_IN_A_ROW = 16384, MEAN_GAP = 60 };
 
-/* From here up, timing a launch costs about 1% of it. */
+/* For a launch of this length, timing it adds about 1%, and for a longer one less. */
 static const double LONG_LAUNCH_US = 8;
 
 /* A launch that lasts longer than this without polling may well have been preempted. */
 static const double OUTLIER_US = 200;
 
-/* Long launches may be rare among short ones and still take most of the time. So each pays for a run of timed
- * launches, one for this much of its length, and a kernel whose long launches matter stays timed throughout. */
+/* Long launches may be rare among short ones and still take most of the time. So each long launch adds to the run of
+ * launches that are timed without a gap: one more for each interval of this length that it lasted. A kernel whose long
+ * launches matter therefore stays timed throughout. */
 static const double PRICE_OF_TIMING_US = 1;
 
 uint32_t sampling_epoch = 1;
@@ -26,7 +27,7 @@ void restart_sampling(Sampler *sampler) {
     *sampler = (Sampler){.countdown = 1, .gap = 1, .in_a_row = IN_A_ROW, .epoch = sampling_epoch};
 }
 
-/* Gaps are random, so that no pattern in the calls can stay in step with them. */
+/* Gaps are random, so that a periodic pattern in the calls cannot stay in step with the samples. */
 static int32_t random_gap(void) {
     static uint32_t state = 1;
     state = state * 1664525 + 1013904223;
@@ -36,7 +37,7 @@ static int32_t random_gap(void) {
 static int bucket_of(Ticks ticks) {
     if (ticks < BUCKETS_PER_OCTAVE)
         return (int)ticks;
-    int octave = 60 - __builtin_clzll(ticks); /* leaves the leading one and four bits after it */
+    int octave = 60 - __builtin_clzll(ticks); /* the shift below keeps the leading one and four more bits */
     int bucket = octave * BUCKETS_PER_OCTAVE + (int)(ticks >> (octave - 1)) - BUCKETS_PER_OCTAVE;
     return Py_MIN(bucket, BUCKETS - 1);
 }
@@ -46,8 +47,8 @@ static double middle_of(int bucket) {
     return octave ? ldexp(BUCKETS_PER_OCTAVE + within + 0.5, octave - 1) : within;
 }
 
-/* Whether a long launch says nothing of the untimed ones before it. Any of those that polled were recorded too,
- * and a preemption must not count sixty times. */
+/* Whether a long launch should count only for itself, and not for the untimed launches before it. Any of those that
+ * polled were recorded too, and a launch that was preempted must not be counted sixty times. */
 static bool stands_alone(const Sampler *sampler, Ticks total, Ticks polled) {
     return sampler->gap == 1 || polled || total > ticks_from_us(OUTLIER_US);
 }
@@ -94,7 +95,7 @@ void record_untimed_long_launch(Sampler *sampler, Counters *counters, Ticks sinc
     measure_steps(&timing);
     restart_sampling(sampler);
     record_launch(sampler, counters, &timing);
-    counters->lengthy.timed--; /* its start is an estimate */
+    counters->lengthy.timed--; /* its start was estimated, so it does not count as timed */
 }
 
 void append_or_clear(PyObject **list, PyObject *item) {

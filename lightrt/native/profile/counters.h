@@ -1,4 +1,5 @@
-/* Which launches are timed, and where their times are kept. The GIL protects everything here. */
+/* The sampling profiler that is always on: it chooses which launches are timed, and keeps their times. The GIL protects
+ * everything here. */
 #pragma once
 
 #include "base/clock.h"
@@ -12,7 +13,7 @@ typedef Ticks Stamps[STEPS + 1];
 typedef struct {
     Stamps stamps;
     Ticks polled;       /* the clock at its first poll, or 0 */
-    Ticks steps[STEPS]; /* each less the reading of the clock that ended it */
+    Ticks steps[STEPS]; /* the length of each step, less the cost of the clock reading that ended it */
 } Timing;
 
 HOT void measure_steps(Timing *timing) {
@@ -21,17 +22,18 @@ HOT void measure_steps(Timing *timing) {
         timing->steps[step] = ticks_between(timing->stamps[step] + clock_cost, timing->stamps[step + 1]);
 }
 
-/* Durations fall in buckets a sixteenth of an octave wide. */
+/* The histogram of durations is logarithmic, with sixteen buckets for each doubling. */
 enum { BUCKETS_PER_OCTAVE = 16, BUCKETS = 48 * BUCKETS_PER_OCTAVE };
 
+/* The totals of one class of timed launches. */
 typedef struct {
     uint64_t timed;
-    uint64_t weight;       /* the launches that those stand for */
+    uint64_t weight;       /* the number of launches that the timed ones represent */
     uint64_t ticks[STEPS]; /* weighted sums */
 } Stratum;
 
-/* One to a specialization. A sampled launch stands for all those since the sample before. A lengthy one stands
- * for itself alone: see `stands_alone`. */
+/* Each specialization has one of these. A launch in `sampled` represents all the launches since the previous sample. A
+ * launch in `lengthy` represents only itself: see `stands_alone`. */
 typedef struct {
     PyObject_HEAD
     PyObject *label;  /* names the kernel in a profile */
@@ -43,32 +45,33 @@ typedef struct {
 
 extern PyTypeObject CountersType;
 
-/* One to a kernel. */
+/* Each kernel has one of these, to schedule its timed launches. */
 typedef struct {
-    int32_t countdown; /* to the next timed launch */
-    int32_t gap;       /* what it started from */
+    int32_t countdown; /* the launches until the next timed one */
+    int32_t gap;       /* the value that the countdown started from */
     int32_t in_a_row;  /* launches still to be timed without a gap */
     uint32_t epoch;
 } Sampler;
 
-/* Changing this has every kernel time its next launches. */
+/* Changing this makes every kernel time its next launches. */
 extern uint32_t sampling_epoch;
 
 HOT bool sample_is_due(Sampler *sampler) { return --sampler->countdown <= 0 || sampler->epoch != sampling_epoch; }
 
-/* Times the next launches in a row. */
+/* Has the kernel's next launches all timed, with no gaps between them. */
 void restart_sampling(Sampler *sampler);
 
-/* Suspends sampling, or resumes it. */
+/* Switches between timing every launch and timing only a sample. */
 void time_every_launch(bool every);
 
 /* Records a timed launch and schedules the next. Returns whether it was a long one. */
 bool record_launch(Sampler *sampler, Counters *counters, const Timing *timing);
 
-/* Records a launch that was not being timed, but ran long enough to be noticed at `since`. */
+/* Records a launch that was not being timed, but ran long enough to poll. `since` is the clock at its first poll. */
 void record_untimed_long_launch(Sampler *sampler, Counters *counters, Ticks since);
 
-/* For building the lists that Python reads. Steals `item`, which may be NULL. */
+/* Appends `item` to a list that is being built for Python, and steals the reference. If `item` is NULL or the append
+ * fails, it clears the list. */
 void append_or_clear(PyObject **list, PyObject *item);
 
 int counters_init(PyObject *module);

@@ -50,13 +50,15 @@ NOINLINE static Timeline *find_timeline(Recorder *self, const void *thread) {
     return self->timelines = found;
 }
 
-/* A thread is known by the address of its `claimed_ticks`. A later thread may inherit that from one that has
- * ended, and its timeline with it, so a thread for each task does not make a tree for each task. */
+/* A thread is identified by the address of its `claimed_ticks`. A new thread may get the address of one that has ended,
+ * and then continues its timeline. So a program that starts a thread for each task does not get a tree for each
+ * task. */
 HOT Timeline *timeline_of(Recorder *self, const Ticks *thread) {
     return likely(self->timelines && self->timelines->thread == thread) ? self->timelines : find_timeline(self, thread);
 }
 
-/* What ran inside a launch made some step long, so it comes off the longest. */
+/* Removes the time of whatever was nested in a launch. That made one of the steps long, so the time is subtracted from
+ * the longest step first. */
 COLD static void subtract_nested(Ticks steps[STEPS], Ticks nested) {
     for (int round = 0; round < STEPS; round++) {
         Ticks *longest = steps;
@@ -179,8 +181,8 @@ static PyObject *describe_node(const Node *node) {
                          whole_ns(steps[2]), whole_ns(steps[3]), whole_ns(steps[4]));
 }
 
-/* Every node by number, with what is still open counted up to now. Building the list can start a collection,
- * and so let other threads record, so it is built from a copy. */
+/* Returns every node in order of number, with open scopes counted up to now. Building the list can start a garbage
+ * collection, which can let other threads record, so the list is built from a copy of the nodes. */
 static PyObject *recorder_nodes(Recorder *self, PyObject *Py_UNUSED(unused)) {
     Py_ssize_t count = self->node_count;
     Node *copies = allocate_zeroed(count, sizeof(Node));

@@ -10,14 +10,15 @@
 typedef struct Node {
     PyObject *label;     /* owned; compared by address; NULL at the root of a thread */
     struct Node *parent; /* NULL at the root of a thread */
-    struct Node *recent; /* the child found last */
+    struct Node *recent; /* a cache of the child that was found last */
     uint64_t count;
-    Ticks ticks;        /* inclusive */
-    Ticks steps[STEPS]; /* of launches, less the clock's cost */
+    Ticks ticks;        /* includes the children's time */
+    Ticks steps[STEPS]; /* for launches, the time in each step, less the clock's cost */
     Py_ssize_t number;  /* in the order of creation, so a parent's is lower */
     struct Node *next_in_bucket;
 
-    /* While a scope is open. A node is on its thread's path at most once, so scopes need no stack. */
+    /* These are valid while a scope is open. A node appears at most once on the path from its thread's root, so open
+     * scopes need no separate stack. */
     Ticks opened, claimed_before;
     TraceEvent *event;
 } Node;
@@ -33,30 +34,31 @@ enum { NODE_BUCKET_BITS = 12 };
 
 typedef struct Recorder {
     PyObject_HEAD
-    uint64_t serial;       /* names it to its scopes, which hold no reference and so make no cycle */
-    struct Recorder *next; /* among those running */
+    uint64_t serial;       /* scopes hold this number and not a reference, which would make a cycle */
+    struct Recorder *next; /* the next in running_recorders */
     Ticks started;         /* 0 unless running */
-    Ticks elapsed;         /* in earlier runs */
-    Timeline *timelines;   /* the latest to record comes first */
+    Ticks elapsed;         /* the total time of earlier runs */
+    Timeline *timelines;   /* the thread that recorded last comes first */
     Trace trace;
-    PyObject *scopes; /* by name, so that `timeit` allocates nothing */
+    PyObject *scopes; /* a dict of scopes by name, so that `timeit` allocates nothing */
     Py_ssize_t node_count;
     Node *buckets[1 << NODE_BUCKET_BITS]; /* owned chains, by the hash of parent and label */
 } Recorder;
 
 extern PyTypeObject RecorderType;
 
-/* An owned list. */
+/* A linked list, which holds a reference to each recorder in it. */
 extern Recorder *running_recorders;
 
-/* The ticks of this thread that some node has taken. A launch can run Python, by way of a property or a print,
- * and Python can launch. The growth of this count tells the outer launch how much is not its own. */
+/* The ticks of this thread that have already been attributed to some node. Launches can nest, because a launch can run
+ * Python, in a property or a print, and that Python can launch. The growth of this count tells the outer launch how
+ * much of its time is not its own. */
 extern _Thread_local Ticks claimed_ticks;
 
 /* Adds a launch to every running recorder. `claimed_before` is `claimed_ticks` as the launch began. */
 void profile_launch(PyObject *label, Timing *timing, Ticks claimed_before);
 
-/* Returns -1 with MemoryError set. */
+/* Opens a scope on this thread. On failure it returns -1 with MemoryError set. */
 int open_scope(Recorder *recorder, PyObject *label);
 
 /* Closes the innermost scope of that label and any left open within it. If there is none, does nothing. */

@@ -26,7 +26,7 @@ HOT void trace_launch(Trace *trace, Py_ssize_t node, const Stamps stamps) {
         event->stamps[step] = stamps[step];
 }
 
-/* A scope takes its place as it opens, so that a full buffer still holds the scopes around what it kept. */
+/* A scope gets its event when it opens, so that a full buffer still has the scopes around the launches that it kept. */
 HOT TraceEvent *trace_scope(Trace *trace, Py_ssize_t node, Ticks opened) {
     if (trace->next == trace->end) {
         trace->dropped_scopes++;
@@ -36,5 +36,5 @@ HOT TraceEvent *trace_scope(Trace *trace, Py_ssize_t node, Ticks opened) {
     return trace->next++;
 }
 
-/* A list of (node, ns...): the six stamps of a launch, or the two of a scope. */
+/* Returns a list of (node, ns...) tuples, with the six time stamps of a launch or the two of a scope. */
 PyObject *describe_trace(const Trace *trace);

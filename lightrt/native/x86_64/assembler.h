@@ -1,16 +1,17 @@
-/* The few x86-64 instructions that launch/guard_stubs.c is made of. Every jump goes backwards, so one pass is enough. */
+/* An assembler for the few x86-64 instructions that launch/guard_stubs.c needs. Every jump goes backwards, so its
+ * target is already known and nothing has to be patched. */
 #pragma once
 
 #include "base/common.h"
 
 #include <string.h>
 
-typedef enum { RAX, RCX, RDX, RSI = 6, RDI, R8, R9 } Register; /* none that a callee must save */
+typedef enum { RAX, RCX, RDX, RSI = 6, RDI, R8, R9 } Register; /* only caller-saved registers */
 typedef enum { IF_EQUAL = 0x84, IF_UNEQUAL = 0x85, IF_NOT_GREATER = 0x8E } Condition;
 typedef enum { BITS_32, BITS_64 } Width;
 
 typedef struct {
-    uint8_t *start; /* NULL while it only measures */
+    uint8_t *start; /* NULL on a dry run, which only measures the size of the code */
     size_t size;
 } Assembly;
 
@@ -28,7 +29,8 @@ static inline void put(Assembly *out, uint64_t little_endian, size_t bytes) {
     out->size += bytes;
 }
 
-/* `field` is the other register, or more bits of the opcode. Opcodes of two bytes are written low byte first. */
+/* Writes the REX prefix, the opcode and the ModRM byte. `field` is ModRM's reg field, which holds the other register or
+ * more bits of the opcode. A two-byte opcode is given with its first byte in the low bits. */
 static inline void put_head(Assembly *out, Width width, unsigned opcode, unsigned mode, unsigned field, Register base) {
     unsigned rex = (unsigned)width << 3 | (field >> 3) << 2 | (unsigned)base >> 3;
     put(out, 0x40 | rex, rex != 0);
@@ -68,7 +70,7 @@ static inline void increment_saturating(Assembly *out, Memory at) {
     put(out, 0, 1);
 }
 
-/* Sets the flags as a comparison with zero does. */
+/* ANDs the register with `bits`, and sets the flags as comparing the result with zero would. */
 static inline void mask(Assembly *out, Register operand, uint32_t bits) {
     on_register(out, BITS_32, 0x81, 4, operand);
     put(out, bits, 4);
