@@ -12,12 +12,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cuda import doubles
+from ..cuda import fake_driver
 
 ROOT = Path(__file__).parents[2]
 LAUNCHER_TESTS = [
-    f"tests/test_{name}.py"
-    for name in ("arrays", "calls", "captures", "fields", "foreign_arrays", "reentry", "templates", "warm_launch")
+    "tests/compiler/frontend/test_captures.py",
+    "tests/compiler/frontend/test_templates.py",
+    "tests/native/test_reentry.py",
+    "tests/native/test_warm_launch.py",
+    "tests/runtime/data/test_fields.py",
+    "tests/runtime/dispatch/test_arrays.py",
+    "tests/runtime/dispatch/test_calls.py",
+    "tests/runtime/interop/test_foreign_arrays.py",
 ]
 #: UBSan writes to the descriptor of stderr and ends the process, so pytest must leave that alone.
 PYTEST = ("pytest", "-q", "--capture=sys")
@@ -54,7 +60,7 @@ class Build:
             "TSAN_OPTIONS": f"{options}:die_after_fork=0:suppressions={Path(__file__).with_name('not_races.txt')}",
         }
         if importlib.util.find_spec("cupy"):  # the sanitizer's dlopen forgets where the caller's libraries are
-            self.environment["LD_LIBRARY_PATH"] = str(doubles.find_in_wheels("lib/libnvrtc.so*").parent)
+            self.environment["LD_LIBRARY_PATH"] = str(fake_driver.find_in_wheels("lib/libnvrtc.so*").parent)
 
     def compile(self, source):
         library = (self.folder / source).with_suffix(".so")
