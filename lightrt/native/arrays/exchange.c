@@ -1,0 +1,97 @@
+#include "arrays/exchange.h"
+
+#include "arrays/borrowed_array.h"
+
+HOT uint64_t word_at(uint64_t address, Py_ssize_t offset) {
+    return *(const uint64_t *)(uintptr_t)(address + (uint64_t)offset);
+}
+
+static int vet_tensor(Exchange *self, PyObject *tensor) {
+    TorchLayout *torch = &self->torch;
+    uint64_t inner = torch->inner_at ? word_at((uintptr_t)tensor, torch->inner_at) : 0;
+    uint64_t keys = inner ? word_at(inner, torch->keys_at) : 0;
+    for (size_t i = 0; keys && i < Py_ARRAY_LENGTH(torch->vetted); i++)
+        if (keys == torch->vetted[i] && !torch->requires_grad((void *)(uintptr_t)inner))
+            return 0;
+
+    PyObject *passed = PyObject_CallOneArg(self->vet, tensor);
+    if (!passed)
+        return -1;
+    Py_DECREF(passed);
+    torch->vetted[torch->vetted_count++ % Py_ARRAY_LENGTH(torch->vetted)] = keys;
+    return 0;
+}
+
+static BorrowedArray *borrow_vetted(Exchange *self, PyObject *tensor) {
+    DlTensor described;
+    if (vet_tensor(self, tensor) || self->table->describe(tensor, &described))
+        return NULL;
+    BorrowedArray *borrowed = borrow_tensor(tensor, &described, true);
+    if (borrowed)
+        borrowed->keep = Py_NewRef(self->keep);
+    return borrowed;
+}
+
+/* This uses `export` and not `describe`, because only an export says whether the memory may be written. */
+static BorrowedArray *borrow_exported(Exchange *self, PyObject *array) {
+    DlManaged *managed;
+    if (self->table->export(array, &managed))
+        return NULL;
+    BorrowedArray *borrowed = borrow_managed(array, managed, true);
+    if (borrowed)
+        borrowed->managed = managed;
+    else
+        release_managed(managed);
+    return borrowed;
+}
+
+PyObject *import_by_exchange(PyObject *exchange, PyObject *array) {
+    Exchange *self = (Exchange *)exchange;
+    return (PyObject *)(self->vet ? borrow_vetted(self, array) : borrow_exported(self, array));
+}
+
+static PyObject *exchange_call(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *array;
+    return PyArg_ParseTuple(args, "O", &array) ? import_by_exchange(self, array) : NULL;
+}
+
+/* Exchange(capsule), or for torch Exchange(capsule, vet, keep, (inner_at, keys_at, the address of requires_grad)) */
+static PyObject *exchange_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *capsule, *vet = NULL, *keep = NULL;
+    TorchLayout torch = {0};
+    unsigned long long method = 0;
+    if (!PyArg_ParseTuple(args, "O|OO(nnK)", &capsule, &vet, &keep, &torch.inner_at, &torch.keys_at, &method))
+        return NULL;
+    torch.requires_grad = (bool (*)(void *))(uintptr_t)method;
+    const DlExchange *table = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
+    while (table && table->major != DL_MAJOR_VERSION)
+        table = table->older;
+    if (!table || (vet && !table->describe))
+        return PyErr_Format(PyExc_ValueError, "this is no exchange table that lightrt knows");
+    Exchange *self = (Exchange *)type->tp_alloc(type, 0);
+    if (self) {
+        self->table = table;
+        self->vet = Py_XNewRef(vet);
+        self->keep = Py_XNewRef(keep);
+        self->torch = torch;
+    }
+    return (PyObject *)self;
+}
+
+static void exchange_dealloc(Exchange *self) {
+    Py_XDECREF(self->vet);
+    Py_XDECREF(self->keep);
+    Py_TYPE(self)->tp_free(self);
+}
+
+PyTypeObject ExchangeType = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "lightrt._native.Exchange",
+    .tp_basicsize = sizeof(Exchange),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_call = exchange_call,
+    .tp_new = exchange_new,
+    .tp_dealloc = (destructor)exchange_dealloc,
+};
+
+int exchange_init(PyObject *module) { return PyModule_AddType(module, &ExchangeType); }

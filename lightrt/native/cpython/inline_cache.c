@@ -1,0 +1,124 @@
+#include "cpython/inline_cache.h"
+
+#include <string.h>
+#include <structmember.h>
+
+enum { KEYS_OF_STRINGS = 1 };
+
+static uint32_t shape_of(const DictKeys *keys) {
+    uint32_t shape;
+    memcpy(&shape, (const char *)keys + SHAPE_AT, sizeof shape);
+    return shape;
+}
+
+static const DictEntry *entries_of(const DictKeys *keys) {
+    return (const DictEntry *)(keys->indices + ((size_t)1 << keys->log2_index_bytes));
+}
+
+static Py_ssize_t index_of(const DictKeys *keys, PyObject *name) {
+    for (Py_ssize_t index = 0; index < keys->count; index++)
+        if (entries_of(keys)[index].key == name)
+            return index;
+    return -1;
+}
+
+static PyObject *look_up(PyObject *dict, PyObject *name) {
+    PyObject *found = PyDict_GetItemWithError(dict, name);
+    if (!found)
+        PyErr_Clear(); /* the dict may hold a key that raises when it is compared with a string */
+    return found;
+}
+
+PyObject *read_entry(InlineCache *cache, PyObject *dict, PyObject *name) {
+    const DictKeys *keys = (DictKeys *)((PyDictObject *)dict)->ma_keys;
+    if (keys->kind != KEYS_OF_STRINGS || cache->is_uncacheable)
+        return look_up(dict, name);
+    if (shape_of(keys) == cache->shape) {
+        const DictEntry *entry = (const DictEntry *)((const char *)keys + cache->entry_at);
+        if (entry->key == name)
+            return entry->value;
+    }
+
+    PyObject *found = look_up(dict, name);
+    Py_ssize_t index = found ? index_of(keys, name) : -1;
+    cache->is_uncacheable = found && (index < 0 || entries_of(keys)[index].value != found);
+    if (found && !cache->is_uncacheable) {
+        cache->shape = shape_of(keys);
+        cache->entry_at = (const char *)&entries_of(keys)[index] - (const char *)keys;
+    }
+    return found;
+}
+
+bool lacks_entry(InlineCache *cache, PyObject *dict, PyObject *name) {
+    uint64_t version = *(uint64_t *)((char *)dict + DICT_VERSION_AT);
+    if (version != cache->version && look_up(dict, name))
+        return false;
+    cache->version = version;
+    return true;
+}
+
+#ifdef VALUES_ARE_INLINE
+static bool may_have_values(const PyTypeObject *type) {
+    return type->tp_flags & Py_TPFLAGS_INLINE_VALUES && type->tp_basicsize == sizeof(PyObject);
+}
+
+static PyObject **values_of(PyObject *instance) {
+    return ((char *)instance)[VALUES_IN_USE_AT] ? (PyObject **)((char *)instance + VALUES_AT) : NULL;
+}
+#else
+static bool may_have_values(const PyTypeObject *type) { return type->tp_flags & Py_TPFLAGS_MANAGED_DICT; }
+
+static PyObject **values_of(PyObject *instance) {
+    uintptr_t tagged = *(uintptr_t *)((char *)instance + VALUES_POINTER_AT);
+    return (tagged & VALUES_TAG) == VALUES_TAG ? (PyObject **)(tagged + VALUES_TAG) : NULL;
+}
+#endif
+
+/* A class only appends to the names of its instances' values, and never moves or removes one, so the index lasts. */
+static Py_ssize_t index_among_values(PyTypeObject *type, PyObject *name) {
+    bool shares_keys = may_have_values(type) && PyType_HasFeature(type, Py_TPFLAGS_HEAPTYPE);
+    const DictKeys *keys = shares_keys ? (DictKeys *)((PyHeapTypeObject *)type)->ht_cached_keys : NULL;
+    return keys ? index_of(keys, name) : -1;
+}
+
+Py_ssize_t offset_of_slot(PyObject *descriptor) {
+    const PyMemberDef *member =
+        Py_IS_TYPE(descriptor, &PyMemberDescr_Type) ? ((PyMemberDescrObject *)descriptor)->d_member : NULL;
+    return member && member->type == T_OBJECT_EX && !(member->flags & ~READONLY) ? member->offset : -1;
+}
+
+static bool has_version(PyTypeObject *type) {
+    return type->tp_version_tag && (PY_VERSION_HEX >= 0x030D0000 || type->tp_flags & Py_TPFLAGS_VALID_VERSION_TAG);
+}
+
+COLD static void locate_attribute(InlineCache *cache, PyTypeObject *type, PyObject *name) {
+    PyObject *in_class = _PyType_Lookup(type, name); /* this also assigns the type a version tag */
+    *cache = (InlineCache){.version = type->tp_version_tag, .kind = CACHE_UNKNOWN};
+    if (type->tp_getattro != PyObject_GenericGetAttr || !has_version(type))
+        return;
+    if (in_class && (cache->index = offset_of_slot(in_class)) >= 0) {
+        if (PyType_IsSubtype(type, PyDescr_TYPE(in_class)))
+            cache->kind = CACHE_SLOT;
+        return;
+    }
+    /* The instance's own attribute wins unless the class has a descriptor with a setter, or one of a mutable type,
+     * which could gain a setter later. */
+    PyTypeObject *descriptor = in_class ? Py_TYPE(in_class) : NULL;
+    if (!descriptor || (!descriptor->tp_descr_set && PyType_HasFeature(descriptor, Py_TPFLAGS_IMMUTABLETYPE))) {
+        cache->kind = CACHE_INSTANCE;
+        cache->index = index_among_values(type, name);
+    }
+}
+
+PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name) {
+    PyTypeObject *type = Py_TYPE(object);
+    if (unlikely(type->tp_version_tag != cache->version || !cache->version))
+        locate_attribute(cache, type, name);
+    if (cache->kind != CACHE_INSTANCE)
+        return cache->kind == CACHE_SLOT ? read_slot(object, cache->index) : NULL;
+    PyObject **values = may_have_values(type) ? values_of(object) : NULL;
+    if (values)
+        return cache->index >= 0 ? values[cache->index] : NULL;
+    PyObject **dict = _PyObject_GetDictPtr(object); /* if the instance still had values, this would create a dict */
+    return dict && *dict && PyDict_CheckExact(*dict) ? read_entry(cache, *dict, name) : NULL;
+}

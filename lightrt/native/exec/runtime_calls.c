@@ -1,0 +1,28 @@
+/* The table names every runtime call, the GPU's too, so this is the one file that includes a higher folder. */
+#include "exec/runtime_calls.h"
+
+#include "cuda/queue.h"
+#include "exec/allocation.h"
+#include "exec/code.h"
+#include "exec/safepoints.h"
+#include "exec/seed.h"
+#include "exec/stage.h"
+
+/* A loop that prints is never run in parallel, so this always runs on the launching thread. */
+static int print(Frame *frame, int64_t site) {
+    hold_gil(frame);
+    return call_site_handler(frame->code, site, frame->values) < 0 || PyErr_CheckSignals() < 0 ? STATUS_ABANDONED
+                                                                                               : STATUS_OK;
+}
+
+const RuntimeCalls runtime_calls = {
+    .run_stage = run_stage,
+    .poll = poll_launch,
+    .print = print,
+    .allocate = allocate_array,
+    .next_seed = next_seed,
+    .issue_stage = issue_stage,
+    .fetch_shared = fetch_shared,
+    .allocate_on_device = allocate_on_device,
+    .issue_raw = issue_raw,
+};
