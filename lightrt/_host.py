@@ -1,4 +1,4 @@
-"""All the Python that is specific to Linux or x86; native/platform.h has the C. Elsewhere, each has no effect."""
+"""All the Python that is specific to Linux or x86; native/base/platform.h has the C. Elsewhere, each has no effect."""
 
 import contextlib
 import os

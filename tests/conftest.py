@@ -15,6 +15,7 @@ import pytest
 from .cuda.gpu import Cuda
 from .temporary_cache import use_a_temporary_cache
 
+os.environ.setdefault("LIGHTRT_VERIFY_IR", "1")  # before the compiler is imported, here or in a child process
 pytest.register_assert_rewrite("tests.oracle", "tests.support")
 
 PRELUDE = "import cmath\nimport math\nimport numpy as np\nimport lightrt as lr\n"

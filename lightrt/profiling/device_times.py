@@ -1,4 +1,4 @@
-"""The time that kernels take on a GPU, which is known only later. See native/cuda_timing.h."""
+"""The time that kernels take on a GPU, which is known only later. See native/cuda/timing.h."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias

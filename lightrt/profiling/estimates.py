@@ -11,7 +11,7 @@ from lightrt.profiling.labels import STEPS
 
 
 class _Stratum(NamedTuple):
-    """See native/counters.h."""
+    """See native/profile/counters.h."""
 
     timed: int
     weight: int

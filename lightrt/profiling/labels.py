@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-#: The steps of a launch, in order. See native/launch.c.
+#: The steps of a launch, in order. See native/launch/launch.c.
 STEPS = ("checks", "lookup", "context", "kernel", "output")
 
 

@@ -12,7 +12,7 @@ TOTAL, OUTSIDE, CLOCK = "Total", "(outside any launch)", "(reading the clock)"
 
 
 class Node(NamedTuple):
-    """As the recorder keeps it. See native/recorder.h."""
+    """As the recorder keeps it. See native/profile/recorder.h."""
 
     label: ProfileLabel | None
     parent: int

@@ -1,4 +1,4 @@
-"""The contract between generated code and the launcher. native/abi.h is its other half."""
+"""The contract between generated code and the launcher. native/exec/abi.h is its other half."""
 
 from lightrt import _native
 

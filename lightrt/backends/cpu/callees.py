@@ -1,4 +1,4 @@
-"""The machine code with which a batch launches a kernel. native/callee.c is its other half."""
+"""The machine code with which a batch launches a kernel. native/launch/batch.c is its other half."""
 
 import itertools
 

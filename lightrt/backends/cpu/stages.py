@@ -1,4 +1,4 @@
-"""A parallel stage: its body becomes a function of a range, which native/stage.c runs inline or on the pool."""
+"""A parallel stage: its body becomes a function of a range, which native/exec/stage.c runs inline or on the pool."""
 
 from lightrt.backends.cpu import abi, schedule
 from lightrt.backends.cpu.lowering import Lowering
@@ -77,7 +77,7 @@ def launch_stage(host: Lowering, stage: ir.Stage) -> None:
     if_safe = out.value(f"select i1 {host.expr(stage.independent)}, ptr {shared}, ptr null")
     pointers = [host.named(each, Type.PTR) for each in (alone, if_safe, environment, partials)]
     members = [*pointers[:3], trips, work, const(load.irregular), block, const(len(stage.reductions))]
-    members += pointers[3], const(index)  # in the order of Stage in native/abi.h
+    members += pointers[3], const(index)  # in the order of Stage in native/exec/abi.h
     description = out.block(len(members))
     host.write_slots(description, members)
     host.call_or_return(host.runtime_call(abi.RUN_STAGE), f"ptr %frame, ptr {description}")

@@ -1,4 +1,4 @@
-"""Tells the launcher how to read cupy's arrays and its current stream. See native/cupy.h.
+"""Tells the launcher how to read cupy's arrays and its current stream. See native/arrays/cupy.h.
 
 The quick way to each is private to cupy, so it is used only if it agrees with the public one.
 """

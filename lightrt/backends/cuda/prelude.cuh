@@ -71,7 +71,7 @@ INLINE f32 add_atomically(ptr at, f32 x) {
     return change_atomically<f32>(at, [=](f32 old) { return old + x; });
 }
 
-// The workspace. native/cuda_workspace.h is its other half.
+// The workspace. native/cuda/workspace.h is its other half.
 
 struct Origin {
     u64 callee, number; // which launch of a batch, for the host to name

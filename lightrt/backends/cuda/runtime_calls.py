@@ -1,4 +1,4 @@
-"""The calls with which host code drives a GPU. native/cuda_queue.h is their other half."""
+"""The calls with which host code drives a GPU. native/cuda/queue.h is their other half."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -29,7 +29,7 @@ _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 class Kernel(_native.Launcher, Generic[P, R]):
-    """A function that is compiled for each kind of call, and launched from C. See native/launch.c."""
+    """A function that is compiled for each kind of call, and launched from C. See native/launch/launch.c."""
 
     __name__: str
     __qualname__: str

@@ -1,4 +1,4 @@
-"""Imports torch tensors, and refuses those whose memory is not their whole meaning. See native/exchange.c.
+"""Imports torch tensors, and refuses those whose memory is not their whole meaning. See native/arrays/exchange.c.
 
 The quick way to tell is private to torch, so it is used only if it agrees with the public one.
 """
