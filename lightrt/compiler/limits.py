@@ -30,5 +30,8 @@ MOST_FRAME_WORDS = 16_384
 #: Testing that arrays do not overlap takes code for each pair. A loop that needs more runs in order.
 MOST_OVERLAP_TESTS = 1024
 
+#: On the CPU, a stage inside a serial loop is a second copy of its loop. Any more such loops than this stay serial.
+MOST_NESTED_STAGES = 64
+
 #: The passes recurse into expressions, so a longer chain of operations is cut or regrouped.
 LONGEST_CHAIN = 32

@@ -15,7 +15,7 @@ from lightrt.profiling.passes import timed_pass
 
 
 def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, list[SerialLoop]]:
-    """Also says why each outermost loop that is not parallel is not."""
+    """Also says why the loops that matter are not parallel, where they are not."""
     options, serial_loops = program.options, list[SerialLoop]()
 
     def run(name: str, rewrite: Callable[[Body], Body]) -> None:
@@ -26,7 +26,7 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     checked(program, after="the front end")
     run("drop proven checks", drop_proven_checks)
     run("remove dead code", remove_dead_code)
-    run("parallelize", lambda body: parallelize(body, options.parallel, on_gpu, serial_loops.append))
+    run("parallelize", lambda body: parallelize(body, options, on_gpu, serial_loops.append))
     run("merge repeated checks", merge_repeated_checks)
     if options.fast_math:
         run("accumulate in registers", accumulate_in_registers)

@@ -40,7 +40,7 @@ def literal(constant: ir.Const) -> str:
         return "0x" + struct.pack(">d", constant.value).hex().upper()  # a float is written as the equal double
     if constant.type is Type.BOOL:
         return "true" if constant.value else "false"
-    return str(constant.value)
+    return "null" if constant.type is Type.PTR and not constant.value else str(constant.value)
 
 
 class Module:

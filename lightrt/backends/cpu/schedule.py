@@ -4,11 +4,11 @@ Generated code counts its work down from FUEL, and polls the launcher each time 
 releases the GIL and later ones answer Ctrl-C, so a short launch pays for neither.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.analysis.cost import has_long_loop, is_short, total_trips, weight
+from lightrt.compiler.analysis.workload import workload
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.operations import (
     ONE,
@@ -18,51 +18,17 @@ from lightrt.compiler.ir.operations import (
     const,
     trip_count,
 )
-from lightrt.compiler.ir.traversal import bodies, leaves_early, rewrite
+from lightrt.compiler.ir.traversal import leaves_early, rewrite
 from lightrt.compiler.passes.check_hoisting import hoist_checks
 
 #: In the units of Operation.cost: between ten microseconds and a millisecond.
 FUEL = 1 << 20
-
-#: Taken for a loop whose length only the data knows.
-_GUESSED_TRIPS = 16
-
 
 _STRIP_BITS = 12
 STRIP = 1 << _STRIP_BITS
 
 #: Ranges are cut at multiples of this, which leaves a vectorised loop no remainder.
 VECTOR_MULTIPLE = 64
-
-
-@dataclass(frozen=True)
-class Workload:
-    per_iteration: Expr  # a float
-    irregular: bool
-    typical: int  # per iteration, without the sizes
-
-
-def workload(stage: ir.Stage) -> Workload:
-    facts = LoopFacts(stage.axes, stage.body)
-    irregular = False
-
-    def work(body: Body) -> Expr:
-        nonlocal irregular
-        total: Expr = const(weight(body), Type.F64)
-        pending = list(body)
-        while pending:
-            stmt = pending.pop()
-            if isinstance(stmt, ir.For | ir.Loop) and has_long_loop((stmt,)):
-                trips = facts.invariant(total_trips(stmt.axes)) if isinstance(stmt, ir.For) else None
-                irregular |= trips is None or leaves_early(stmt.body)
-                count = cast(trips or const(_GUESSED_TRIPS), Type.F64)
-                total = apply("add", total, apply("mul", count, work(stmt.body)))
-            else:
-                pending += (inner for nested in bodies(stmt) for inner in nested)
-        return total
-
-    per_iteration = work(stage.body)
-    return Workload(per_iteration, irregular, weight(stage.body, _GUESSED_TRIPS))
 
 
 def host_body(body: Body) -> Body:
@@ -90,6 +56,8 @@ def _inner(body: Body, is_outermost: bool = False) -> Body:
     """Give each loop one axis, and have it pay for its work: a plain one in advance, to leave it vectorisable."""
 
     def visit(stmt: Stmt) -> Body | None:
+        if isinstance(stmt, ir.Stage):  # one that is brief never polls, however often it is repeated
+            return ir.Safepoint(cast(apply("min", workload(stmt).total, FUEL), Type.I64)), stmt
         if isinstance(stmt, ir.Loop):
             return (ir.Loop((ir.Safepoint(const(weight(stmt.body))), *_inner(stmt.body))),)
         if not isinstance(stmt, ir.For):

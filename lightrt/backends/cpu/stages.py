@@ -4,8 +4,9 @@ from lightrt.backends.cpu import abi, schedule
 from lightrt.backends.cpu.lowering import Lowering
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.cost import total_trips
+from lightrt.compiler.analysis.workload import workload
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, cast, const, select
+from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, const, select
 from lightrt.compiler.ir.traversal import assigned, reads, walk
 from lightrt.compiler.passes.flattening import flatten
 
@@ -24,8 +25,8 @@ _BODY_PARAMETERS = "ptr noalias %captured, ptr %frame, i64 %begin, i64 %end, ptr
 
 
 def launch_stage(host: Lowering, stage: ir.Stage) -> None:
-    load = schedule.workload(stage)
-    work = apply("mul", cast(total_trips(stage.axes), Type.F64), load.per_iteration)
+    load = workload(stage)
+    work = load.total
     decision, stage = flatten(stage, schedule.STRIP)
     host.body(decision)
     stage, iterations_to_a_row = schedule.by_rows(stage)

@@ -42,7 +42,7 @@ def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], 
     with timed_pass("partition"):
         parts = partition(program, _warning_once(f"{program.name}: {_OVERLAP}", defined_at))
     if parts.shared_slots > _native.SHARED_SLOTS:
-        problem = f"on a GPU, at most {_native.SHARED_SLOTS} values can pass from one outermost loop to another"
+        problem = f"on a GPU, at most {_native.SHARED_SLOTS} values can pass from one parallel loop to another"
         raise CompileError(problem, defined_at)
     serial = [stmt for stage in parts.stages if isinstance(stage.work, tuple) for stmt in walk(stage.work)]
     prints = any(isinstance(stmt, ir.Print) for stmt in serial)

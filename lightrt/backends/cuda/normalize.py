@@ -7,7 +7,7 @@ from lightrt.compiler.ir import Body, Stmt, Type, Var
 from lightrt.compiler.ir.clone import substitute
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import TRUE, ZERO, apply, const, is_below, product_of
-from lightrt.compiler.ir.traversal import bodies, rewrite, targets
+from lightrt.compiler.ir.traversal import rewrite, targets, walk
 
 NO_RESULT = ir.Output("constant")
 
@@ -59,11 +59,5 @@ def with_returns_last(body: Body, results: tuple[ir.Output, ...]) -> tuple[ir.Bl
 
 def with_mutable_locals(body: Body) -> Body:
     """Where the device takes an Exit, the host goes on, so a definition may no longer come before each use."""
-    twins: dict[Var, Var] = {}
-    pending = list(body)
-    while pending:
-        if not isinstance(stmt := pending.pop(), ir.For | ir.Loop):
-            twins |= {var: replace(var, mutable=True) for var in targets(stmt) if not var.mutable}
-            pending += (inner for nested in bodies(stmt) for inner in nested)
-
-    return substitute(body, twins)
+    defined = (var for stmt in walk(body) if not isinstance(stmt, ir.For) for var in targets(stmt))
+    return substitute(body, {var: replace(var, mutable=True) for var in defined if not var.mutable})

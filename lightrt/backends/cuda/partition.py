@@ -5,17 +5,20 @@ or depends on a value that came from it, is deferred: it joins a stage that runs
 to learn which way the device has branched. It issues the stages of both ways, each under a guard, and waits only
 to return a number or to allocate an array whose size the device decides.
 
-No stage is inside a loop, so each is issued at most once, and in the order of the text.
+A loop that holds a stage runs on the host, which issues its stages at each turn. It cannot issue both ways of a loop,
+so it does wait where the device decides whether such a loop starts, or when it ends.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from lightrt.backends.cpu.schedule import FUEL
 from lightrt.backends.cuda import normalize, runtime_calls
 from lightrt.backends.cuda.sharing import Sharing
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.liveness import Live, live_at_starts
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
-from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, product_of, select, trip_count
+from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, const, product_of, select, trip_count
 from lightrt.compiler.ir.traversal import (
     assigned,
     bounds,
@@ -50,7 +53,7 @@ def partition(program: ir.Program, on_overlap: Callable[[object], None]) -> Part
     overlap = ir.Site(len(program.sites), "overlap", normalize.NO_RESULT, on_overlap)
     results = (*program.results, normalize.NO_RESULT)
     body, which, returns = normalize.with_returns_last(normalize.with_explicit_effects(program.body), results)
-    splitter = _Splitter(overlap)
+    splitter = _Splitter(overlap, live_at_starts(body, {which, *reads(returns)}))
     splitter.block(body)
     splitter.finish(which, returns)
     sharing = splitter.sharing
@@ -63,9 +66,13 @@ def partition(program: ir.Program, on_overlap: Callable[[object], None]) -> Part
 #: One thread is through this many iterations before anyone could mind.
 _FEW_TRIPS = 1024
 
+#: A failure on the device must end a loop that would go on for long, or for ever. So the host looks for one after this
+#: many turns, by when the driver's queue has made it wait anyway. It is a power of two.
+_TURNS_BETWEEN_WAITS = 4096
+
 
 class _Splitter:
-    def __init__(self, overlap: ir.Site) -> None:
+    def __init__(self, overlap: ir.Site, live_at_start: dict[int, Live]) -> None:
         self.host: list[Stmt] = []
         self.stages: list[tuple[DeviceStage, list[Var]]] = []  # each with the variables that it assigns
         self.sharing = Sharing()
@@ -76,6 +83,10 @@ class _Splitter:
         self._left: dict[ir.Label, Var] = {}  # for each open block that the device may have left: whether it has
         self._host_exits: set[ir.Label] = set()
         self._is_ahead = False  # the host may be past a check that fails, or an exit that is taken, on the device
+        self._live_at_start = live_at_start
+        self._in_loop: set[ir.Label] | None = None  # the blocks inside the innermost of the host's loops, if any
+        self._carried: dict[int, list[Var]] = {}  # for each loop, what a stage leaves on the device for the next turn
+        self._turns = Var("turns", Type.I64, mutable=True)
 
     def _statement(self, stmt: Stmt) -> None:
         if isinstance(stmt, ir.Stage):
@@ -87,7 +98,11 @@ class _Splitter:
             self.host.append(stmt)
             self._host_exits.add(stmt.label)
         elif self._suits_host(stmt):
+            if not self._deferred_reads.isdisjoint(assigned((stmt,))):
+                self._flush()
             self.host += rewrite((stmt,), self._failing_in_order)
+        elif isinstance(stmt, ir.For | ir.Loop) and _needs_host(stmt):
+            self._loop(stmt)
         elif isinstance(stmt, ir.Block) and (_needs_host(stmt) or leaves_early((stmt,))):
             self.block(stmt)
         elif isinstance(stmt, ir.If) and self._host_knows(stmt.condition) and self._is_host_branch(stmt):
@@ -115,7 +130,10 @@ class _Splitter:
         written = assigned((stmt,))
         if _holds(stmt, ir.Load, ir.Store, ir.Update, ir.Print) or _needs_host(stmt) or leaves_early((stmt,)):
             return False
-        if any(self._is_on_device(var) or var in self._deferred_reads for var in written):
+        if any(map(self._is_on_device, written)):
+            return False
+        # In a loop it is worth issuing what is deferred, to keep a counter or a swapped array on the host.
+        if self._in_loop is None and not self._deferred_reads.isdisjoint(written):
             return False
         if self._left and any(var.mutable for var in written):
             return False
@@ -127,7 +145,8 @@ class _Splitter:
 
     def _failing_in_order(self, stmt: Stmt) -> Body | None:
         """A stage that has been issued may fail first."""
-        return (runtime_calls.fetch(), stmt) if isinstance(stmt, ir.Fail) and self.stages else None
+        may_follow_stage = self.stages or self._in_loop is not None
+        return (runtime_calls.fetch(), stmt) if isinstance(stmt, ir.Fail) and may_follow_stage else None
 
     # Control
 
@@ -142,12 +161,51 @@ class _Splitter:
         return tuple(inner)
 
     def block(self, block: ir.Block) -> None:
+        if self._in_loop is not None:
+            self._in_loop.add(block.label)
         body = self._nested(block.body, block.label)
         self.host.append(ir.Block(block.label, body))
         self._left.pop(block.label, None)
 
     def _guard(self) -> Expr:
         return all_of(apply("not", flag) for flag in self._left.values())
+
+    def _follow_exits(self, flags: dict[ir.Label, Var], *wanted: Expr) -> None:
+        """Waits for the device, and takes whichever of these exits it has taken."""
+        self._flush()
+        self.host += self.sharing.fetch(variables(*flags.values(), *wanted))
+        self.host += (ir.If(flag, (ir.Exit(label),)) for label, flag in flags.items())
+        self._host_exits.update(flags)
+
+    def _loop(self, loop: ir.For | ir.Loop) -> None:
+        self._flush()
+        if self._left or not self._host_knows(*operands(loop)):
+            self._follow_exits(self._left, *operands(loop))
+        outer = self._left, self._in_loop
+        self._left, self._in_loop = {}, set()
+        self.host.append(replace(loop, body=(*self._safepoint(), *self._turn(loop.body))))
+        self._left, self._in_loop = outer
+
+    def _turn(self, body: Body) -> Body:
+        """What one turn moves to the device is already there for the next. So the body is split again, knowing that,
+        until it moves nothing more that the next turn reads."""
+        live, carried = self._live_at_start[id(body)], self._carried.setdefault(id(body), [])
+        while True:
+            self.sharing.expect(carried)
+            before, issued, was_ahead = self.sharing.copy(), len(self.stages), self._is_ahead
+            turn = self._nested(body)
+            moved = self.sharing.moved_since(before)
+            if live.isdisjoint(moved) and self._is_ahead == was_ahead:
+                return (*self.sharing.take_back(moved), *turn)
+            carried += (var for var in moved if var in live)
+            self.sharing = before
+            del self.stages[issued:]
+
+    def _safepoint(self) -> Body:
+        """The host cannot tell how long a turn keeps it waiting, so it polls at every one."""
+        is_due = apply("eq", apply("and", self._turns, _TURNS_BETWEEN_WAITS - 1), 0)
+        count = ir.Assign(self._turns, apply("add", self._turns, 1))
+        return ir.Safepoint(const(FUEL + 1)), count, ir.If(is_due, (runtime_calls.fetch(),))
 
     def _allocate(self, stmt: ir.Allocate) -> None:
         guard = self._guard()
@@ -177,7 +235,11 @@ class _Splitter:
         self._deferred += guarded
         self._deferred_reads.update(reads(guarded))
         self._deferred_writes |= assigned(guarded)
-        self._is_ahead |= bool(self._left) or _holds(stmt, ir.Fail)
+        if self._in_loop is not None and (leaving := [label for label in self._left if label not in self._in_loop]):
+            self._follow_exits({label: self._left.pop(label) for label in leaving})
+            self._is_ahead |= bool(self._left)
+        else:
+            self._is_ahead |= bool(self._left) or _holds(stmt, ir.Fail)
 
     def _with_exits_noted(self, stmt: Stmt) -> Body:
         """An exit from one of the host's blocks sets a flag, which guards all that follows in that block."""

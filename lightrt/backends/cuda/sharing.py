@@ -2,7 +2,8 @@
 
 A variable is the host's until a stage assigns it. From that point of the text on, it has a slot in the workspace.
 The host may have branched around that stage, though, so it keeps a flag for each mutable variable that says
-whether the value has really moved.
+whether the value has really moved. In a loop, a variable that one turn moves and the next reads has its slot and its
+flag from the start of the loop. One that the next turn does not read is the host's again at the start of each.
 """
 
 from collections.abc import Iterable
@@ -25,13 +26,29 @@ class Sharing:
     def __contains__(self, var: Var) -> bool:
         return var in self._moved
 
-    def move(self, variables: Iterable[Var]) -> list[Stmt]:
-        """For the host, after it issues the stage that assigns these."""
+    def copy(self) -> "Sharing":
+        copy = Sharing()
+        copy.slots, copy._moved = dict(self.slots), dict(self._moved)
+        return copy
+
+    def expect(self, variables: Iterable[Var]) -> list[Var]:
+        """From here on these may be on the device. Returns the flags of those that are mutable."""
         flags = [
             self._moved.setdefault(var, Var(f"{var.name}.moved", Type.BOOL, mutable=True) if var.mutable else None)
             for var in variables
         ]
-        return [ir.Assign(flag, TRUE) for flag in flags if flag]
+        return [flag for flag in flags if flag]
+
+    def move(self, variables: Iterable[Var]) -> list[Stmt]:
+        """For the host, after it issues the stage that assigns these."""
+        return [ir.Assign(flag, TRUE) for flag in self.expect(variables)]
+
+    def moved_since(self, earlier: "Sharing") -> list[Var]:
+        return [var for var in self._moved if var.mutable and var not in earlier]
+
+    def take_back(self, variables: list[Var]) -> list[Stmt]:
+        """For the host: these start again from zero, as they did at the start of the launch."""
+        return [ir.Assign(var, const(0, var.type)) for var in (*variables, *self.expect(variables))]
 
     def load(self, variables: Iterable[Var]) -> tuple[list[Var], list[Stmt]]:
         """For the start of a stage: the parameters that it needs, and the statements that read the rest."""

@@ -22,7 +22,9 @@ def is_short(loop: ir.For) -> bool:
 
 
 def has_long_loop(body: Body) -> bool:
-    return any(isinstance(stmt, ir.Loop) or (isinstance(stmt, ir.For) and not is_short(stmt)) for stmt in walk(body))
+    return any(
+        isinstance(stmt, ir.Loop | ir.Stage) or (isinstance(stmt, ir.For) and not is_short(stmt)) for stmt in walk(body)
+    )
 
 
 def _own_cost(stmt: Stmt) -> int:
@@ -39,7 +41,7 @@ def weight(body: Body, long_trips: int = 0) -> int:
     """The cost of running `body` once, if each loop of unknown length runs `long_trips` times."""
     total = 1
     for stmt in body:
-        trips = long_trips if isinstance(stmt, ir.For | ir.Loop) else 1
+        trips = long_trips if isinstance(stmt, ir.For | ir.Loop | ir.Stage) else 1
         if isinstance(stmt, ir.For) and is_short(stmt):
             count = total_trips(stmt.axes)
             assert isinstance(count, ir.Const)

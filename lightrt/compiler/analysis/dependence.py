@@ -7,7 +7,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import Affine, LoopFacts
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, apply, cast, const, fold, is_below
-from lightrt.compiler.ir.traversal import walk
+from lightrt.compiler.ir.traversal import operands, targets, variables, walk
 
 Access = ir.Load | ir.Store | ir.Update
 
@@ -18,6 +18,25 @@ def accesses_by_array(body: ir.Body) -> dict[ir.Array, list[Access]]:
         if isinstance(stmt, Access):
             found.setdefault(stmt.array, []).append(stmt)
     return found
+
+
+def computed_from(sources: set[Var], body: ir.Body) -> set[Var]:
+    """These variables, and all whose values flow from them."""
+    flows = [(targets(stmt), set(variables(*operands(stmt)))) for stmt in walk(body)]
+    reached, count = set(sources), -1
+    while count < len(reached):
+        count = len(reached)
+        for outputs, inputs in flows:
+            if not reached.isdisjoint(inputs):
+                reached.update(outputs)
+    return reached
+
+
+def picks_elements(loop: ir.For, body: ir.Body) -> bool:
+    """Whether the loop's indices have any say in which elements `body`, a part of it, touches. In a time loop they
+    have none."""
+    derived = computed_from({axis.index for axis in loop.axes}, loop.body)
+    return any(not derived.isdisjoint(variables(*each.indices)) for each in walk(body) if isinstance(each, Access))
 
 
 def ownership(facts: LoopFacts, indices: Sequence[Var], accesses: Sequence[Access]) -> Expr:

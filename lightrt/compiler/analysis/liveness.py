@@ -67,3 +67,17 @@ class Liveness:
             if before <= head:
                 return replace(loop, body=body), set(head)
             head |= before
+
+
+def live_at_starts(stmt: Stmt, live_after: Live) -> dict[int, Live]:
+    """What is live at the start of each body within the statement, by the body's `id`."""
+    found: dict[int, Live] = {}
+
+    class Recorder(Liveness):
+        def sweep(self, body: Body, live_after: Live) -> tuple[Body, Live]:
+            kept, live = super().sweep(body, live_after)
+            found[id(body)] = set(live)
+            return kept, live
+
+    Recorder().sweep((stmt,), live_after)
+    return found

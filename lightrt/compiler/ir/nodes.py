@@ -233,7 +233,8 @@ class Axis:
 
 class Order(enum.Enum):
     PYTHON = "in Python's order, unless no order can be told from another"
-    DECLARED = "in any order"
+    DECLARED = "in any order, if no other loop encloses it"
+    CONFIGURED = "in any order, wherever it is"
     TRUSTED = "in any order, unless its iterations plainly depend on each other"
     SERIAL = "in order"
 

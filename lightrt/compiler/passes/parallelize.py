@@ -1,26 +1,31 @@
-"""Turns each outermost loop whose iterations are independent into a Stage, and says why the others are not."""
+"""Chooses the loops that become stages, and says why the others do not. staging.py makes each stage.
+
+An outermost loop becomes a stage if it can. If it stays serial, as a time loop does, the loops inside it are tried,
+to any depth. Starting a stage has a price that such a loop pays at every turn, so a serial copy is kept for when the
+work turns out to be small. On the CPU that is a copy of the inner loop, chosen at each turn. On a GPU even a serial
+inner loop would cost a launch, so it is a copy of the whole outer loop, chosen before that starts.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from lightrt.compiler import ir
-from lightrt.compiler.analysis import dependence
-from lightrt.compiler.analysis.affine import LoopFacts
-from lightrt.compiler.analysis.dependence import Access
-from lightrt.compiler.analysis.effects import effects_of
+from lightrt.compiler.analysis.cost import has_long_loop, is_short
+from lightrt.compiler.analysis.dependence import picks_elements
+from lightrt.compiler.analysis.workload import NestedWork, has_work
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir import Body, Expr, Stmt
 from lightrt.compiler.ir.clone import clone
-from lightrt.compiler.ir.operations import FALSE, TRUE, all_of
-from lightrt.compiler.ir.traversal import leaves_early, reads, rewrite, walk
-from lightrt.compiler.limits import MOST_OVERLAP_TESTS
-from lightrt.compiler.passes.reductions import (
-    FAMILIES,
-    Privatized,
-    privatize_elements,
-    privatize_local,
-    survives_narrowing,
-)
+from lightrt.compiler.ir.operations import FALSE, TRUE, fold
+from lightrt.compiler.ir.traversal import rewrite, walk, with_bodies
+from lightrt.compiler.limits import MOST_NESTED_STAGES
+from lightrt.compiler.passes.staging import VOUCHED_FOR, Dependent, KeepSerial, Staged, as_stage
+
+#: A microsecond or more on a processor. That hides the tests that start a stage, and threads would not pay for less.
+_LEAST_CPU_WORK = 16384
+
+#: About what one thread of a GPU does in the time that a launch takes.
+_LEAST_GPU_WORK = 256
 
 
 @dataclass(frozen=True)
@@ -30,178 +35,121 @@ class SerialLoop:
     was_asked_for: bool
 
 
-#: The loops whose author vouches for the independence of their iterations.
-_VOUCHED_FOR = (ir.Order.DECLARED, ir.Order.TRUSTED)
+def parallelize(body: Body, options: ir.BuildOptions, on_gpu: bool, report: Callable[[SerialLoop], None]) -> Body:
+    """`body` must have been through remove_dead_code, which finds what each loop carries."""
+    parallelizer = _Parallelizer(options, on_gpu)
+    body = rewrite(body, parallelizer.outermost)
+    for each in parallelizer.serial_loops:
+        report(each)
+    return body
 
 
-class _KeepSerial(Exception):
-    """The loop must run in order, for the reason given."""
+class _Parallelizer:
+    def __init__(self, options: ir.BuildOptions, on_gpu: bool) -> None:
+        self.serial_loops: list[SerialLoop] = []
+        self._options = options
+        self._on_gpu = on_gpu
+        self._nested: list[tuple[ir.Stage, ir.Order]] = []  # the stages made inside serial loops so far
 
-
-class _Dependent(_KeepSerial):
-    """Its iterations plainly depend on each other, which contradicts a declaration that they do not."""
-
-
-def parallelize(body: Body, enabled: bool, on_gpu: bool, report: Callable[[SerialLoop], None]) -> Body:
-    """`body` must have been through remove_dead_code, which finds what each loop carries.
-
-    One thread of a GPU is so slow that float scatter-adds may land in any order there, even in a `range` loop.
-    """
-
-    def outermost(stmt: Stmt) -> list[Stmt] | None:
-        if isinstance(stmt, ir.Loop):
-            for inner in _declared_within(stmt, enabled) if on_gpu else ():
-                report(inner)
-            return [stmt]
+    def outermost(self, stmt: Stmt) -> Body | None:
         if not isinstance(stmt, ir.For):
-            return None
-        assert stmt.location
+            return self._serial(stmt) if isinstance(stmt, ir.Loop) else None
         try:
-            if not enabled:
-                raise _KeepSerial("the kernel has parallel=False")
-            return _as_stage(stmt, on_gpu)
-        except _KeepSerial as reason:
-            if isinstance(reason, _Dependent) and stmt.order is ir.Order.DECLARED:
+            return _or_serial(self._as_stage(stmt), stmt)
+        except KeepSerial as reason:
+            if isinstance(reason, Dependent) and stmt.order in (ir.Order.DECLARED, ir.Order.CONFIGURED):
                 advice = "Loop over range(...) to run it in order"
                 problem = f"this loop declares its iterations independent, but {reason}. {advice}"
                 raise CompileError(problem, stmt.location) from None
-            report(SerialLoop(stmt.location, str(reason), not enabled or stmt.order is ir.Order.SERIAL))
-            return [stmt]
+            return self._serial(stmt, str(reason))
 
-    return rewrite(body, outermost)
+    def _as_stage(self, loop: ir.For, is_nested: bool = False) -> Staged:
+        if not self._options.parallel:
+            raise KeepSerial("the kernel has parallel=False")
+        staged = as_stage(loop, self._on_gpu, is_nested)
+        # Atomic updates would make a stage of `for t in range(n): for i in a: a[i] += x`, but of the wrong loop.
+        is_atomic = any(isinstance(stmt, ir.Update) and stmt.atomic for stmt in walk(staged.body))
+        if is_atomic and loop.order is ir.Order.PYTHON and has_long_loop(loop.body):
+            if not picks_elements(loop, loop.body):
+                raise KeepSerial("every iteration updates the same elements")
+        return staged
 
+    def _inner(self, stmt: Stmt) -> Body | None:
+        if not isinstance(stmt, ir.For):
+            return self._serial(stmt) if isinstance(stmt, ir.Loop) else None
+        if is_short(stmt):
+            return self._serial(stmt)
+        try:
+            staged = self._nested_stage(stmt)
+        except KeepSerial as reason:
+            # Most inner loops are meant to be serial. On a GPU the reason is needed for the warning.
+            return self._serial(stmt, str(reason) if self._on_gpu or stmt.order in VOUCHED_FOR else "")
+        pays = TRUE if self._on_gpu else has_work(staged.stage, _LEAST_CPU_WORK)
+        if pays == FALSE:
+            return (stmt,)
+        self._nested.append((staged.stage, stmt.order))
+        if pays == TRUE:
+            return _or_serial(staged, stmt)
+        done = ir.Label("done")
+        parallel: Body = (*staged.body, ir.Exit(done))
+        if staged.is_valid != TRUE:
+            parallel = (ir.If(staged.is_valid, parallel),)
+        return (ir.Block(done, (ir.If(pays, parallel), *clone((stmt,)))),)
 
-def _declared_within(loop: ir.Loop, enabled: bool) -> list[SerialLoop]:
-    reason = "it is inside a `while` loop, and only outermost loops are parallel"
-    declared = (stmt for stmt in walk(loop.body) if isinstance(stmt, ir.For) and stmt.order is ir.Order.DECLARED)
-    return [SerialLoop(stmt.location, reason, not enabled) for stmt in declared if stmt.location]
+    def _nested_stage(self, loop: ir.For) -> Staged:
+        """`for i in a` promises its order when it is inside another loop, so there it needs the proof that a `range`
+        loop does. Only loop_config(parallel=True) vouches for a loop at any depth."""
+        if not self._on_gpu and len(self._nested) >= MOST_NESTED_STAGES:
+            raise KeepSerial(f"the kernel has over {MOST_NESTED_STAGES} parallel loops inside serial ones")
+        needs_proof = loop.order in (ir.Order.DECLARED, ir.Order.TRUSTED)
+        staged = self._as_stage(replace(loop, order=ir.Order.PYTHON) if needs_proof else loop, is_nested=True)
+        may_regroup = self._on_gpu or self._options.fast_math or loop.order in VOUCHED_FOR
+        if not may_regroup and any(map(_rounds, staged.stage.reductions)):
+            raise KeepSerial("regrouping its float reduction would change the rounding")
+        return staged
 
-
-def _as_stage(loop: ir.For, on_gpu: bool) -> list[Stmt]:
-    if loop.order is ir.Order.SERIAL:
-        raise _KeepSerial("it has loop_config(parallel=False)")
-    declared = loop.order in _VOUCHED_FOR
-    if leaves_early(loop.body):
-        raise _Dependent("it can end early, by `break` or `return`")
-    private = Privatized(loop.body)
-    _privatize_locals(loop, private)
-    effects = effects_of(loop.body)
-    if effects.prints:
-        raise _KeepSerial("it prints")
-    if effects.calls_out and not declared:
-        raise _KeepSerial("it calls an njit function, whose effects are not known")
-
-    facts = LoopFacts(loop.axes, loop.body)
-    accesses = dependence.accesses_by_array(loop.body)
-    written = [array for array, uses in accesses.items() if not all(isinstance(use, ir.Load) for use in uses)]
-    fixed = [array for array in accesses if dependence.is_fixed(facts, array)]
-    if written and not declared and len(fixed) < len(accesses):
-        raise _KeepSerial("it changes which array a name refers to")
-
-    conditions: list[Expr] = []
-    reduced: list[ir.Array] = []
-    for array in written:
-        if len(fixed) == len(accesses) and privatize_elements(private, array, facts):
-            reduced.append(array)
-            continue
-        uses = accesses[array]
-        owned = (
-            _judge_declared(loop, facts, array, uses) if declared else _judge_range(loop, facts, array, uses, on_gpu)
-        )
-        if owned == FALSE:
-            private.body = _with_atomic_updates(private.body, array)
-        else:
-            conditions.append(owned)
-
-    # A declaration vouches for loads and stores, but no update may be lost to an overlap.
-    updated = [array for array in fixed if any(map(_is_update, accesses[array]))]
-    exposed, others = (updated, updated) if declared else (written, fixed)
-    if len(exposed) * (2 * len(others) - len(exposed) - 1) // 2 + len(reduced) * len(fixed) > MOST_OVERLAP_TESTS:
-        raise _KeepSerial(f"over {MOST_OVERLAP_TESTS:,} pairs of its arrays would have to be tested for overlap")
-    conditions += (dependence.has_distinct_elements(facts, array) for array in exposed)
-    conditions += dependence.disjoint_pairs(facts, exposed, others)
-
-    stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), all_of(conditions))
-    # A private accumulator is wrong even on one thread if the loop can reach its element by another name.
-    apart = all_of(dependence.disjoint_pairs(facts, reduced, fixed))
-    return [stage, *private.after] if apart == TRUE else [ir.If(apart, (stage, *private.after), clone((loop,)))]
-
-
-def _privatize_locals(loop: ir.For, private: Privatized) -> None:
-    # Parts of one value share a name. Left in the order of a set, they would give each process different code.
-    place = {var: number for number, var in enumerate(reads(loop.body))}
-    for var in sorted(loop.carried, key=lambda var: (var.name, place.get(var, -1))):
-        if not privatize_local(private, var, any_order=loop.order in _VOUCHED_FOR):
-            name = var.name.removesuffix(".bound")
-            if var in reads(loop.body):
-                raise _Dependent(f"{name!r} carries a value from one iteration to the next")
-            raise _Dependent(f"{name!r} is assigned in it and read after it")
+    def _serial(self, loop: ir.For | ir.Loop, reason: str = "") -> Body:
+        """The loop, with stages inside it where they can be. It is reported if there is a `reason`."""
+        stages_before, reports_before = len(self._nested), len(self.serial_loops)
+        staged = with_bodies(loop, lambda body: rewrite(body, self._inner))
+        stages = self._nested[stages_before:]
+        pays = _pays_on_gpu(loop, stages) if self._on_gpu else TRUE
+        if pays == FALSE:
+            del self._nested[stages_before:]
+            stages = []
+        if reason and isinstance(loop, ir.For) and loop.location:
+            if not stages:  # it all runs on one thread, and one report says so
+                del self.serial_loops[reports_before:]
+            # Nobody expects a time loop to be parallel, if it only repeats loops that are.
+            if not stages or picks_elements(loop, tuple(stage for stage, _ in stages)):
+                was_asked_for = not self._options.parallel or loop.order is ir.Order.SERIAL
+                self.serial_loops.insert(reports_before, SerialLoop(loop.location, reason, was_asked_for))
+        if not stages:
+            return (loop,)
+        return (staged,) if pays == TRUE else (ir.If(pays, (staged,), _unreported(clone((loop,)))),)
 
 
-def _is_update(access: Access) -> bool:
-    return isinstance(access, ir.Update) or (isinstance(access, ir.Store) and access.updates)
+def _or_serial(staged: Staged, loop: ir.For) -> Body:
+    return staged.body if staged.is_valid == TRUE else (ir.If(staged.is_valid, staged.body, clone((loop,))),)
 
 
-def _with_atomic_updates(body: Body, array: ir.Array) -> Body:
-    return rewrite(
-        body,
-        lambda stmt: [replace(stmt, atomic=True)] if isinstance(stmt, ir.Update) and stmt.array is array else None,
-    )
+def _rounds(reduction: ir.Reduction) -> bool:
+    return reduction.total.type.is_float and reduction.op not in ("min", "max")
 
 
-def _indices(loop: ir.For) -> list[ir.Var]:
-    return [axis.index for axis in loop.axes]
+def _pays_on_gpu(loop: ir.For | ir.Loop, stages: list[tuple[ir.Stage, ir.Order]]) -> Expr:
+    """A test, for before the loop, that some stage in it is worth a launch at each turn."""
+    if not stages or (isinstance(loop, ir.For) and is_short(loop)):
+        return TRUE
+    work = NestedWork(loop)
+    tests = (work.may_have_work(stage, _LEAST_GPU_WORK, order in VOUCHED_FOR) for stage, order in stages)
+    return fold("or", dict.fromkeys(tests), FALSE)
 
 
-def _judge_range(loop: ir.For, facts: LoopFacts, array: ir.Array, uses: list[Access], on_gpu: bool) -> Expr:
-    """The test that iterations keep apart in `array`, or FALSE if atomic updates make meeting harmless."""
-    owned = dependence.ownership(facts, _indices(loop), uses)
-    if owned != FALSE:
-        return owned
-    updates = [use for use in uses if isinstance(use, ir.Update) and use.old is None and use.op in FAMILIES]
-    if len(updates) < len(uses) or len({FAMILIES[each.op] for each in updates}) > 1:
-        raise _KeepSerial(f"two iterations may touch the same element of {array.name!r}")
-    if array.element.is_float and not (on_gpu and FAMILIES[updates[0].op] == "add"):
-        raise _KeepSerial(f"the order of its float updates to {array.name!r} would change their rounding")
-    if not (array.aligned and all(survives_narrowing(FAMILIES[u.op], u.operand.type, array.element) for u in updates)):
-        raise _KeepSerial(f"its updates to {array.name!r} cannot be reordered")
-    return FALSE
+def _unreported(body: Body) -> Body:
+    """A loop with no location draws no warning, and this copy runs only where one thread is the faster way."""
 
+    def visit(stmt: Stmt) -> Body | None:
+        return (replace(stmt, location=None, body=_unreported(stmt.body)),) if isinstance(stmt, ir.For) else None
 
-def _judge_declared(loop: ir.For, facts: LoopFacts, array: ir.Array, uses: list[Access]) -> Expr:
-    """As _judge_range, where only the updates need judging."""
-    indices = _indices(loop)
-    if not _selects_iterations(loop.body, facts):
-        if dependence.visible_dependence(facts, indices, uses):
-            raise _Dependent(f"one iteration reads an element of {array.name!r} that another writes")
-        for use in uses:
-            if isinstance(use, ir.Store) and all(map(facts.invariant, use.indices)) and not facts.invariant(use.value):
-                raise _KeepSerial(f"every iteration writes the same element of {array.name!r}")
-    updates = [use for use in uses if _is_update(use)]
-    owned = dependence.ownership(facts, indices, updates) if updates else TRUE
-    if owned == FALSE and not (array.aligned and all(isinstance(each, ir.Update) for each in updates)):
-        raise _KeepSerial(f"its updates to {array.name!r} cannot be made atomic")
-    return owned
-
-
-def _selects_iterations(body: Body, facts: LoopFacts) -> bool:
-    """Whether a condition picks out some iterations, as red-black ordering or a boundary rule does.
-    That may keep apart the iterations that meet, so the declaration is taken on trust."""
-
-    def only_bounds(condition: Expr) -> bool:
-        if facts.invariant(condition):
-            return True
-        if isinstance(condition, ir.Var):
-            definition = facts.definition(condition)
-            return isinstance(definition, ir.Assign) and only_bounds(definition.value)
-        assert isinstance(condition, ir.Apply)
-        if condition.op in ("lt", "le", "gt", "ge", "ne"):
-            return condition.args[0].type is ir.Type.I64 and all(map(facts.affine, condition.args))
-        return condition.type is ir.Type.BOOL and condition.op != "eq" and all(map(only_bounds, condition.args))
-
-    def is_a_check(branch: ir.If) -> bool:
-        return bool(branch.then) and isinstance(branch.then[-1], ir.Fail) and not branch.otherwise
-
-    return any(
-        isinstance(stmt, ir.If) and not is_a_check(stmt) and not only_bounds(stmt.condition) for stmt in walk(body)
-    )
+    return rewrite(body, visit)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.cost import total_trips
 from lightrt.compiler.ir import Apply, Body, Const, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.clone import substitute
-from lightrt.compiler.ir.operations import TRUE, apply, cast, const
+from lightrt.compiler.ir.operations import TRUE, ZERO, apply, cast, const
 from lightrt.compiler.ir.traversal import assigned, reads, rewrite, variables, walk, with_bodies
 
 #: The operations that may be regrouped, each with the one that it is a case of.
@@ -33,6 +34,7 @@ class Privatized:
 
     body: Body
     reductions: list[ir.Reduction] = field(default_factory=list)
+    before: list[Stmt] = field(default_factory=list)
     after: list[Stmt] = field(default_factory=list)
 
     def add(self, name: str, family: str, type: Type) -> ir.Reduction:
@@ -133,6 +135,31 @@ def _as_step(value: Expr, var: Var, any_order: bool) -> tuple[str, Expr] | None:
             apply(family, _identity(family, value.type), inner[1]),
         )  # drops a NaN, as `var` would
     return family, apply(family, inner[1], operand)
+
+
+def privatize_counter(loop: Privatized, var: Var, axes: tuple[ir.Axis, ...]) -> bool:
+    """False unless `var` is like the counter of a stream of random numbers, which every iteration advances by the same
+    constant. Each iteration can then work out where it starts, and draws the numbers that it would draw in order."""
+    steps = []
+    for stmt in loop.body:
+        match stmt:
+            case ir.Assign(target, Apply("add", (same, Const(step)), Type.U64)) if target is var and same is var:
+                steps.append(step)
+            case _ if var in assigned([stmt]):
+                return False
+    start, stride = Var(f"{var.name}.start", Type.U64), const(sum(steps), Type.U64)
+
+    def after(iterations: Expr) -> Stmt:
+        return ir.Assign(var, apply("add", start, apply("mul", cast(iterations, Type.U64), stride)))
+
+    number: Expr = ZERO
+    for axis in axes:
+        rows = apply("mul", number, apply("sub", axis.end, axis.begin))
+        number = apply("add", rows, apply("sub", axis.index, axis.begin))
+    loop.before.append(ir.Assign(start, var))
+    loop.body = (after(number), *loop.body)
+    loop.after.append(after(total_trips(axes)))
+    return True
 
 
 # Array elements

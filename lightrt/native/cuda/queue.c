@@ -146,8 +146,9 @@ int fetch_shared(Slot *arguments, Slot *results, Frame *frame) {
     Workspace *workspace = frame->workspace;
     hold_gil(frame);
     if (workspace->capture)
-        return count ? refuse("the kernel needs a value from the GPU, to return it or to size an array, but nothing "
-                              "runs while a stream is being captured; store the value in an array instead")
+        return count ? refuse("the kernel needs a value from the GPU, to return it, to size an array or to start or "
+                              "end a loop, but nothing runs while a stream is being captured; store the value in an "
+                              "array, or loop a number of times that the arguments give")
                      : STATUS_OK;
 
     for (int64_t i = 0; i < count; i++)
@@ -167,6 +168,9 @@ int fetch_shared(Slot *arguments, Slot *results, Frame *frame) {
     /* Until a batch has issued a stage, `stopped_at` still belongs to the previous batch, so it is ignored. */
     if ((uint32_t)frame->turn && status.stopped_at >> 32 == frame->turn >> 32)
         return refuse("the kernel failed, and lightrt.sync() has raised its error in another thread");
+    /* No stage has failed and none is pending, so a long loop can restart its count of them before that overflows. */
+    if ((uint32_t)frame->turn > INT32_MAX)
+        frame->turn = frame->turn >> 32 << 32 | 1;
     for (int64_t i = 0; i < count; i++)
         results[i] = copy[STATUS_SLOTS + numbers[i].i];
     return STATUS_OK;

@@ -41,7 +41,7 @@ def translate_for(tx: Translator, node: ast.For) -> None:
         is_outermost = not (tx.loop_depth or tx.is_conditional) or isinstance(over, View | FieldView)
         order = ir.Order.TRUSTED if is_outermost and not tx.scope.is_internal else ir.Order.PYTHON
     if configured is not None:
-        order = ir.Order.DECLARED if configured else ir.Order.SERIAL
+        order = ir.Order.CONFIGURED if configured else ir.Order.SERIAL
 
     names = [part.id for part in ast.walk(node.target) if isinstance(part, ast.Name)]
     if not bounds:
