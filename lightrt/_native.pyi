@@ -48,6 +48,7 @@ BOX_TUPLE: int
 BOX_ARRAY: int
 BOX_OBJECT: int
 MOST_THREADS: int
+LINEAR_ALGEBRA: dict[str, int]
 FLAG_C_CONTIGUOUS: int
 FLAG_F_CONTIGUOUS: int
 FLAG_ALIGNED: int
@@ -109,9 +110,7 @@ class Exchange:
 
 @final
 class Callee:
-    def __new__(
-        cls, code: Code, on_failure: Callable[[BaseException, int], None], frees_scratch: bool, /
-    ) -> Callee: ...
+    def __new__(cls, code: Code, on_failure: Callable[[BaseException, int], None], /) -> Callee: ...
     def addresses(self) -> tuple[int, int, int, int, int, int]: ...
     def read(self) -> tuple[int, float]: ...
     def reset(self) -> None: ...

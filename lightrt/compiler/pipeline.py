@@ -8,6 +8,7 @@ from lightrt.compiler.ir import Body
 from lightrt.compiler.ir.verify import checked
 from lightrt.compiler.passes.accumulators import accumulate_in_registers
 from lightrt.compiler.passes.dead_code import remove_dead_code
+from lightrt.compiler.passes.garbage import collect_garbage
 from lightrt.compiler.passes.parallelize import SerialLoop, parallelize
 from lightrt.compiler.passes.proven_checks import drop_proven_checks
 from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
@@ -30,4 +31,5 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     run("merge repeated checks", merge_repeated_checks)
     if options.fast_math:
         run("accumulate in registers", accumulate_in_registers)
+    run("collect garbage", lambda body: collect_garbage(body, on_gpu))
     return program, serial_loops

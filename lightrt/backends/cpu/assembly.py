@@ -88,11 +88,17 @@ class Module:
                 self.shims[callee] = self.declare(callee.shim_name(PREFIX), "i32", ["ptr"] * 3)
         return self.shims[callee]
 
-    def loop_hint(self, rare: bool) -> str:
+    def access_group(self) -> str:
+        node = f"!{_FIRST_FREE_NODE + len(self._nodes)}"
+        self._nodes.append(f"{node} = distinct !{{}}")
+        return node
+
+    def loop_hint(self, rare: bool, independent: str | None = None) -> str:
         """A rare loop is neither vectorised nor unrolled. Any other starts where the processor starts decoding,
         and what its vectors leave over is not unrolled, which would cost every row a dozen more counters."""
         node = f"!{_FIRST_FREE_NODE + len(self._nodes)}"
-        self._nodes.append(f"{node} = distinct !{{{node}, {'!1, !2, !3' if rare else '!4, !6'}}}")
+        parallel = f', !{{!"llvm.loop.parallel_accesses", {independent}}}' if independent else ""
+        self._nodes.append(f"{node} = distinct !{{{node}, {'!1, !2, !3' if rare else '!4, !6'}{parallel}}}")
         return f"!llvm.loop {node}"
 
     def __str__(self) -> str:
@@ -180,7 +186,7 @@ class Function:
         self.place(after)
 
     @contextmanager
-    def counting(self, begin: str, end: str, rare: bool) -> Iterator[str]:
+    def counting(self, begin: str, end: str, rare: bool, independent: str | None = None) -> Iterator[str]:
         counter, head = self.cell("i64"), self.label()
         self.do(f"store i64 {begin}, ptr {counter}")
         with self.when(self.value(f"icmp slt i64 {begin}, {end}")):
@@ -189,7 +195,9 @@ class Function:
             yield index
             following = self.value(f"add nsw i64 {index}, 1")
             self.do(f"store i64 {following}, ptr {counter}")
-            self.branch(self.value(f"icmp slt i64 {following}, {end}"), head, after, self.module.loop_hint(rare))
+            self.branch(
+                self.value(f"icmp slt i64 {following}, {end}"), head, after, self.module.loop_hint(rare, independent)
+            )
             self.place(after)
 
     def __str__(self) -> str:

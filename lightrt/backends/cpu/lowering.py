@@ -4,13 +4,16 @@ import contextlib
 from collections.abc import Callable, Iterable
 from typing import assert_never
 
+from lightrt import _native
 from lightrt.backends.cpu import abi, instructions
 from lightrt.backends.cpu.assembly import UNLIKELY, Function, literal, llvm_type, memory_type
 from lightrt.backends.cpu.schedule import FUEL
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.ir.operations import apply, cast, from_end, is_below
+from lightrt.compiler.ir.operations import apply, cast, const, from_end, is_below
 from lightrt.compiler.ir.traversal import assigned, walk
+from lightrt.compiler.passes.compensation import compensate_sums
+from lightrt.compiler.passes.memory_planning import plan_scratch
 
 Access = ir.Load | ir.Store | ir.Update
 
@@ -37,6 +40,8 @@ class Lowering:
         self._labels: dict[ir.Label, str] = {}
         self._carried_floats: list[Var] = []  # from one iteration to the next of the enclosing `while`
         self._is_hot = False  # in a loop, and not in the copy of one that takes its rare iterations
+        self._independent_group: str | None = None  # of the accesses in the enclosing loop, if that has no dependences
+        self._blocks: str | None = None  # the cell with the list of scratch blocks, if the function may reserve any
         self._fuel = out.cell("i64", str(FUEL))
 
     # Values
@@ -54,7 +59,8 @@ class Lowering:
         if expr.op == "bitcast":
             return self.out.value(f"bitcast {llvm_type(expr.args[0].type)} {args[0]} to {llvm_type(expr.type)}")
         operand = expr.type if expr.op == "select" else expr.args[0].type
-        return instructions.operation(self.out, expr.op, args, operand, "fast" * self.fast_math)
+        op = "sum" if expr.op == "accurate_sum" else expr.op  # its loop has been cut into chunks
+        return instructions.operation(self.out, op, args, operand, "fast" * self.fast_math)
 
     def assign(self, var: Var, value: str) -> Var:
         if var.mutable:
@@ -97,13 +103,34 @@ class Lowering:
         """Call something that returns a status, and pass a failure on."""
         status = self.out.value(f"call i32 {callee}({arguments})")
         with self.out.when(self.out.value(f"icmp ne i32 {status}, {abi.STATUS_OK}"), UNLIKELY):
-            self.out.end_block(f"ret i32 {status if failure is None else failure}")
+            self.return_(status if failure is None else failure)
 
     def _leave(self, output: ir.Output, status: int) -> None:
         self.write_slots("%frame", output.slots)
-        self.out.end_block(f"ret i32 {status}")
+        self.return_(status)
+
+    def return_(self, status: str | int) -> None:
+        if self._blocks is None:
+            self.out.end_block(f"ret i32 {status}")
+        else:
+            self.out.do(f"store i32 {status}, ptr {self._status}")
+            self.out.end_block(f"br label %{self._exit}")
 
     # Statements
+
+    def whole_body(self, body: ir.Body) -> None:
+        """All that the function does. If that takes scratch memory, every return goes through its release."""
+        out, body = self.out, plan_scratch(compensate_sums(body))
+        if any(isinstance(stmt, ir.Reserve) for stmt in walk(body)):
+            self._blocks, self._status, self._exit = out.cell("ptr", "null"), out.cell("i32"), out.label()
+            out.end_block(f"br label %{(start := out.label())}")
+            out.place(self._exit)
+            blocks = out.value(f"load ptr, ptr {self._blocks}")
+            with out.when(out.value(f"icmp ne ptr {blocks}, null")):
+                out.do(f"call void {self.runtime_call(abi.RELEASE)}(ptr {blocks})")
+            out.end_block(f"ret i32 {out.value(f'load i32, ptr {self._status}')}")
+            out.place(start)
+        self.body(body)
 
     def body(self, body: ir.Body) -> None:
         for stmt in body:
@@ -135,22 +162,37 @@ class Lowering:
             case ir.Exit():
                 out.end_block(f"br label %{self._labels[stmt.label]}")
             case ir.For():
-                [axis] = stmt.axes
-                with out.counting(self.expr(axis.begin), self.expr(axis.end), stmt.rare) as index:
-                    self.assign(axis.index, out.opaque("i64", index) if _has_many_exits(stmt) else index)
-                    self._loop_body(stmt.body, is_hot=not stmt.rare)
+                self._for(stmt)
             case ir.Loop():
                 self._loop(stmt)
             case ir.Stage():
                 assert self._launch_stage, "stages do not nest"
                 self._launch_stage(self, stmt)
             case ir.Allocate():
+                assert stmt.owner, "scratch memory has been planned"
                 self.write_slots("%frame", stmt.extents, abi.ARRAY_EXTENTS)
                 details = (stmt.dtype.num, len(stmt.extents), int(stmt.zeroed), int(stmt.fortran))
                 self.call_or_return(
                     self.runtime_call(abi.ALLOCATE), "ptr %frame" + "".join(f", i64 {x}" for x in details)
                 )
                 self.read_slots("%frame", (stmt.owner, stmt.data), abi.ARRAY_OWNER)
+            case ir.Stack():
+                self.assign(stmt.target, out.cell(f"[{stmt.bytes} x i8], align 64"))
+            case ir.Reserve():
+                self._reserve(stmt)
+            case ir.Collect():
+                self.write_slots(roots := out.scratch(len(stmt.roots)), stmt.roots)
+                given = f"ptr %frame, i64 {self.expr(stmt.mark)}, ptr {roots}, i64 {len(stmt.roots)}"
+                self.assign(stmt.mark, out.value(f"call i64 {self.runtime_call(abi.COLLECT)}({given})"))
+            case ir.CallPython():
+                self.write_slots("%frame", stmt.site.output.slots)
+                self.call_or_return(self.runtime_call(abi.CALL_PYTHON), f"ptr %frame, i64 {stmt.site.number}")
+                self.read_slots("%frame", stmt.targets)
+            case ir.LinearAlgebra():
+                self.write_slots("%frame", stmt.operands)
+                routine = f"i64 {_native.LINEAR_ALGEBRA[stmt.routine]}, i64 {stmt.dtype.num}"
+                self.call_or_return(self.runtime_call(abi.LINEAR_ALGEBRA), f"ptr %frame, {routine}, ptr %frame")
+                self.read_slots("%frame", [stmt.failed])
             case ir.Seed():
                 self.assign(stmt.target, out.value(f"call i64 {self.runtime_call(abi.NEXT_SEED)}()"))
             case ir.Call():
@@ -172,7 +214,7 @@ class Lowering:
     def _if(self, stmt: ir.If) -> None:
         out = self.out
         then, otherwise, after = out.label(), out.label(), out.label()
-        fails = bool(stmt.then) and isinstance(stmt.then[-1], ir.Fail)
+        fails = bool(stmt.then) and isinstance(stmt.then[-1], ir.Fail | ir.Reserve)
         out.branch(self.expr(stmt.condition), then, otherwise, UNLIKELY * fails)
         out.place(then)
         self.body(stmt.then)
@@ -180,6 +222,23 @@ class Lowering:
         out.place(otherwise)
         self.body(stmt.otherwise)
         out.place(after)
+
+    def _for(self, loop: ir.For) -> None:
+        [axis], out, outer = loop.axes, self.out, self._independent_group
+        # Told that the iterations are independent, LLVM vectorises them with no tests for overlap of its own.
+        group = out.module.access_group() if axis.is_independent and not loop.rare else None
+        self._independent_group = group or outer
+        with out.counting(self.expr(axis.begin), self.expr(axis.end), loop.rare, group) as index:
+            self.assign(axis.index, out.opaque("i64", index) if _has_many_exits(loop) else index)
+            self._loop_body(loop.body, is_hot=not loop.rare)
+        self._independent_group = outer
+
+    def _reserve(self, stmt: ir.Reserve) -> None:
+        self.write_slots("%frame", (stmt.data, stmt.size, const(stmt.item_size), *stmt.extents))
+        given = f"ptr {self._blocks}, ptr %frame, i64 {len(stmt.extents)}"
+        status = self.named(self.out.value(f"call i32 {self.runtime_call(abi.RESERVE)}({given})"), Type.I32)
+        self._if(ir.If(apply("ne", status, 0), (ir.Fail(stmt.site),)))
+        self.read_slots("%frame", (stmt.data, stmt.size))
 
     def _loop_body(self, body: ir.Body, is_hot: bool) -> None:
         outer, self._is_hot = self._is_hot, is_hot
@@ -269,11 +328,15 @@ class Lowering:
         return address
 
     def _load(self, array: ir.Array, address: str) -> str:
-        stored = self.out.value(f"load {memory_type(array.element)}, ptr {address}, {_alignment(array)}")
+        stored = self.out.value(f"load {memory_type(array.element)}, ptr {address}, {self._hints(array)}")
         return self._from_memory(stored, array.element)
 
     def _store(self, array: ir.Array, address: str, value: Expr) -> None:
-        self.out.do(f"store {memory_type(value.type)} {self._for_memory(value)}, ptr {address}, {_alignment(array)}")
+        self.out.do(f"store {memory_type(value.type)} {self._for_memory(value)}, ptr {address}, {self._hints(array)}")
+
+    def _hints(self, array: ir.Array) -> str:
+        group = self._independent_group
+        return _alignment(array) + (f", !llvm.access.group {group}" if group else "")
 
     def _from_memory(self, stored: str, type: Type) -> str:
         return self.out.value(f"icmp ne i8 {stored}, 0") if type is Type.BOOL else stored

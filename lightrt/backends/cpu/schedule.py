@@ -122,7 +122,7 @@ def by_rows(stage: ir.Stage) -> tuple[ir.Stage, int]:
         strips = apply("shr", apply("add", trip_count(last.begin, last.end), STRIP - 1), _STRIP_BITS)
         start = apply("add", last.begin, apply("shl", strip, _STRIP_BITS))
         stop = apply("add", first, apply("min", apply("sub", last.end, first), STRIP))
-        body = ir.Assign(first, start), ir.For((ir.Axis(last.index, first, stop, floor=last.begin),), body)
+        body = ir.Assign(first, start), ir.For((replace(last, begin=first, end=stop, floor=last.begin),), body)
         axes, each = (ir.Axis(strip, ZERO, strips), *axes[:-1]), each * VECTOR_MULTIPLE
     return replace(stage, axes=axes, body=body), each
 
@@ -157,7 +157,7 @@ def _in_runs(axes: tuple[ir.Axis, ...], body: Body, begin: Expr, end: Expr) -> B
         *(ir.Assign(axis.index, apply("add", axis.begin, at)) for axis, at in zip(axes[:-1], places, strict=False)),
         ir.Assign(run, run_length),
         ir.Assign(first, apply("add", axes[-1].begin, places[-1])),
-        ir.For((ir.Axis(axes[-1].index, first, apply("add", first, run), floor=axes[-1].begin),), _inner(body)),
+        ir.For((replace(axes[-1], begin=first, end=apply("add", first, run), floor=axes[-1].begin),), _inner(body)),
         ir.Assign(left, apply("sub", left, run)),
         ir.If(apply("eq", left, 0), (ir.Exit(done),)),
         ir.Assign(places[-1], apply("add", places[-1], run)),

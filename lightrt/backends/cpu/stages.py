@@ -1,5 +1,7 @@
 """A parallel stage: its body becomes a function of a range, which native/exec/stage.c runs inline or on the pool."""
 
+import itertools
+
 from lightrt.backends.cpu import abi, schedule
 from lightrt.backends.cpu.lowering import Lowering
 from lightrt.compiler import ir
@@ -7,6 +9,7 @@ from lightrt.compiler.analysis.cost import total_trips
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, cast, const, select
 from lightrt.compiler.ir.traversal import assigned, reads, walk
+from lightrt.compiler.passes.compensation import add_back, add_exactly
 from lightrt.compiler.passes.flattening import flatten
 
 #: Work that is over before the launcher could decide anything about it.
@@ -44,9 +47,9 @@ def launch_stage(host: Lowering, stage: ir.Stage) -> None:
         inside.read_slots("%captured", captured)
         inside.assign(begin, "%begin")
         inside.assign(end, "%end")
-        inside.body(tuple(ir.Assign(each.private, each.identity) for each in stage.reductions) + ranged)
+        inside.whole_body(tuple(ir.Assign(each.private, each.identity) for each in stage.reductions) + ranged)
         inside.write_slots("%partials", (each.private for each in stage.reductions))
-        function.end_block(f"ret i32 {abi.STATUS_OK}")
+        inside.return_(abi.STATUS_OK)
         return function.symbol
 
     alone = outline(concurrent=False)
@@ -109,12 +112,20 @@ def _combine(host: Lowering, reductions: tuple[ir.Reduction, ...], partials: str
     out = host.out
     totals = [Var("total", each.total.type, mutable=True) for each in reductions]
     host.read_slots(partials, totals)
+    errors = {
+        total: Var("error", total.type, mutable=True)
+        for each, total in zip(reductions, totals, strict=True)
+        if each.op == "accurate_sum"
+    }
+    host.body(tuple(ir.Assign(error, const(0, error.type)) for error in errors.values()))
     with out.counting(host.expr(ONE), host.expr(blocks), rare=True) as block:
         row = out.slot(partials, out.value(f"mul i64 {block}, {len(reductions)}"))
         parts = [Var("part", total.type) for total in totals]
         host.read_slots(row, parts)
         for each, total, part in zip(reductions, totals, parts, strict=True):
             strict = {"sum": "add", "product": "mul"}.get(each.op, each.op)
-            host.assign(total, host.expr(apply(strict, total, part)))
+            step = (ir.Assign(total, apply(strict, total, part)),)
+            host.body(add_exactly(total, part, errors[total]) if total in errors else step)
+    host.body(tuple(itertools.starmap(add_back, errors.items())))
     for each, total in zip(reductions, totals, strict=True):
         host.assign(each.total, host.expr(total))

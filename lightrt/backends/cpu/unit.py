@@ -42,7 +42,7 @@ def lower(program: ir.Program) -> Unit:
         module.define("entry", "ptr noalias %context, ptr %frame", False), program.options.fast_math, launch_stage
     )
     entry.read_inputs("%context", program.inputs)
-    entry.body(checked(replace(program, body=schedule.host_body(program.body)), after="scheduling").body)
+    entry.whole_body(checked(replace(program, body=schedule.host_body(program.body)), after="scheduling").body)
     if module.stack_words > MOST_FRAME_WORDS:
         raise TooLarge(f"its launches and parallel loops take over {MOST_FRAME_WORDS:,} words of stack")
     text = f"{module}\n{KEEP_SELECTS * _has_nested_extremes(program)}"

@@ -19,6 +19,8 @@ def with_explicit_effects(body: Body) -> Body:
         if isinstance(stmt, ir.Index) and stmt.site:
             is_outside = apply("not", is_below(stmt.target, stmt.extent))
             return replace(stmt, site=None), ir.If(is_outside, (ir.Fail(stmt.site),))
+        if isinstance(stmt, ir.Allocate) and stmt.owner is None:
+            return with_explicit_effects((replace(stmt, owner=Var("owner", Type.PTR)),))
         if isinstance(stmt, ir.Allocate) and stmt.zeroed:
             element, index = part_type(stmt.dtype), Var("k", Type.I64)
             size = product_of(stmt.extents, const(stmt.dtype.itemsize // element.bytes))

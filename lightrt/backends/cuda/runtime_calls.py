@@ -9,6 +9,7 @@ from lightrt.backends.cpu.assembly import Function
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import ZERO, cast, const
+from lightrt.compiler.ir.traversal import targets
 
 UNKNOWN_TRIPS = const(-1)
 
@@ -54,4 +55,4 @@ def fetch(slots: Sequence[int] = (), into: Sequence[Var] = ()) -> ir.Call:
 
 def allocate(stmt: ir.Allocate, extents: Sequence[Expr]) -> ir.Call:
     details = (stmt.dtype.num, stmt.fortran, len(extents))
-    return _ALLOCATE([*map(const, details), *extents], (stmt.owner, stmt.data))
+    return _ALLOCATE([*map(const, details), *extents], targets(stmt))

@@ -31,8 +31,8 @@ def _own_cost(stmt: Stmt) -> int:
         if isinstance(expr := pending.pop(), Apply):
             cost += OPERATIONS[expr.op].cost
             pending += expr.args
-    is_launch = isinstance(stmt, ir.Call) and stmt.site is None
-    return cost + (_LAUNCH_COST if is_launch else _CALL_COST * isinstance(stmt, ir.Call | ir.Print))
+    is_launch = isinstance(stmt, ir.CallPython) or (isinstance(stmt, ir.Call) and stmt.site is None)
+    return cost + (_LAUNCH_COST if is_launch else _CALL_COST * isinstance(stmt, ir.Call | ir.Print | ir.LinearAlgebra))
 
 
 def weight(body: Body, long_trips: int = 0) -> int:

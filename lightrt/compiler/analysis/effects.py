@@ -1,6 +1,6 @@
 """What a body may do, apart from assigning its variables."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import assert_never
 
@@ -15,7 +15,8 @@ class Effects:
     reads: set[ir.Buffer] = field(default_factory=set)
     writes: set[ir.Buffer] = field(default_factory=set)
     may_fail: bool = False
-    allocates: bool = False
+    allocates: set[ir.Buffer] = field(default_factory=set)
+    needs_python: bool = False  # for a library call, or for an array that Python will see
     prints: bool = False
     calls_out: bool = False  # to code whose effects are not known, beyond the arrays that it is given
 
@@ -40,7 +41,19 @@ def _add(effects: Effects, stmt: Stmt) -> None:
         case ir.Index():
             effects.may_fail |= stmt.site is not None
         case ir.Allocate():
-            effects.allocates = effects.may_fail = True
+            effects.allocates.add(stmt.buffer)
+            effects.needs_python |= stmt.owner is not None
+            effects.may_fail = True
+        case ir.Reserve():
+            effects.may_fail = True
+        case ir.CallPython():
+            effects.reads |= buffers_in(stmt.site.output)
+            effects.writes |= buffers_in(stmt.site.output)
+            effects.allocates.add(stmt.buffer)
+            effects.needs_python = effects.may_fail = True
+        case ir.LinearAlgebra():
+            effects.reads |= stmt.reads
+            effects.writes |= stmt.writes
         case ir.Call() | ir.RawLaunch():
             given = buffers_in(stmt.arguments) if isinstance(stmt, ir.Call) else stmt.buffers
             effects.reads |= given
@@ -56,7 +69,7 @@ def _add(effects: Effects, stmt: Stmt) -> None:
             effects.may_fail = True
         case ir.Return():
             effects.reads |= buffers_in(stmt.output)
-        case ir.Assign() | ir.Modulo() | ir.Seed() | ir.Safepoint() | ir.Exit():
+        case ir.Assign() | ir.Modulo() | ir.Seed() | ir.Safepoint() | ir.Exit() | ir.Stack() | ir.Collect():
             pass
         case ir.If() | ir.Block() | ir.For() | ir.Loop() | ir.Stage():
             pass
@@ -68,5 +81,7 @@ def buffers_in(output: ir.Output) -> set[ir.Buffer]:
     return {buffer for part in parts_of(output) for buffer in part.buffers}
 
 
-def returns_arrays(program: ir.Program) -> bool:
-    return any(map(buffers_in, program.results))
+def may_overlap(some: Collection[ir.Buffer], others: Collection[ir.Buffer]) -> bool:
+    """Any two of the launch's values may, but an allocation overlaps only itself."""
+    are_inputs = all(any(each.position is not None for each in group) for group in (some, others))
+    return are_inputs or any(each in others for each in some)

@@ -1,5 +1,6 @@
 """Which variables may still be read, at each point of a body."""
 
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from lightrt.compiler import ir
@@ -67,3 +68,17 @@ class Liveness:
             if before <= head:
                 return replace(loop, body=body), set(head)
             head |= before
+
+
+def live_after_each(body: Body, wanted: Container[int], live_at_end: Iterable[Var] = ()) -> dict[int, Live]:
+    """For the statements whose ids are `wanted`, none of which may have a body."""
+    found: dict[int, Live] = {}
+
+    class Recorder(Liveness):
+        def visit(self, stmt: Stmt, live: Live) -> Stmt:
+            if id(stmt) in wanted:
+                found[id(stmt)] = set(live)
+            return stmt
+
+    Recorder().sweep(body, set(live_at_end))
+    return found

@@ -10,7 +10,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import Affine, LoopFacts, number
 from lightrt.compiler.ir import Body, Const, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.operations import TRUE, ZERO, apply, const, fold, from_end, is_below
-from lightrt.compiler.ir.traversal import rewrite, targets, walk
+from lightrt.compiler.ir.traversal import rewrite, targets, variables, walk
 
 #: A window ends by FAR, so from inside one a step smaller than LARGEST_STEP cannot overflow.
 FAR, LARGEST_STEP = 1 << 62, 1 << 32
@@ -43,8 +43,13 @@ class Window:
         self._ends: list[Expr] = []
         fixed_indices: dict[Expr, Var] = {}
         fixed_checks: list[tuple[Expr, Expr]] = []
+        moduli = {check.target for check in walk(body) if isinstance(check, ir.Modulo)}
         subscripts = {check.index for check in walk(body) if isinstance(check, ir.Index)}
         subscripts |= {index for load in walk(body) if isinstance(load, ir.Load) for index in load.indices}
+        # A view's index is a start plus the index that was written.
+        subscripts |= {
+            var for index in subscripts if isinstance(index, ir.Apply) for var in variables(index) if var in moduli
+        }
         for check in walk(body):
             if isinstance(check, ir.Modulo) and check.target in subscripts:
                 self._unwrap(facts, axis.index, check)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Body, Expr, Var
+from lightrt.compiler.ir.operations import select
 from lightrt.compiler.ir.traversal import targets, walk
 
 Node = TypeVar("Node")
@@ -49,6 +50,8 @@ def _copy(root: Node, copies: dict[Any, Any]) -> Node:
         changed = list(map(visit, parts))
         is_same = all(map(operator.is_, changed, parts))
         copy = node if is_same else kind(*changed) if kind in _FIELDS else kind(changed)
+        if kind is ir.Apply and node.op == "select" and not is_same:
+            copy = select(*copy.args)  # its condition may have become a constant
         if kind is ir.Array:
             copies[node] = copy
         return copy

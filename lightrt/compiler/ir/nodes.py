@@ -229,12 +229,14 @@ class Axis:
     begin: Expr
     end: Expr
     floor: Expr | None = None  # known to be at most `begin`
+    is_independent: bool = False  # two iterations that differ only in this index touch no common memory but to read it
 
 
 class Order(enum.Enum):
     PYTHON = "in Python's order, unless no order can be told from another"
     DECLARED = "in any order"
     TRUSTED = "in any order, unless its iterations plainly depend on each other"
+    INDEPENDENT = "in any order: it is an operation of array code, whose iterations meet only in reductions to locals"
     SERIAL = "in order"
 
 
@@ -246,6 +248,12 @@ class For:
     location: Location | None = None
     carried: frozenset[Var] = frozenset()  # assigned in one iteration and read after it; set by passes.dead_code
     rare: bool = False  # seldom runs, so it is worth keeping small and not worth making fast
+    # Of array code, until passes.fusion and passes.direct_stores have used them:
+    defines: Array | None = None  # the Allocate just before; the stores that end the body are all that the loop does
+    staged: tuple[Array, ...] = ()  # temporaries that exist only so that all is read before the loop writes anything
+    likely: tuple[
+        Var, ...
+    ] = ()  # conditions that nearly always hold, and are worth a copy of the loop in which they do
 
 
 @dataclass(frozen=True, slots=True)
@@ -277,15 +285,46 @@ class Stage:
 
 @dataclass(frozen=True, slots=True)
 class Allocate:
-    """A new dense array, which lives until the launch ends, or for as long as a result refers to it."""
+    """A new dense array, which lives for as long as a pointer into it may be read. No extent is negative.
 
-    owner: Var
+    If nothing reads `owner`, Python never sees the array, and passes.dead_code makes it scratch by dropping that.
+    """
+
+    owner: Var | None
     data: Var
     buffer: Buffer
     dtype: Any
     extents: tuple[Expr, ...]
     zeroed: bool
     fortran: bool
+    site: Site  # for when there is no such scratch memory
+
+
+@dataclass(frozen=True, slots=True)
+class Stack:
+    """Memory that lasts until the function returns: the program's entry, or a stage. Each run gives the same."""
+
+    target: Var
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reserve:
+    """Replace the `size` bytes at `data` by enough for an array, unless they are. They last as a Stack's do."""
+
+    data: Var
+    size: Var
+    item_size: int
+    extents: tuple[Expr, ...]
+    site: Site
+
+
+@dataclass(frozen=True, slots=True)
+class Collect:
+    """Let go of the Python arrays that this program has made, apart from those that `roots` are or point into."""
+
+    mark: Var  # the runtime's note of where this program's arrays begin; it starts as zero
+    roots: tuple[Var, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -339,6 +378,27 @@ class RawLaunch:
 
 
 @dataclass(frozen=True, slots=True)
+class CallPython:
+    """A library call. The site's handler may read and write any array that it is given, and returns the results."""
+
+    site: Site
+    targets: tuple[Var, ...]  # the slots of the results; an array's include its strides
+    buffer: Buffer  # of the arrays among them that are new
+
+
+@dataclass(frozen=True, slots=True)
+class LinearAlgebra:
+    """One matrix through BLAS or LAPACK, on the CPU. See native/exec/linear_algebra.h."""
+
+    routine: str
+    dtype: Any
+    operands: tuple[Expr, ...]
+    failed: Var
+    reads: frozenset[Buffer]
+    writes: frozenset[Buffer]
+
+
+@dataclass(frozen=True, slots=True)
 class Print:
     site: Site
 
@@ -364,7 +424,8 @@ class Safepoint:
 
 Stmt: TypeAlias = (
     Assign | Index | Modulo | Load | Store | Update | If | Block | Exit | For | Loop | Stage
-    | Allocate | Seed | Call | Launch | RawLaunch | Print | Fail | Return | Safepoint
+    | Allocate | Stack | Reserve | Collect | Seed | Call | CallPython | LinearAlgebra | Launch | RawLaunch
+    | Print | Fail | Return | Safepoint
 )  # fmt: skip
 Body: TypeAlias = tuple[Stmt, ...]
 

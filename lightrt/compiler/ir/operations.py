@@ -34,6 +34,7 @@ OPERATIONS: dict[str, Operation] = {
     "sub": Operation(1, operator.sub, "-"),
     "mul": Operation(1, operator.mul, "*"),
     "sum": Operation(),  # an add that may be reassociated
+    "accurate_sum": Operation(),  # a sum whose error must not grow with the length of its loop
     "product": Operation(),  # a mul that may be reassociated
     "div": Operation(8, None, "/"),  # floats
     "quot": Operation(20),  # integers, towards zero; the divisor is neither 0 nor -1

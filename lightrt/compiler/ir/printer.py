@@ -33,6 +33,9 @@ class _Printer:
     def target(self, var: ir.Var) -> str:
         return f"{self.name(var)}: {var.type}"
 
+    def targets(self, stmt: ir.Stmt) -> str:
+        return ", ".join(map(self.target, targets(stmt)))
+
     def expr(self, expr: ir.Expr) -> str:
         if isinstance(expr, ir.Var):
             return self.name(expr)
@@ -93,7 +96,7 @@ class _Printer:
             case ir.Exit():
                 return f"exit {self.name(stmt.label)}"
             case ir.For():
-                return f"for {self.axes(stmt.axes)}:"
+                return f"for {self.axes(stmt.axes)}:{' rare' * stmt.rare}"
             case ir.Loop():
                 return "loop:"
             case ir.Stage():
@@ -103,17 +106,27 @@ class _Printer:
                 return f"parallel {self.axes(stmt.axes)} if {self.expr(stmt.independent)}{reduced}:"
             case ir.Allocate():
                 how = f"{'zeros' if stmt.zeroed else 'empty'}{'_fortran' if stmt.fortran else ''}"
-                made = f"{self.target(stmt.owner)}, {self.target(stmt.data)}"
-                return f"{made} = {how}([{self.exprs(stmt.extents)}], {stmt.dtype})"
+                return f"{self.targets(stmt)} = {how}([{self.exprs(stmt.extents)}], {stmt.dtype})"
+            case ir.Stack():
+                return f"{self.targets(stmt)} = stack({stmt.bytes})"
+            case ir.Reserve():
+                return f"{self.targets(stmt)} = reserve([{self.exprs(stmt.extents)}], {stmt.item_size})"
+            case ir.Collect():
+                return f"collect all but ({self.exprs(stmt.roots)})"
+            case ir.CallPython():
+                return f"({self.targets(stmt)}) = {self.site(stmt.site)}"
+            case ir.LinearAlgebra():
+                return f"{self.targets(stmt)} = {stmt.routine}({self.exprs(stmt.operands)})"
             case ir.Seed():
                 return f"{self.target(stmt.target)} = seed()"
             case ir.Call():
-                results = ", ".join(map(self.target, stmt.targets))
                 call = f"{stmt.callee}({self.exprs(stmt.arguments.slots)})"
-                return f"({results}) = call {call}" + (f" or fail {self.site(stmt.site)}" if stmt.site else "")
+                return f"({self.targets(stmt)}) = call {call}" + (
+                    f" or fail {self.site(stmt.site)}" if stmt.site else ""
+                )
             case ir.Launch():
                 given = ", ".join(f"[{self.exprs(each.slots)}]" for each in stmt.arguments)
-                return f"({', '.join(map(self.target, targets(stmt)))}) = launch {stmt.program.name}({given})"
+                return f"({self.targets(stmt)}) = launch {stmt.program.name}({given})"
             case ir.RawLaunch():
                 return f"launch {stmt.kernel.name}({self.exprs(operands(stmt))})"
             case ir.Print():

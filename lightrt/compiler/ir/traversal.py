@@ -47,19 +47,25 @@ def operands(stmt: Stmt) -> tuple[Expr, ...]:
             return (*bounds(stmt.axes), stmt.independent)
         case ir.Allocate():
             return stmt.extents
+        case ir.Reserve():
+            return (stmt.data, stmt.size, *stmt.extents)
+        case ir.Collect():
+            return (stmt.mark, *stmt.roots)
+        case ir.LinearAlgebra():
+            return stmt.operands
         case ir.Call():
             return stmt.arguments.slots
         case ir.Launch():
             return (*(slot for each in stmt.arguments for slot in each.slots), stmt.number)
         case ir.RawLaunch():
             return (*stmt.geometry, *(slot for each in stmt.arguments for slot in each.slots))
-        case ir.Print() | ir.Fail():
+        case ir.CallPython() | ir.Print() | ir.Fail():
             return stmt.site.output.slots
         case ir.Return():
             return stmt.output.slots
         case ir.Safepoint():
             return (stmt.amount,)
-        case ir.Block() | ir.Exit() | ir.Loop() | ir.Seed():
+        case ir.Block() | ir.Exit() | ir.Loop() | ir.Seed() | ir.Stack():
             return ()
     assert_never(stmt)
 
@@ -71,7 +77,7 @@ def bounds(axes: Iterable[ir.Axis]) -> tuple[Expr, ...]:
 def targets(stmt: Stmt) -> tuple[Var, ...]:
     """The variables that a statement assigns itself."""
     match stmt:
-        case ir.Assign() | ir.Index() | ir.Modulo() | ir.Load() | ir.Seed():
+        case ir.Assign() | ir.Index() | ir.Modulo() | ir.Load() | ir.Seed() | ir.Stack():
             return (stmt.target,)
         case ir.Store() | ir.If() | ir.Block() | ir.Exit() | ir.Fail() | ir.Return():
             return ()
@@ -83,8 +89,14 @@ def targets(stmt: Stmt) -> tuple[Var, ...]:
             reduced = (var for each in stmt.reductions for var in (each.total, each.private))
             return (*(axis.index for axis in stmt.axes), *reduced)
         case ir.Allocate():
-            return (stmt.owner, stmt.data)
-        case ir.Call():
+            return (stmt.owner, stmt.data) if stmt.owner else (stmt.data,)
+        case ir.Reserve():
+            return (stmt.data, stmt.size)
+        case ir.Collect():
+            return (stmt.mark,)
+        case ir.LinearAlgebra():
+            return (stmt.failed,)
+        case ir.Call() | ir.CallPython():
             return stmt.targets
         case ir.Launch():
             return (stmt.which, *(var for result in stmt.results for var in result))

@@ -114,7 +114,8 @@ def _meet(paths: list[_Defined]) -> _Defined:
 def _check_stage(stage: ir.Stage) -> None:
     _require(not leaves_early(stage.body), "a stage is left early")
     for stmt in walk(stage.body):
-        needs_launcher = isinstance(stmt, ir.Stage | ir.Allocate | ir.Print | ir.Launch | ir.RawLaunch | ir.Seed)
+        needs_launcher = isinstance(stmt, ir.Stage | ir.Print | ir.CallPython | ir.Launch | ir.RawLaunch | ir.Seed)
+        needs_launcher |= isinstance(stmt, ir.Allocate) and stmt.owner is not None
         _require(not needs_launcher, f"a stage holds a {type(stmt).__name__}")
 
 
@@ -167,7 +168,7 @@ def _check_types(stmt: Stmt) -> None:
             require(Type.BOOL, stmt.condition)
         case ir.For() | ir.Stage():
             require(Type.I64, *bounds(stmt.axes), *(axis.index for axis in stmt.axes))
-        case ir.Allocate():
+        case ir.Allocate() | ir.Reserve():
             require(Type.I64, *stmt.extents)
         case ir.Launch():
             given = [slot.type for each in stmt.arguments for slot in context_slots(each)]

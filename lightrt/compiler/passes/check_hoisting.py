@@ -74,7 +74,10 @@ def _split_for(loop: ir.For, counters: set[Var]) -> list[Stmt]:
         return [loop]
     begin, end, position = Var("fast", Type.I64), Var("fast_end", Type.I64), Var("at", Type.I64, mutable=True)
     usable = all_of([*window.conditions, apply("lt", begin, end)])
-    fast = ir.For((ir.Axis(axis.index, begin, end),), window.unchecked(loop.body)), ir.Assign(position, end)
+    fast = (
+        ir.For((replace(axis, begin=begin, end=end, floor=None),), window.unchecked(loop.body)),
+        ir.Assign(position, end),
+    )
     start = [*window.setup, ir.Assign(begin, window.begin), ir.Assign(end, window.end), ir.Assign(position, axis.begin)]
 
     def checked_until(stop: Expr) -> Stmt:

@@ -17,6 +17,8 @@ class _Sweeper(Liveness):
         match stmt:
             case ir.Assign() | ir.Modulo() | ir.Load() | ir.Seed() | ir.Index(site=None) if stmt.target not in live:
                 return None
+            case ir.Allocate() if stmt.owner not in live:
+                return replace(stmt, owner=None) if stmt.data in live else None
             case ir.Update() if stmt.old not in live:
                 return replace(stmt, old=None)
             case ir.If(then=(), otherwise=()) | ir.For(body=()):

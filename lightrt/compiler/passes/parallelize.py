@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from lightrt.compiler import ir
 from lightrt.compiler.analysis import dependence
 from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.cost import has_long_loop, is_short
 from lightrt.compiler.analysis.dependence import Access
-from lightrt.compiler.analysis.effects import effects_of
+from lightrt.compiler.analysis.effects import effects_of, may_overlap
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir import Body, Expr, Stmt
 from lightrt.compiler.ir.clone import clone
@@ -55,7 +56,10 @@ def parallelize(body: Body, enabled: bool, on_gpu: bool, report: Callable[[Seria
             return [stmt]
         if not isinstance(stmt, ir.For):
             return None
-        assert stmt.location
+        if stmt.order is ir.Order.INDEPENDENT:
+            return _array_loop(stmt, enabled, on_gpu)
+        if stmt.location is None:
+            return None  # one of the compiler's own, which must run in order
         try:
             if not enabled:
                 raise _KeepSerial("the kernel has parallel=False")
@@ -69,6 +73,15 @@ def parallelize(body: Body, enabled: bool, on_gpu: bool, report: Callable[[Seria
             return [stmt]
 
     return rewrite(body, outermost)
+
+
+def _array_loop(loop: ir.For, enabled: bool, on_gpu: bool) -> list[Stmt]:
+    """The front end has proved all that a stage needs. On the CPU one that is rare or tiny is not worth its code."""
+    if not enabled or (not on_gpu and loop.rare) or (is_short(loop) and not has_long_loop(loop.body)):
+        return [loop]
+    private = Privatized(loop.body)
+    _privatize_locals(loop, private)
+    return [ir.Stage(loop.axes, private.body, tuple(private.reductions), TRUE), *private.after]
 
 
 def _declared_within(loop: ir.Loop, enabled: bool) -> list[SerialLoop]:
@@ -88,11 +101,19 @@ def _as_stage(loop: ir.For, on_gpu: bool) -> list[Stmt]:
     effects = effects_of(loop.body)
     if effects.prints:
         raise _KeepSerial("it prints")
+    if effects.needs_python:
+        raise _KeepSerial("it makes a library call, or an array that Python will see")
     if effects.calls_out and not declared:
         raise _KeepSerial("it calls an njit function, whose effects are not known")
 
     facts = LoopFacts(loop.axes, loop.body)
+    # An array that an iteration allocates is its own, since no local carries it to the next.
     accesses = dependence.accesses_by_array(loop.body)
+    accesses = {array: uses for array, uses in accesses.items() if not array.buffers <= effects.allocates}
+    for stmt in walk(loop.body):
+        if isinstance(stmt, ir.LinearAlgebra) and not declared:
+            if may_overlap(stmt.reads - effects.allocates, effects.writes - effects.allocates):
+                raise _KeepSerial("it gives BLAS or LAPACK an array that it may also write")
     written = [array for array, uses in accesses.items() if not all(isinstance(use, ir.Load) for use in uses)]
     fixed = [array for array in accesses if dependence.is_fixed(facts, array)]
     if written and not declared and len(fixed) < len(accesses):

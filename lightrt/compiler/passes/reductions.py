@@ -13,6 +13,9 @@ from lightrt.compiler.ir.traversal import assigned, reads, rewrite, variables, w
 
 #: The operations that may be regrouped, each with the one that it is a case of.
 FAMILIES = {
+    "sum": "add",
+    "accurate_sum": "accurate_sum",
+    "product": "mul",
     "add": "add",
     "sub": "add",
     "mul": "mul",
@@ -46,7 +49,7 @@ def _identity(family: str, type: Type) -> Const:
     if family in ("min", "max"):
         most, least = (math.inf, -math.inf) if type.is_float else (type.most, type.least)
         return const(most if family == "min" else least, type)
-    return const({"add": -0.0, "mul": 1, "and": -1}.get(family, 0), type)
+    return const({"add": -0.0, "accurate_sum": -0.0, "mul": 1, "and": -1}.get(family, 0), type)
 
 
 def _accumulate(reduction: ir.Reduction, operand: Expr) -> Stmt:

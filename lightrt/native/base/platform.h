@@ -1,8 +1,10 @@
-/* Everything specific to a processor, each with a portable fallback. */
+/* Everything specific to a processor or to Linux, each with a portable fallback. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <sys/mman.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -22,6 +24,17 @@ static inline uint64_t read_cycle_counter(void) { return 0; }
 static inline void relax_processor(void) { __asm__ volatile("" ::: "memory"); }
 
 #endif
+
+/* numpy asks for them too, from the same size on. They spare a large array most of its page faults and TLB misses. */
+static inline void ask_for_huge_pages(char *data, size_t size) {
+#ifdef MADV_HUGEPAGE
+    size_t to_page = -(uintptr_t)data % 4096;
+    if (size >= 4u << 20)
+        madvise(data + to_page, size - to_page, MADV_HUGEPAGE);
+#else
+    (void)data, (void)size;
+#endif
+}
 
 /* This is two cache lines, because processors prefetch the neighbour of a line that they touch. */
 #define FALSE_SHARING_BYTES 128

@@ -179,14 +179,17 @@ static int append(PyObject **list, PyObject *item) {
 int allocate_on_device(Slot *arguments, Slot *results, Frame *frame) {
     if (!frame->has_queue && open_queue(frame))
         return STATUS_ABANDONED;
+    if (has_garbage(frame) && launch_held_back(frame)) /* memory must outlive the issue of the stages that use it */
+        return STATUS_ABANDONED;
     hold_gil(frame);
+    drop_garbage(frame);
     int type_number = (int)arguments[NEW_TYPE].i, ndim = (int)arguments[NEW_NDIM].i;
     if (bytes_of_new_array(type_number, ndim, arguments + NEW_EXTENTS) < 0)
         return STATUS_ABANDONED;
     PyObject *array = new_cupy_array(type_number, ndim, arguments + NEW_EXTENTS, arguments[NEW_FORTRAN].i);
     /* cupy's pool reuses freed memory in stream order, which a replayed graph does not follow. So an array that is
      * allocated during a capture is kept for as long as the graph exists. */
-    bool failed = !array || append(&frame->owned, array) ||
+    bool failed = !array || own_array(frame, array, false) ||
                   (frame->workspace->capture && append(&frame->workspace->kept, array)) ||
                   !pack_cupy(array, false, frame->values);
     Py_XDECREF(array);

@@ -49,6 +49,13 @@ typedef struct {
     int (*fetch_shared)(Slot *arguments, Slot *results, Frame *frame);
     int (*allocate_on_device)(Slot *arguments, Slot *results, Frame *frame);
     int (*issue_raw)(Slot *arguments, Slot *results, Frame *frame);
+
+    /* Array code calls these. See allocation.h, scratch.h, library_calls.h and linear_algebra.h. */
+    int64_t (*collect)(Frame *frame, int64_t mark, const Slot *roots, int64_t root_count);
+    int (*reserve)(void **blocks, Slot *request, int64_t ndim);
+    void (*release)(void *blocks);
+    int (*call_python)(Frame *frame, int64_t site);
+    int (*linear_algebra)(Frame *frame, int64_t routine, int64_t type_number, Slot *operands);
 } RuntimeCalls;
 
 /* Identifies one launch within a batch, so that an error can say where it came from. */
@@ -66,7 +73,7 @@ struct Frame {
     struct Code *code;
     struct Job *job;         /* the parallel job that this thread is working on, if any */
     PyThreadState *released; /* the thread state while the GIL is released */
-    PyObject *owned;         /* a list of the arrays allocated so far, or NULL */
+    struct Owned *owned;     /* the arrays that the launch has made, or NULL: see allocation.h */
     uint64_t long_since;     /* the clock at the first poll; 0 while the launch is short */
     uint64_t signals_due;    /* valid once long_since is set */
     int64_t chunk;           /* valid while job is set */

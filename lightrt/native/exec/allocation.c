@@ -1,8 +1,14 @@
 #include "exec/allocation.h"
 
+#include "arrays/geometry.h"
 #include "exec/safepoints.h"
 
+#include <string.h>
+
 enum { ALIGNMENT = 64 };
+
+/* A loop may make arrays of several shapes in each turn, so this much garbage is kept in the hope of reusing it. */
+enum { MOST_SPARES = 8, MOST_SPARE_BYTES = 1 << 20 };
 
 npy_intp bytes_of_new_array(int type_number, int ndim, const Slot *extents) {
     PyArray_Descr *dtype = PyArray_DescrFromType(type_number);
@@ -43,16 +49,119 @@ static PyObject *new_aligned_array(int type_number, int ndim, const Slot *sizes,
     return array;
 }
 
+static void swap(OwnedArray *a, OwnedArray *b) {
+    OwnedArray held = *a;
+    *a = *b;
+    *b = held;
+}
+
+int own_array(Frame *frame, PyObject *array, bool is_ours) {
+    Geometry geometry;
+    Axes storage;
+    if (!read_geometry(array, &geometry, &storage))
+        return -1;
+    Owned *owned = frame->owned;
+    if (!owned || owned->count == owned->capacity) {
+        int64_t capacity = owned ? 2 * owned->capacity : 8;
+        if (!(owned = PyMem_Realloc(owned, sizeof(Owned) + (size_t)capacity * sizeof(OwnedArray))))
+            return PyErr_NoMemory(), -1;
+        if (!frame->owned)
+            owned->live = owned->count = 0;
+        owned->capacity = capacity;
+        frame->owned = owned;
+    }
+    uintptr_t first = (uintptr_t)geometry.data, end = first + (uintptr_t)PyDataType_ELSIZE(geometry.dtype);
+    for (int axis = 0; axis < geometry.ndim; axis++) {
+        int64_t reach = Py_MAX(geometry.extents[axis] - 1, 0) * geometry.strides[axis];
+        *(reach < 0 ? &first : &end) += (uintptr_t)reach;
+    }
+    owned->items[owned->count] = (OwnedArray){Py_NewRef(array), first, end, is_ours};
+    swap(&owned->items[owned->live++], &owned->items[owned->count++]);
+    return 0;
+}
+
+void drop_garbage(Frame *frame) {
+    while (has_garbage(frame))
+        Py_DECREF(frame->owned->items[--frame->owned->count].object);
+}
+
+void drop_owned(Frame *frame) {
+    if (frame->owned)
+        frame->owned->live = 0;
+    drop_garbage(frame);
+    PyMem_Free(frame->owned);
+}
+
+/* Moves the array that `root` needs, if it is among items [kept, live), to position `kept`. For a pointer into memory
+ * any one array that spans it will do, since a view keeps its base alive. */
+static bool keep_for(Owned *owned, int64_t mark, int64_t kept, uintptr_t root) {
+    for (int64_t i = mark; i < owned->live; i++) {
+        OwnedArray *each = &owned->items[i];
+        if (root == (uintptr_t)each->object || (each->first <= root && root < each->end)) {
+            if (i >= kept)
+                swap(each, &owned->items[kept]);
+            return i >= kept;
+        }
+    }
+    return false;
+}
+
+int64_t collect_garbage(Frame *frame, int64_t mark, const Slot *roots, int64_t root_count) {
+    Owned *owned = frame->owned;
+    if (!mark || !owned)
+        return owned ? owned->live + 1 : 1;
+    int64_t kept = mark - 1;
+    for (int64_t i = 0; i < root_count; i++)
+        kept += keep_for(owned, mark - 1, kept, (uintptr_t)roots[i].p);
+    owned->live = kept;
+    return mark;
+}
+
+/* A view that a library call has kept refers to the array or to its base, so then one of the counts is above 1. With
+ * both at 1 no other thread can reach the array, and it is safe to read without the GIL. */
+static bool can_reuse(const OwnedArray *spare, int type_number, int ndim, const Slot *extents, bool fortran) {
+    PyArrayObject *array = (PyArrayObject *)spare->object;
+    if (!spare->is_ours || Py_REFCNT(array) != 1 || Py_REFCNT(PyArray_BASE(array)) != 1)
+        return false;
+    return PyArray_TYPE(array) == type_number && PyArray_NDIM(array) == ndim &&
+           PyArray_CHKFLAGS(array, fortran ? NPY_ARRAY_FARRAY : NPY_ARRAY_CARRAY) &&
+           (!ndim || !memcmp(PyArray_DIMS(array), extents, (size_t)ndim * sizeof(Slot)));
+}
+
+static PyObject *reused_array(Frame *frame, int type_number, int ndim, const Slot *extents, bool zeroed, bool fortran) {
+    Owned *owned = frame->owned;
+    uintptr_t spare_bytes = 0;
+    for (int64_t i = owned->live; i < owned->count; i++) {
+        OwnedArray spare = owned->items[i];
+        spare_bytes += spare.end - spare.first;
+        if (can_reuse(&spare, type_number, ndim, extents, fortran)) {
+            swap(&owned->items[i], &owned->items[owned->live++]);
+            if (zeroed && PyArray_SIZE((PyArrayObject *)spare.object))
+                memset((void *)spare.first, 0, spare.end - spare.first);
+            return spare.object;
+        }
+    }
+    if (owned->count - owned->live > MOST_SPARES || spare_bytes > MOST_SPARE_BYTES) {
+        hold_gil(frame);
+        drop_garbage(frame);
+    }
+    return NULL;
+}
+
 int allocate_array(Frame *frame, int64_t type_number, int64_t ndim, int64_t zeroed, int64_t fortran) {
-    hold_gil(frame);
-    if (!frame->owned && !(frame->owned = PyList_New(0)))
-        return STATUS_ABANDONED;
-    PyObject *array = new_aligned_array((int)type_number, (int)ndim, frame->values + ARRAY_EXTENTS, zeroed, fortran);
-    if (!array)
-        return STATUS_ABANDONED;
+    const Slot *extents = frame->values + ARRAY_EXTENTS;
+    PyObject *array = NULL;
+    if (has_garbage(frame))
+        array = reused_array(frame, (int)type_number, (int)ndim, extents, zeroed, fortran);
+    if (!array) {
+        hold_gil(frame);
+        array = new_aligned_array((int)type_number, (int)ndim, extents, zeroed, fortran);
+        bool failed = !array || own_array(frame, array, true);
+        Py_XDECREF(array);
+        if (failed)
+            return STATUS_ABANDONED;
+    }
     frame->values[ARRAY_OWNER].p = array;
     frame->values[ARRAY_DATA].p = PyArray_DATA((PyArrayObject *)array);
-    int failed = PyList_Append(frame->owned, array);
-    Py_DECREF(array);
-    return failed ? STATUS_ABANDONED : STATUS_OK;
+    return STATUS_OK;
 }

@@ -1,11 +1,36 @@
-/* Allocates the arrays that a kernel creates while it runs. */
+/* The arrays that a launch owns: those that it allocates as Python objects, and those that library calls give it.
+ * Temporaries are not among them: see scratch.h.
+ *
+ * A loop that makes such arrays is never run in parallel, so all of this runs on the launching thread. */
 #pragma once
 
 #include "exec/abi.h"
 
-/* The `allocate` runtime call. It takes the GIL, and adds the array to Frame.owned, which keeps it alive. A loop that
- * allocates is never run in parallel, so this always runs on the launching thread. */
+typedef struct {
+    PyObject *object;     /* a reference of the launch's own */
+    uintptr_t first, end; /* the bytes that its elements span */
+    bool is_ours;         /* allocate_array made it, so it may serve again */
+} OwnedArray;
+
+/* The first `live` items may still be in use. The rest are garbage, and wait to be reused or dropped. */
+typedef struct Owned {
+    int64_t live, count, capacity;
+    OwnedArray items[];
+} Owned;
+
+/* The `allocate` runtime call. It reuses a garbage array of the same kind, which needs no GIL, or makes a new one. */
 int allocate_array(Frame *frame, int64_t type_number, int64_t ndim, int64_t zeroed, int64_t fortran);
+
+/* The `collect` runtime call, which needs no GIL. An array stays live if one of `roots` is the array or points into it.
+ * `mark` keeps a kernel from collecting its batch's arrays: it is 0 at the first call, and then what that returned. */
+int64_t collect_garbage(Frame *frame, int64_t mark, const Slot *roots, int64_t root_count);
+
+/* These need the GIL. own_array takes a new reference, and returns -1 with an exception set. */
+int own_array(Frame *frame, PyObject *array, bool is_ours);
+void drop_garbage(Frame *frame);
+void drop_owned(Frame *frame);
+
+static inline bool has_garbage(const Frame *frame) { return frame->owned && frame->owned->live < frame->owned->count; }
 
 /* Returns the size of such an array, or -1 with numpy's ValueError set if no array can have these extents. */
 npy_intp bytes_of_new_array(int type_number, int ndim, const Slot *extents);

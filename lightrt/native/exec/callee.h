@@ -11,7 +11,6 @@ typedef struct Callee {
     _Atomic uint64_t timed, ticks; /* the samples taken, and their sum, each weighted by its gap */
     Code *code;
     PyObject *on_failure; /* called with (exception, the number of the launch) */
-    bool frees_scratch;   /* the kernel allocates but returns no array, so its arrays can go at once */
 } Callee;
 
 /* Adds a note to the current exception that says which launch of the batch raised it. */

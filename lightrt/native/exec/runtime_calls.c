@@ -4,7 +4,10 @@
 #include "cuda/queue.h"
 #include "exec/allocation.h"
 #include "exec/code.h"
+#include "exec/library_calls.h"
+#include "exec/linear_algebra.h"
 #include "exec/safepoints.h"
+#include "exec/scratch.h"
 #include "exec/seed.h"
 #include "exec/stage.h"
 
@@ -25,4 +28,9 @@ const RuntimeCalls runtime_calls = {
     .fetch_shared = fetch_shared,
     .allocate_on_device = allocate_on_device,
     .issue_raw = issue_raw,
+    .collect = collect_garbage,
+    .reserve = reserve_scratch,
+    .release = release_scratch,
+    .call_python = call_library,
+    .linear_algebra = run_linear_algebra,
 };

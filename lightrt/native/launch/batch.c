@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/relaxed.h"
-#include "cuda/graphs.h"
 #include "exec/callee.h"
 #include "exec/safepoints.h"
 
@@ -25,21 +24,9 @@ static int run_entry(const Callee *self, const Slot *context, Frame *frame) {
     return status;
 }
 
-/* Runs the kernel and frees the arrays that it allocated, which would otherwise last until the whole batch ends. */
-static int run_and_free_scratch(const Callee *self, const Slot *context, Frame *frame) {
-    Py_ssize_t kept = frame->owned ? PyList_GET_SIZE(frame->owned) : 0;
-    int status = run_entry(self, context, frame);
-    if (launch_held_back(frame)) /* on a GPU, memory must outlive the launch that uses it */
-        status = STATUS_ABANDONED;
-    hold_gil(frame);
-    if (status < STATUS_OK || !frame->owned)
-        return status; /* the error message may still refer to any of the arrays */
-    return PyList_SetSlice(frame->owned, kept, PY_SSIZE_T_MAX, NULL) ? STATUS_ABANDONED : status;
-}
-
 static int run_timed(Callee *self, const Slot *context, Frame *frame) {
     Ticks start = clock_now();
-    int status = (self->frees_scratch ? run_and_free_scratch : run_entry)(self, context, frame);
+    int status = run_entry(self, context, frame);
     Ticks end = clock_now(), spent = end > start ? end - start : 1;
 
     uint64_t gap = (uint64_t)READ(self->gap);
@@ -53,7 +40,7 @@ static int run_timed(Callee *self, const Slot *context, Frame *frame) {
     ADD(self->ticks, is_long ? spent + usual * (gap - 1) : spent * gap);
 
     uint64_t mean = Py_MIN(ticks_from_us(SAMPLE_EVERY_US) / spent, MEAN_GAP);
-    bool next_too = mean < 2 || self->frees_scratch || READ(self->timed) < FIRST_IN_A_ROW;
+    bool next_too = mean < 2 || READ(self->timed) < FIRST_IN_A_ROW;
     /* The low bits of the clock randomise the gap, so that no pattern in the batch stays in step with it. */
     int64_t next = next_too ? 1 : (int64_t)(1 + (end >> 1) % (2 * mean - 1));
     WRITE(self->gap, next);
@@ -101,15 +88,13 @@ static PyObject *callee_addresses(Callee *self, PyObject *Py_UNUSED(unused)) {
 
 static PyObject *callee_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *code, *on_failure;
-    int frees_scratch;
-    if (!PyArg_ParseTuple(args, "O!Op", &CodeType, &code, &on_failure, &frees_scratch))
+    if (!PyArg_ParseTuple(args, "O!O", &CodeType, &code, &on_failure))
         return NULL;
     Callee *self = (Callee *)type->tp_alloc(type, 0);
     if (!self)
         return NULL;
     self->code = (Code *)Py_NewRef(code);
     self->on_failure = Py_NewRef(on_failure);
-    self->frees_scratch = frees_scratch;
     Py_DECREF(callee_reset(self, NULL));
     return (PyObject *)self;
 }

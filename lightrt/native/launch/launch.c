@@ -9,6 +9,7 @@
  * specialization.h has the loops of the first three steps, and guard_stubs.h the machine code that usually stands in
  * for them. A warm launch runs no Python and allocates nothing but its result. A few launches are timed
  * (profile/counters.h), and under a Profiler all of them are (profile/recorder.h). */
+#include "exec/allocation.h"
 #include "exec/runtime_calls.h"
 #include "exec/safepoints.h"
 #include "launch/launcher.h"
@@ -108,7 +109,7 @@ NOINLINE static PyObject *finish_slow_path(Frame *frame, int status) {
         result = box_result(&frame->code->results[status], &slots);
     else if (status <= STATUS_FIRST_SITE)
         call_site_handler(frame->code, STATUS_FIRST_SITE - status, slots);
-    Py_XDECREF(frame->owned);
+    drop_owned(frame);
     return result;
 }
 

@@ -8,7 +8,7 @@ from lightrt import _native
 from lightrt.backends.cpu.callees import LinkedLaunch
 from lightrt.backends.cpu.unit import TooLarge
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.effects import buffers_in, effects_of, returns_arrays
+from lightrt.compiler.analysis.effects import buffers_in
 from lightrt.compiler.errors import Location, PastLimit
 from lightrt.compiler.ir.printer import format_program
 from lightrt.compiler.ir.traversal import rewrite, walk
@@ -104,8 +104,7 @@ def _build_batch(
         with timed_pass(f"launch of {launched.name}"):
             device = gpu if any(map(buffers_in, launch.arguments)) else None
             builds.append(built := build(launched, device, label, code_cache, outermost=False))
-        frees_scratch = effects_of(launched.body).allocates and not returns_arrays(launched)
-        callee = _native.Callee(built.native, functools.partial(_name_the_launch, launch.location), frees_scratch)
+        callee = _native.Callee(built.native, functools.partial(_name_the_launch, launch.location))
         linked[launched] = LinkedLaunch(launched, callee, drives_gpu)
         sites.append(LaunchSite(launched.name, launch.location.line, callee, built.sites))
 

@@ -102,4 +102,6 @@ def follow_streams(code: _native.Code, gpu: int, translation: Translation) -> No
     ]
     owners = [each if isinstance(each, _native.Exchange) else None for each in importers]
     if any(owners):
-        code.follow_streams(gpu, tuple(dict.fromkeys(owners + [None] * effects_of(translation.program.body).allocates)))
+        code.follow_streams(
+            gpu, tuple(dict.fromkeys(owners + [None] * bool(effects_of(translation.program.body).allocates)))
+        )

@@ -17,7 +17,7 @@ from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import NONE, Complex, Static, Value, View
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.dtypes import dtype_of
-from lightrt.compiler.ir.operations import ZERO, const, product_of
+from lightrt.compiler.ir.operations import ZERO, apply, const, product_of
 
 _C_ORDER, _KEEP_ORDER, _ZERO, _ONE = Static("C"), Static("K"), Static(0), Static(1)
 
@@ -32,13 +32,24 @@ def _extents(tx: Translator, shape: Value) -> tuple[Expr, ...]:
 
 
 def _allocate(tx: Translator, extents: tuple[Expr, ...], dtype: np.dtype[Any], order: str, fill: Value | None) -> View:
-    if tx.loop_depth:
-        raise tx.unsupported("allocating an array inside a loop")
+    for extent in extents:
+        tx.raise_if(apply("lt", extent, 0), ValueError, "negative dimensions are not allowed")
     if order not in ("C", "F") or len(extents) > 32:
         raise tx.error("a new array has order 'C' or 'F', and at most 32 axes")
     owner, data, fortran = Var("new.owner", Type.PTR), Var("new.data", Type.PTR), order == "F"
     value = None if fill is None or fill is _ZERO else snapshot(tx, convert(tx, fill, dtype))
-    tx.emit(ir.Allocate(owner, data, buffer := tx.new_buffer(), dtype, extents, fill is _ZERO, fortran))
+    tx.emit(
+        ir.Allocate(
+            owner,
+            data,
+            buffer := tx.new_buffer(),
+            dtype,
+            extents,
+            fill is _ZERO,
+            fortran,
+            tx.failure(MemoryError, "there is no memory for an array"),
+        )
+    )
     if value is not None:
         size, index = tx.let(product_of(extents), "size"), Var("k", Type.I64)
         flat = views.whole("new", dtype, owner, data, (size,), (const(dtype.itemsize),), True, frozenset([buffer]))

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.effects import effects_of, returns_arrays
 from lightrt.compiler.definition import Annotation, Launchable, describe_annotation
 from lightrt.compiler.frontend.arrays.annotations import is_accepted
 from lightrt.compiler.frontend.core.branches import branch
@@ -89,12 +88,6 @@ def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value]
         slots = (var for whole in used for var in wholes if wholes[var] is whole)
         tx.launches[key] = replace(program, inputs=(*passing.slots, *slots))
     program = tx.launches[key]
-    if tx.loop_depth and returns_arrays(program) and effects_of(program.body).allocates:
-        raise tx.error(
-            f"{target.name!r} both allocates and returns an array, and a batch cannot free one from each turn of a "
-            "loop; allocate once, before the batch, and pass the array in"
-        )
-
     captured = dict.fromkeys(wholes[var] for var in program.inputs[len(passing.slots) :])
     which = Var("status", Type.I64)
     results = tuple(tuple(Var("result", slot.type) for slot in result.slots) for result in program.results)
