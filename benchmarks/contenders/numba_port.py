@@ -8,13 +8,13 @@ from numba import njit, types
 from numba.extending import overload
 
 
-def with_helpers(function: FunctionType) -> Callable[..., Any]:
+def with_helpers(function: FunctionType, **options: Any) -> Callable[..., Any]:
     """`njit` a copy of the function and of every helper it calls; lightrt must still see the originals."""
     scope = {"reversed": _reversed, **function.__globals__}
     for name in function.__code__.co_names:
         if isinstance(helper := function.__globals__.get(name), FunctionType):
-            scope[name] = with_helpers(helper)
-    return njit(FunctionType(function.__code__, scope, function.__name__, function.__defaults__))
+            scope[name] = with_helpers(helper, **options)
+    return njit(FunctionType(function.__code__, scope, function.__name__, function.__defaults__), **options)
 
 
 def _reversed(sequence: Any) -> Any:

@@ -43,6 +43,10 @@ def saxpy_default(x, y, a=2.0):
     y += a * x
 
 
+def axpy(a, x, y):
+    y[:] = a * x + y
+
+
 def captured_numbers(x):
     x[:] = DECAY * x + OFFSET
 
