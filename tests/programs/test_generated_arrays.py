@@ -1,0 +1,33 @@
+"""Generated numpy programs, as kernels and in numpy. `python -m tests.fuzz.arrays` searches further."""
+
+import hypothesis
+import pytest
+
+import lightrt as lr
+
+from ..fuzz.arrays.program import FAMILIES, generate
+from ..fuzz.arrays.trial import check
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_the_cpu_agrees_with_numpy(seed):
+    lr.set_num_threads(4)
+    print(program := generate(seed))
+    check(program)
+
+
+@hypothesis.seed(0)
+@hypothesis.settings(max_examples=30, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck))
+@hypothesis.given(hypothesis.strategies.randoms())
+def test_the_choices_that_hypothesis_makes(rng):
+    """It favours extremes and repeats, and shrinks a fault to a small program."""
+    hypothesis.note(str(program := generate(1, rng)))
+    check(program)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_gpu_agrees_with_numpy(cuda, seed):
+    # A library call is cupy's there, whose kernels the doubles cannot run.
+    families = [family for family in FAMILIES if family != "library" or not cuda.double]
+    print(program := generate(seed, families=families))
+    check(program, cuda)
