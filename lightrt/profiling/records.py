@@ -12,7 +12,7 @@ from lightrt.profiling.passes import Pass
 
 @dataclass(frozen=True)
 class SerialLoop(Record):
-    """An outermost loop that runs on one thread."""
+    """A loop that runs in order, where its author might expect threads."""
 
     line: int
     reason: str

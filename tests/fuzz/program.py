@@ -13,7 +13,7 @@ from .memory import Layout
 
 FEATURES = (
     "integers", "floats", "casts", "complex", "helpers", "views", "grid", "captures", "static", "vectors", "fields",
-    "reductions", "scatters", "carries", "branches", "inner loops", "sweeps", "gathers", "host", "allocation",
+    "reductions", "scatters", "carries", "branches", "inner loops", "sweeps", "gathers", "host", "allocation", "time",
 )  # fmt: skip
 HAZARDS = (*[None] * 9, IndexError, IndexError, IndexError, ZeroDivisionError, AssertionError, ValueError)
 FIELDS = ("cells", "points", "frames", "bodies")

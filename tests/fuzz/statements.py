@@ -18,6 +18,7 @@ class Statements(Expressions):
         self.lines, self.depth = [], 1
         self.looped = set()  # The numbers of the lines that are inside a loop.
         self.loops = 0  # How many enclose this line.
+        self.enclosing = 0  # How many of those are time loops around the latest loop over `i`.
         self.family = "add"  # In a declared loop, the one kind of update to `bins`, so that all of them commute.
         self.scatters_floats = False  # which a GPU may do in any order
 
@@ -185,7 +186,7 @@ class Statements(Expressions):
                 self.statements(depth, 1)
 
     def jump(self, depth):
-        may_break = self.owned is None or self.loops > 1
+        may_break = self.owned is None or self.loops > self.enclosing + 1
         with self.block(f"if {self.condition()}:"):
             self.emit(self.pick("continue", *["break"] * may_break))
         self.statements(depth, 1)

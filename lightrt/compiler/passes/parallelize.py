@@ -3,15 +3,18 @@
 An outermost loop becomes a stage if it can. If it stays serial, as a time loop does, the loops inside it are tried,
 to any depth. Starting a stage has a price that such a loop pays at every turn, so a serial copy is kept for when the
 work turns out to be small. On the CPU that is a copy of the inner loop, chosen at each turn. On a GPU even a serial
-inner loop would cost a launch, so it is a copy of the whole outer loop, chosen before that starts.
+inner loop would cost a launch, so it is a copy of the whole outer loop, chosen before that starts. Array
+code has too many loops to be compiled twice, so it has no such copies.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.cost import has_long_loop, is_short
 from lightrt.compiler.analysis.dependence import picks_elements
+from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.analysis.workload import NestedWork, has_work
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir import Body, Expr, Stmt
@@ -19,7 +22,7 @@ from lightrt.compiler.ir.clone import clone
 from lightrt.compiler.ir.operations import FALSE, TRUE, fold
 from lightrt.compiler.ir.traversal import rewrite, walk, with_bodies
 from lightrt.compiler.limits import MOST_NESTED_STAGES
-from lightrt.compiler.passes.staging import VOUCHED_FOR, Dependent, KeepSerial, Staged, as_stage
+from lightrt.compiler.passes.staging import VOUCHED_FOR, Dependent, KeepSerial, Staged, as_array_stage, as_stage
 
 #: A microsecond or more on a processor. That hides the tests that start a stage, and threads would not pay for less.
 _LEAST_CPU_WORK = 16384
@@ -49,11 +52,11 @@ class _Parallelizer:
         self.serial_loops: list[SerialLoop] = []
         self._options = options
         self._on_gpu = on_gpu
-        self._nested: list[tuple[ir.Stage, ir.Order]] = []  # the stages made inside serial loops so far
+        self._nested: list[tuple[ir.Stage, ir.Order]] = []  # the stages so far, but for outermost `for` loops
 
     def outermost(self, stmt: Stmt) -> Body | None:
-        if not isinstance(stmt, ir.For):
-            return self._serial(stmt) if isinstance(stmt, ir.Loop) else None
+        if not _is_users(stmt):
+            return self._other(stmt)
         try:
             return _or_serial(self._as_stage(stmt), stmt)
         except KeepSerial as reason:
@@ -62,6 +65,20 @@ class _Parallelizer:
                 problem = f"this loop declares its iterations independent, but {reason}. {advice}"
                 raise CompileError(problem, stmt.location) from None
             return self._serial(stmt, str(reason))
+
+    def _other(self, stmt: Stmt) -> Body | None:
+        """Anything but a `for` that the user wrote. On the CPU a rare loop is not worth the code of a stage."""
+        if not isinstance(stmt, ir.For | ir.Loop):
+            return None
+        if isinstance(stmt, ir.For) and stmt.rare and not self._on_gpu:
+            return (stmt,)
+        if isinstance(stmt, ir.Loop) or stmt.order is not ir.Order.INDEPENDENT:
+            return self._serial(stmt)
+        if not self._options.parallel or not has_long_loop((stmt,)):
+            return (stmt,)
+        staged = as_array_stage(stmt)
+        self._nested.append((staged.stage, stmt.order))
+        return staged.body
 
     def _as_stage(self, loop: ir.For, is_nested: bool = False) -> Staged:
         if not self._options.parallel:
@@ -75,8 +92,8 @@ class _Parallelizer:
         return staged
 
     def _inner(self, stmt: Stmt) -> Body | None:
-        if not isinstance(stmt, ir.For):
-            return self._serial(stmt) if isinstance(stmt, ir.Loop) else None
+        if not _is_users(stmt):
+            return self._other(stmt)
         if is_short(stmt):
             return self._serial(stmt)
         try:
@@ -99,7 +116,8 @@ class _Parallelizer:
     def _nested_stage(self, loop: ir.For) -> Staged:
         """`for i in a` promises its order when it is inside another loop, so there it needs the proof that a `range`
         loop does. Only loop_config(parallel=True) vouches for a loop at any depth."""
-        if not self._on_gpu and len(self._nested) >= MOST_NESTED_STAGES:
+        copies = sum(order is not ir.Order.INDEPENDENT for _, order in self._nested)
+        if not self._on_gpu and copies >= MOST_NESTED_STAGES:
             raise KeepSerial(f"the kernel has over {MOST_NESTED_STAGES} parallel loops inside serial ones")
         needs_proof = loop.order in (ir.Order.DECLARED, ir.Order.TRUSTED)
         staged = self._as_stage(replace(loop, order=ir.Order.PYTHON) if needs_proof else loop, is_nested=True)
@@ -129,6 +147,10 @@ class _Parallelizer:
         return (staged,) if pays == TRUE else (ir.If(pays, (staged,), _unreported(clone((loop,)))),)
 
 
+def _is_users(stmt: Stmt) -> TypeGuard[ir.For]:
+    return isinstance(stmt, ir.For) and stmt.location is not None and stmt.order is not ir.Order.INDEPENDENT
+
+
 def _or_serial(staged: Staged, loop: ir.For) -> Body:
     return staged.body if staged.is_valid == TRUE else (ir.If(staged.is_valid, staged.body, clone((loop,))),)
 
@@ -140,6 +162,8 @@ def _rounds(reduction: ir.Reduction) -> bool:
 def _pays_on_gpu(loop: ir.For | ir.Loop, stages: list[tuple[ir.Stage, ir.Order]]) -> Expr:
     """A test, for before the loop, that some stage in it is worth a launch at each turn."""
     if not stages or (isinstance(loop, ir.For) and is_short(loop)):
+        return TRUE
+    if effects_of(loop.body).allocates or any(order is ir.Order.INDEPENDENT for _, order in stages):
         return TRUE
     work = NestedWork(loop)
     tests = (work.may_have_work(stage, _LEAST_GPU_WORK, order in VOUCHED_FOR) for stage, order in stages)

@@ -6,7 +6,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.analysis import dependence
 from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.analysis.dependence import Access
-from lightrt.compiler.analysis.effects import effects_of
+from lightrt.compiler.analysis.effects import effects_of, may_overlap
 from lightrt.compiler.ir import Body, Expr
 from lightrt.compiler.ir.operations import FALSE, TRUE, all_of
 from lightrt.compiler.ir.traversal import leaves_early, reads, rewrite, walk
@@ -41,6 +41,14 @@ class Staged:
     is_valid: Expr
 
 
+def as_array_stage(loop: ir.For) -> Staged:
+    """For a loop of array code, of which the front end has proved all that a stage needs."""
+    private = Privatized(loop.body)
+    _privatize_locals(loop, private, is_nested=False)
+    stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), TRUE)
+    return Staged(stage, (stage, *private.after), TRUE)
+
+
 def as_stage(loop: ir.For, on_gpu: bool, is_nested: bool = False) -> Staged:
     """One thread of a GPU is so slow that float scatter-adds may land in any order there, even in a `range` loop."""
     if loop.order is ir.Order.SERIAL:
@@ -53,11 +61,19 @@ def as_stage(loop: ir.For, on_gpu: bool, is_nested: bool = False) -> Staged:
     effects = effects_of(loop.body)
     if effects.prints:
         raise KeepSerial("it prints")
+    if effects.needs_python:
+        raise KeepSerial("it makes a library call, or an array that Python will see")
     if effects.calls_out and not declared:
         raise KeepSerial("it calls an njit function, whose effects are not known")
 
     facts = LoopFacts(loop.axes, loop.body)
+    # An array that an iteration allocates is its own, since no local carries it to the next.
     accesses = dependence.accesses_by_array(loop.body)
+    accesses = {array: uses for array, uses in accesses.items() if not array.buffers <= effects.allocates}
+    for stmt in walk(loop.body):
+        if isinstance(stmt, ir.LinearAlgebra) and not declared:
+            if may_overlap(stmt.reads - effects.allocates, effects.writes - effects.allocates):
+                raise KeepSerial("it gives BLAS or LAPACK an array that it may also write")
     written = [array for array, uses in accesses.items() if not all(isinstance(use, ir.Load) for use in uses)]
     fixed = [array for array in accesses if dependence.is_fixed(facts, array)]
     if written and not declared and len(fixed) < len(accesses):
