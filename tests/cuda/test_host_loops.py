@@ -111,7 +111,7 @@ def test_capture_takes_a_counted_loop_and_refuses_one_that_the_device_ends(cuda,
             graph.launch()
             run_in_python(swapped, *expected, 4)
         stream.begin_capture()
-        with pytest.raises(RuntimeError, match="needs a value from the GPU.*captured"):
+        with pytest.raises(RuntimeError, match=r"needs a value from the GPU.*captured"):
             settling(*arrays, 4)
         stream.end_capture()
     np.testing.assert_equal([cuda.host(each) for each in arrays], list(expected))

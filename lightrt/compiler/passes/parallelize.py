@@ -57,6 +57,7 @@ class _Parallelizer:
     def outermost(self, stmt: Stmt) -> Body | None:
         if not _is_users(stmt):
             return self._other(stmt)
+        assert stmt.location
         try:
             return _or_serial(self._as_stage(stmt), stmt)
         except KeepSerial as reason:
