@@ -15,6 +15,9 @@ UNLIKELY = "!prof !0"
 #: A large frame touches each page on its way down, so it cannot step over the guard of a stack that is too small.
 _ATTRIBUTES = 'nounwind "reciprocal-estimates"="none" "probe-stack"="inline-asm"'
 
+#: LLVM avoids AVX-512's full width by default, since it lowers the clock. Long arithmetic gains far more than that.
+_WIDE_VECTORS = '"prefer-vector-width"="512"'
+
 _METADATA = """
 !0 = !{!"branch_weights", i32 1, i32 2000}
 !1 = !{!"llvm.loop.vectorize.width", i32 1}
@@ -43,6 +46,11 @@ def literal(constant: ir.Const) -> str:
     return str(constant.value)
 
 
+def literal_value(text: str) -> float | None:
+    """The float that `literal` wrote as this text, if it did."""
+    return struct.unpack(">d", bytes.fromhex(text[2:]))[0] if text.startswith("0x") else None
+
+
 class Module:
     def __init__(self) -> None:
         self.stages = 0
@@ -51,12 +59,21 @@ class Module:
         self.shims: dict[Any, str] = {}  # by the function of an ir.Call
         self.njit_callees: list[Any] = []
         self._declarations: dict[str, str] = {}
+        self._kept: dict[str, None] = {}  # an ordered set of symbols
         self._functions: list[Function] = []
         self._nodes: list[str] = []
 
     def declare(self, name: str, result: str, parameters: list[str], attributes: str = "") -> str:
         self._declarations[name] = f"declare {result} @{name}({', '.join(parameters)}) {attributes}"
         return f"@{name}"
+
+    def keep(self, symbol: str) -> None:
+        """Stop LLVM from dropping a declaration that nothing uses yet."""
+        self._kept[symbol] = None
+        table = f"[{len(self._kept)} x ptr] [{', '.join(f'ptr {each}' for each in self._kept)}]"
+        self._declarations["llvm.compiler.used"] = (
+            f'@llvm.compiler.used = appending global {table}, section "llvm.metadata"'
+        )
 
     def import_function(self, name: str, address: int, result: str, parameters: list[str]) -> str:
         """The loader supplies the address, so the code is the same in every process."""
@@ -68,10 +85,18 @@ class Module:
         self._declarations[symbol] = f"@{symbol} = external global [0 x i64]"
         return f"@{symbol}"
 
+    def define_table(self, symbol: str, words: list[int]) -> None:
+        """Of constants that LLVM must load from here, and not fold into their users."""
+        table = f"[{len(words)} x i64] [{', '.join(f'i64 {word}' for word in words)}]"
+        self._declarations[symbol] = f"{symbol} = private externally_initialized constant {table}"
+
     def define(self, name: str, parameters: str, internal: bool, inline: bool = False) -> "Function":
         symbol = f"@{PREFIX}_{name}"
         inlining = "alwaysinline" if inline else "noinline" * internal
         header = f"define {'internal ' * internal}i32 {symbol}({parameters}) {_ATTRIBUTES} {inlining}"
+        return self.add_function(symbol, header)
+
+    def add_function(self, symbol: str, header: str) -> "Function":
         self._functions.append(Function(self, symbol, header))
         return self._functions[-1]
 
@@ -109,6 +134,7 @@ class Function:
         self._lines: list[str] = []
         self._count = 0
         self._scratch_words = 0
+        self._may_vectorize = False  # the loop that is being written
 
     def _fresh(self, stem: str) -> str:
         self._count += 1
@@ -128,6 +154,11 @@ class Function:
         if initial is not None:
             self._allocations.append(f"store {type} {initial}, ptr {name}")
         return name
+
+    def prefer_wide_vectors(self) -> None:
+        """For the sake of the loop that is being written, if any. LLVM can only be told for a whole function."""
+        if self._may_vectorize and _WIDE_VECTORS not in self._header:
+            self._header += f" {_WIDE_VECTORS}"
 
     def opaque(self, type: str, value: str) -> str:
         """The same value, of which LLVM knows nothing."""
@@ -186,7 +217,9 @@ class Function:
         with self.when(self.value(f"icmp slt i64 {begin}, {end}")):
             self.place(head)
             index, after = self.value(f"load i64, ptr {counter}"), self.label()
+            outer, self._may_vectorize = self._may_vectorize, not rare
             yield index
+            self._may_vectorize = outer
             following = self.value(f"add nsw i64 {index}, 1")
             self.do(f"store i64 {following}, ptr {counter}")
             self.branch(self.value(f"icmp slt i64 {following}, {end}"), head, after, self.module.loop_hint(rare))

@@ -1,8 +1,9 @@
 """Each operation of the IR as LLVM instructions."""
 
-from lightrt.backends.cpu.assembly import Function, llvm_type
-from lightrt.backends.cpu.exponential import exponential
+from lightrt.backends.cpu.assembly import Function, literal_value, llvm_type
+from lightrt.backends.cpu.elementary import calls
 from lightrt.compiler.ir import Type
+from lightrt.compiler.ir.operations import SIMD_FUNCTIONS
 
 _SAME_NAME = {name: name for name in ("add", "sub", "mul", "and", "or", "xor", "shl")}
 _INTEGER = _SAME_NAME | {"sum": "add", "product": "mul", "eq": "icmp eq", "ne": "icmp ne"}
@@ -33,6 +34,10 @@ _INTRINSICS = {
 }
 _DEFINED_AT_THE_EDGE = ("abs", "ctlz")  # their flag says whether INT_MIN, or 0, may give poison
 
+#: LLVM turns `pow` with one of these exponents into at most one correctly rounded operation.
+_SIMPLE_EXPONENTS = (-1, 0, 0.5, 1, 2)
+_MOST_MULTIPLIED = 32  # under fast math it multiplies, and takes a root, for wholes and halves up to this
+
 
 def operation(out: Function, op: str, args: list[str], operand: Type, fast: str) -> str:
     """`operand` is the type of the first argument, or of the values of a select."""
@@ -48,8 +53,12 @@ def operation(out: Function, op: str, args: list[str], operand: Type, fast: str)
             return out.value(f"fneg {type} {args[0]}" if operand.is_float else f"sub {type} 0, {args[0]}")
         case "not":
             return out.value(f"xor {type} {args[0]}, {'true' if operand is Type.BOOL else -1}")
-        case "exp" if fast and operand is Type.F32:
-            return exponential(out, args[0])
+        case "exp" | "simd_exp" if fast and operand is Type.F32:
+            return calls.call(out, "exp_without_subnormals", args, operand)
+        case _ if op in SIMD_FUNCTIONS:
+            op = SIMD_FUNCTIONS[op]
+            if not _llvm_removes_call(op, literal_value(args[-1]), fast):
+                return calls.call(out, op, args, operand)
         case "min" | "max" if operand.is_float:
             second_wins = operation(out, "lt" if op == "min" else "gt", args[::-1], operand, fast)
             return out.value(f"select {fast} i1 {second_wins}, {type} {args[1]}, {type} {args[0]}")
@@ -63,6 +72,18 @@ def operation(out: Function, op: str, args: list[str], operand: Type, fast: str)
         callee = out.module.declare(name, type, types, "nounwind willreturn memory(none)")
     arguments = ", ".join(f"{each} {arg}" for each, arg in zip(types, args, strict=True))
     return out.value(f"call {fast * operand.is_float} {type} {callee}({arguments})")
+
+
+def _llvm_removes_call(name: str, last_argument: float | None, fast: str) -> bool:
+    """Whether to write the C library's function after all, because of a constant argument. Folding it can change the
+    last bit, and a captured number must give the same result once it is a variable, so only fast math does that."""
+    if last_argument is None:
+        return False
+    if name != "pow":
+        return bool(fast)
+    if fast:
+        return abs(last_argument) <= _MOST_MULTIPLIED and (2 * last_argument).is_integer()
+    return last_argument in _SIMPLE_EXPONENTS
 
 
 def conversion(out: Function, value: str, source: Type, target: Type) -> str:

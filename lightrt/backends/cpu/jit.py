@@ -13,6 +13,7 @@ from numba.core.registry import cpu_target
 from lightrt import _host
 from lightrt.backends.cpu import numba_passes
 from lightrt.backends.cpu.assembly import PREFIX
+from lightrt.backends.cpu.elementary import calls, linking
 from lightrt.backends.cpu.unit import KEEP_SELECTS, Unit
 from lightrt.profiling.passes import timed_pass
 
@@ -68,6 +69,20 @@ def _add_text(library: Any, text: str) -> None:
         parsed.triple = llvm.get_process_triple()
         parsed.verify()
     library.add_llvm_module(parsed)
+    if calls.are_declared_in(text):
+        _link_elementary_functions(library)
+
+
+def _link_elementary_functions(library: Any) -> None:
+    """Between numba's optimiser, which chooses their vector widths, and its code generator."""
+    optimize = library._optimize_final_module
+
+    def optimize_and_link() -> None:
+        optimize()
+        with timed_pass("link elementary functions"):
+            library._final_module = linking.completed(library._final_module, library.codegen._tm)
+
+    library._optimize_final_module = optimize_and_link
 
 
 @contextmanager

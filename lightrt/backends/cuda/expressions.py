@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Type
-from lightrt.compiler.ir.operations import OPERATIONS
+from lightrt.compiler.ir.operations import OPERATIONS, SIMD_FUNCTIONS
 
-_REASSOCIATED = {"sum": "add", "product": "mul"}
+#: These differ from the plain operations only in what they allow the CPU's vectoriser.
+_PLAIN = {"sum": "add", "product": "mul", **SIMD_FUNCTIONS}
 
 #: Signed overflow is undefined in C++, and narrow types promote to int, so these are computed unsigned.
 _WRAPPING = ("add", "sub", "mul", "shl")
@@ -44,7 +45,7 @@ def literal(constant: ir.Const) -> str:
 
 def operation(op: str, args: list[str], type: Type) -> str:
     """`type` is that of the result."""
-    op = _REASSOCIATED.get(op, op)
+    op = _PLAIN.get(op, op)
     if op == "cast":
         return f"{type}({args[0]})"
     if form := _FORMS.get(op) or _FORMS_BY_KIND[type.kind].get(op):

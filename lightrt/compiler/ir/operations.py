@@ -28,6 +28,9 @@ LIBM_UNARY = (
 )  # fmt: skip
 LIBM_BINARY = ("pow", "atan2", "hypot", "fmod", "nextafter", "remainder")
 
+#: numpy's forms of some of them, with the C name of each. They vectorise, and are within two units in the last place.
+SIMD_FUNCTIONS = {f"simd_{name}": name for name in ("exp", "log", "tanh", "sin", "cos", "pow")}
+
 # Operands have one type, unless noted. Integers wrap.
 OPERATIONS: dict[str, Operation] = {
     "add": Operation(1, operator.add, "+"),
@@ -67,6 +70,12 @@ OPERATIONS: dict[str, Operation] = {
     "rint": Operation(),
     "copysign": Operation(),
     **dict.fromkeys(LIBM_UNARY + LIBM_BINARY, Operation(60)),
+    "simd_exp": Operation(16),
+    "simd_log": Operation(24),
+    "simd_tanh": Operation(32),
+    "simd_sin": Operation(24),
+    "simd_cos": Operation(24),
+    "simd_pow": Operation(60),
 }
 
 TRUE = Const(True, Type.BOOL)

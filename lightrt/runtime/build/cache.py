@@ -80,6 +80,6 @@ def _warning_of_failure(folder: CacheFolder) -> Iterator[None]:
 def _our_identity() -> tuple[str, str]:
     """The back ends choose the compilers' options, and a checkout changes them under one version number."""
     digest = hashlib.sha256()
-    for path in sorted(Path(backends.__file__).parent.glob("*/*.py")):
+    for path in sorted(Path(backends.__file__).parent.rglob("*.py")):
         digest.update(path.read_bytes())
     return lightrt.__version__, digest.hexdigest()

@@ -1,6 +1,7 @@
 """The scalar functions of math, cmath and numpy.
 
-math's compute in 64 bits and give Python floats. numpy's keep the type of their arguments.
+math's compute in 64 bits and give Python floats. numpy's keep the type of their arguments, and those that
+numpy vectorises become operations that vectorise too.
 """
 
 import cmath
@@ -31,9 +32,9 @@ from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import NONE, Complex, Number, Static, Tuple, Value
 from lightrt.compiler.frontend.numbers import prelude, python_numbers
 from lightrt.compiler.frontend.numbers.arithmetic import binary, compare, complex_function, unary
-from lightrt.compiler.ir import Expr, Type
+from lightrt.compiler.ir import Apply, Expr, Type
 from lightrt.compiler.ir.dtypes import dtype_of
-from lightrt.compiler.ir.operations import LIBM_BINARY, LIBM_UNARY, apply, cast, const
+from lightrt.compiler.ir.operations import LIBM_BINARY, LIBM_UNARY, SIMD_FUNCTIONS, apply, cast, const
 
 Handler = Callable[..., Value]
 HANDLERS: dict[object, Handler] = {}
@@ -53,6 +54,7 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
 }
 _UNARY = (*LIBM_UNARY, "sqrt", "rint", *_FORMULAS)
 _BINARY = (*LIBM_BINARY, "copysign")
+_SIMD_FORMS = {name: op for op, name in SIMD_FUNCTIONS.items()}
 
 
 def _of_floats(tx: Translator, name: str, type: Type, weak: bool, values: tuple[Value, ...]) -> Number:
@@ -80,6 +82,8 @@ def _numpy_function(name: str, tx: Translator, *values: Value) -> Value:
     numbers = [scalar(tx, value) for value in values]
     if isinstance(numbers[0], Complex):
         return _typed(tx, _of_complex(tx, name, numbers[0]))
+    if tx.scope.source.filename != prelude.__file__:  # complex functions are built on the C library's, as Python's are
+        name = _SIMD_FORMS.get(name, name)
     return _of_floats(tx, name, inexact_type(tx, *numbers), False, values)
 
 
@@ -220,7 +224,7 @@ def _numpy_operator(how: Callable[..., Value], op: str, tx: Translator, *values:
 
 for _how2, _count, _functions in (
     (unary, 1, {np.absolute: "abs", np.negative: "neg", np.positive: "pos", np.invert: "invert"}),
-    (binary, 2, {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.divide: "div", np.power: "pow"}),
+    (binary, 2, {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.divide: "div"}),
     (
         binary,
         2,
@@ -232,6 +236,15 @@ for _how2, _count, _functions in (
 ):
     for _function, _op in _functions.items():
         HANDLERS[_function] = _taking(_count, functools.partial(_numpy_operator, _how2, _op))
+
+
+@_handles(np.power)
+def _power(tx: Translator, x: Value, y: Value, /) -> Value:
+    """The operator settles the types and the cases that need no `pow`."""
+    result = _numpy_operator(binary, "pow", tx, x, y)
+    if isinstance(result, Number) and isinstance(result.expr, Apply) and result.expr.op == "pow":
+        return Number(apply("simd_pow", *result.expr.args))
+    return result
 
 
 @_handles(np.sign)
