@@ -32,6 +32,7 @@ _CLASSES = {
     "KernelReport": "lightrt.profiling.figures:KernelReport",
     "SpecializationReport": "lightrt.profiling.figures:SpecializationReport",
     "BatchedReport": "lightrt.profiling.figures:BatchedReport",
+    "LibraryCallReport": "lightrt.profiling.figures:LibraryCallReport",
     "Clock": "lightrt.profiling.figures:Clock",
     "SerialLoop": "lightrt.profiling.records:SerialLoop",
     "CompileReport": "lightrt.profiling.compiles:CompileReport",

@@ -55,10 +55,16 @@ class Rules:
     debug_assertions: bool = False
     #: Python that the kernel language lacks is an error, where a kernel would be given to numba.
     never_numba: bool = False
+    #: numpy's operations on whole arrays are refused.
+    elements_only: bool = False
+
+    @property
+    def whole_arrays(self) -> bool:
+        return not self.elements_only
 
 
 KERNEL_RULES = Rules()
-BATCH_RULES = Rules(NumberRules(raises_as_python=True), iterates_values=True, never_numba=True)
+BATCH_RULES = Rules(NumberRules(raises_as_python=True), iterates_values=True, never_numba=True, elements_only=True)
 TAICHI_RULES = Rules(
     NumberRules(fixed_width=True, truncates_floats=True),
     typed_locals=True,
@@ -71,6 +77,7 @@ TAICHI_RULES = Rules(
     static_lists=True,
     debug_assertions=True,
     never_numba=True,
+    elements_only=True,
 )
 
 
@@ -81,6 +88,7 @@ class Dialect:
     check_bounds: bool = True
     default_fp: np.dtype[Any] = np.dtype(np.float64)  # noqa: RUF009 (a dtype is immutable)
     default_ip: np.dtype[Any] = np.dtype(np.int64)  # noqa: RUF009
+    strict: bool = False  # a library call is an error, and so is the numba route
     follows: CellType | None = field(default=None, compare=False)  # holds the dialect in force, which may be replaced
 
     @property

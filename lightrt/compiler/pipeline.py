@@ -8,10 +8,13 @@ from lightrt.compiler.ir import Body
 from lightrt.compiler.ir.verify import checked
 from lightrt.compiler.passes.accumulators import accumulate_in_registers
 from lightrt.compiler.passes.dead_code import remove_dead_code
+from lightrt.compiler.passes.fusion import fuse
 from lightrt.compiler.passes.garbage import collect_garbage
+from lightrt.compiler.passes.interchange import interchange_loops
 from lightrt.compiler.passes.parallelize import SerialLoop, parallelize
 from lightrt.compiler.passes.proven_checks import drop_proven_checks
 from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
+from lightrt.compiler.passes.versioning import version_loops
 from lightrt.profiling.passes import timed_pass
 
 
@@ -27,7 +30,14 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     checked(program, after="the front end")
     run("drop proven checks", drop_proven_checks)
     run("remove dead code", remove_dead_code)
+    before = program.body
+    run("fuse", fuse)
+    run("version loops", version_loops)
+    if program.body is not before:
+        run("remove dead code", remove_dead_code)
     run("parallelize", lambda body: parallelize(body, options, on_gpu, serial_loops.append))
+    if not on_gpu:
+        run("interchange loops", interchange_loops)
     run("merge repeated checks", merge_repeated_checks)
     if options.fast_math:
         run("accumulate in registers", accumulate_in_registers)

@@ -72,6 +72,16 @@ class BatchedReport(Record):
 
 
 @dataclass(frozen=True)
+class LibraryCallReport(Record):
+    """The calls that one line of a kernel had Python make. Their time is part of the kernel step."""
+
+    line: int
+    function: str
+    calls: int
+    total_ns: int
+
+
+@dataclass(frozen=True)
 class KernelReport(Timings):
     slow_launches: int
     slow_reasons: Mapping[str, int]
@@ -85,3 +95,4 @@ class KernelReport(Timings):
     inside: tuple[BatchedReport, ...]  # of a batch, whose kernel step includes them
     advice: tuple[str, ...]
     specializations: tuple[SpecializationReport, ...]  # if they were asked for
+    library_calls: tuple[LibraryCallReport, ...] = ()

@@ -10,7 +10,7 @@ from lightrt.profiling.compiles import CompileReport
 from lightrt.profiling.estimates import Estimate
 from lightrt.profiling.figures import BatchedReport, Clock, KernelReport, SpecializationReport, Timings
 from lightrt.profiling.labels import Namesakes
-from lightrt.profiling.overhead import OverheadReport, launch_figures
+from lightrt.profiling.overhead import OverheadReport, launch_figures, summed_calls
 
 R = TypeVar("R", OverheadReport, CompileReport)
 T = TypeVar("T")
@@ -62,6 +62,7 @@ def _kernel(rows: Sequence[KernelReport], clock: Clock) -> KernelReport:
         serial_loops=tuple(dict.fromkeys(joined("serial_loops"))),
         inside=_batched(joined("inside")),
         advice=(),
+        library_calls=summed_calls(joined("library_calls")),
         specializations=tuple(
             SpecializationReport(**_timings(alike, clock), signature=signature, reason=reason)
             for (signature, reason), alike in by_signature.items()

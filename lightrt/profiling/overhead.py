@@ -1,7 +1,7 @@
 """The overhead report: how the time of each kernel's launches divides, and why."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ from lightrt._stored import Record
 from lightrt.profiling import device_times
 from lightrt.profiling.advice import advise
 from lightrt.profiling.estimates import Estimate, estimate_each
-from lightrt.profiling.figures import BatchedReport, Clock, KernelReport, SpecializationReport
+from lightrt.profiling.figures import BatchedReport, Clock, KernelReport, LibraryCallReport, SpecializationReport
 from lightrt.profiling.labels import STEPS, Namesakes
 from lightrt.profiling.overhead_page import overhead_page
 from lightrt.profiling.page import Page
@@ -77,8 +77,20 @@ def _summarize(record: KernelRecord, clock: Clock, in_detail: bool) -> KernelRep
         inside=_batched([site for each in specializations for site in each.sites], clock),
         advice=(),
         specializations=tuple(parts),
+        library_calls=summed_calls(
+            LibraryCallReport(x.line, x.function, x.calls, x.ns) for each in specializations for x in each.library_calls
+        ),
     )
     return replace(report, advice=tuple(advise(report, slow_paths.total())))
+
+
+def summed_calls(calls: Iterable[LibraryCallReport]) -> tuple[LibraryCallReport, ...]:
+    """One row for each function on each line, without those that were never called."""
+    counts, times = Counter[tuple[int, str]](), Counter[tuple[int, str]]()
+    for each in calls:
+        counts[each.line, each.function] += each.calls
+        times[each.line, each.function] += each.total_ns
+    return tuple(LibraryCallReport(*key, counts[key], times[key]) for key in sorted(+counts))
 
 
 def _batched(sites: Sequence[LaunchSite], clock: Clock) -> tuple[BatchedReport, ...]:

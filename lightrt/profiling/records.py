@@ -18,6 +18,16 @@ class SerialLoop(Record):
     reason: str
 
 
+@dataclass
+class LibraryCallCounter:
+    """For one place where a kernel has Python call a library. Only a thread that holds the GIL changes it."""
+
+    line: int
+    function: str
+    calls: int = 0
+    ns: int = 0
+
+
 @dataclass(frozen=True)
 class LaunchSite:
     """Where a batch launches a kernel, or another batch."""
@@ -46,6 +56,7 @@ class SpecializationRecord:
     came_from_disk: bool = False  # so that neither LLVM nor NVRTC had to run
     slow_path: str = ""  # why every launch of it is slow, if it is
     sites: tuple[LaunchSite, ...] = ()  # of a batch
+    library_calls: tuple[LibraryCallCounter, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -88,6 +99,8 @@ class KernelRecord:
             each.counters.reset()
             for site in each.sites:
                 site.reset()
+            for counter in each.library_calls:
+                counter.calls = counter.ns = 0
         if self._owner() is None:
             _records.pop(self, None)
 

@@ -39,6 +39,8 @@ def host_body(body: Body) -> Body:
             return (stmt,)
         if not isinstance(stmt, ir.For | ir.Loop):
             return None
+        if isinstance(stmt, ir.For) and stmt.rare:
+            return _inner((stmt,))
         if isinstance(stmt, ir.For) and len(stmt.axes) == 1 and not is_short(stmt) and not has_long_loop(stmt.body):
             return _in_runs(stmt.axes, stmt.body, ZERO, total_trips(stmt.axes))
         return _inner((stmt,), is_outermost=True)
@@ -46,9 +48,9 @@ def host_body(body: Body) -> Body:
     return hoist_checks(rewrite(body, outermost))
 
 
-def _nested(axes: tuple[ir.Axis, ...], body: Body) -> Body:
+def _nested(axes: tuple[ir.Axis, ...], body: Body, rare: bool) -> Body:
     for axis in reversed(axes):
-        body = (ir.For((axis,), body),)
+        body = (ir.For((axis,), body, rare=rare),)
     return body
 
 
@@ -63,7 +65,7 @@ def _inner(body: Body, is_outermost: bool = False) -> Body:
         if not isinstance(stmt, ir.For):
             return None
         if len(stmt.axes) > 1:
-            return _inner(_nested(stmt.axes, stmt.body), is_outermost)
+            return _inner(_nested(stmt.axes, stmt.body, stmt.rare), is_outermost)
         each, inside = const(weight(stmt.body)), _inner(stmt.body)
         if is_short(stmt):
             return (replace(stmt, body=inside),)

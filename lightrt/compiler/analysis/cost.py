@@ -27,12 +27,17 @@ def has_long_loop(body: Body) -> bool:
     )
 
 
-def _own_cost(stmt: Stmt) -> int:
-    cost, pending = 0 if isinstance(stmt, ir.Assign) else 1, list(operands(stmt))
+def arithmetic_cost(*exprs: Expr) -> int:
+    cost, pending = 0, list(exprs)
     while pending:
         if isinstance(expr := pending.pop(), Apply):
             cost += OPERATIONS[expr.op].cost
             pending += expr.args
+    return cost
+
+
+def _own_cost(stmt: Stmt) -> int:
+    cost = arithmetic_cost(*operands(stmt)) + (not isinstance(stmt, ir.Assign))
     is_launch = isinstance(stmt, ir.CallPython) or (isinstance(stmt, ir.Call) and stmt.site is None)
     return cost + (_LAUNCH_COST if is_launch else _CALL_COST * isinstance(stmt, ir.Call | ir.Print | ir.LinearAlgebra))
 

@@ -97,7 +97,7 @@ def is_fixed(facts: LoopFacts, array: ir.Array) -> bool:
     return _memory(facts, array) is not None
 
 
-def _byte_range(facts: LoopFacts, array: ir.Array) -> tuple[Expr, Expr]:
+def byte_range(facts: LoopFacts, array: ir.Array) -> tuple[Expr, Expr]:
     memory = _memory(facts, array)
     assert memory
     first, extents, strides = memory
@@ -108,15 +108,15 @@ def _byte_range(facts: LoopFacts, array: ir.Array) -> tuple[Expr, Expr]:
     return first, last
 
 
-def _disjoint(a: tuple[Expr, Expr], b: tuple[Expr, Expr]) -> Expr:
+def disjoint(a: tuple[Expr, Expr], b: tuple[Expr, Expr]) -> Expr:
     (a_first, a_end), (b_first, b_end) = a, b
     return apply("or", apply("le", a_end, b_first), apply("le", b_end, a_first))
 
 
 def disjoint_pairs(facts: LoopFacts, arrays: list[ir.Array], others: list[ir.Array]) -> list[Expr]:
     pairs = {frozenset(pair): pair for pair in itertools.product(arrays, others) if pair[0] is not pair[1]}
-    ranges = {array: _byte_range(facts, array) for array in {each for pair in pairs for each in pair}}
-    return [_disjoint(ranges[a], ranges[b]) for a, b in pairs.values()]
+    ranges = {array: byte_range(facts, array) for array in {each for pair in pairs for each in pair}}
+    return [disjoint(ranges[a], ranges[b]) for a, b in pairs.values()]
 
 
 def has_distinct_elements(facts: LoopFacts, array: ir.Array) -> Expr:

@@ -116,9 +116,8 @@ class _FunctionTranslator(Translator):
             known = captures.cell(subject.dialect.follows, "the options of init")
             assert isinstance(known, Static) and known.reference
             captures.specialize(known.reference)
-        super().__init__(
-            definition_site(subject.function), subject.dialect.current, captures, merge_slots, request.foreign
-        )
+        dialect = replace(subject.dialect.current, strict=request.is_strict)
+        super().__init__(definition_site(subject.function), dialect, captures, merge_slots, request.foreign)
         self._request, self._subject = request, subject
         self._sources = sources
         self._callees = callees  # translated so far, for the outermost batch
@@ -150,7 +149,9 @@ class _FunctionTranslator(Translator):
         if len(self._callees) > MOST_CALLEES:
             problem = f"a batch holds at most {MOST_CALLEES:,} different launches, with those of the batches in it"
             raise PastLimit(f"{problem}; launch in a run-time loop", self.location)
-        request = replace(self._request, subject=callee, arguments={}, in_batch=True)
+        request = replace(
+            self._request, subject=callee, arguments={}, in_batch=True, in_strict_batch=self.dialect.strict
+        )
 
         def attempt(route: Route, merge_slots: MergeSlots) -> Translation:
             translator = _FunctionTranslator(request, self.captures, merge_slots, self._sources, self._callees)
@@ -188,6 +189,15 @@ class _FunctionTranslator(Translator):
                 raise self.error("this is nested too deeply to compile; split it into statements") from None
             except UnusableObject as error:
                 raise self.misuse(str(error)) from None
+        if self.assumed_cpu and self.captures.inputs.are_on_gpu():
+            self.merge_slots.is_on_gpu = True
+            raise Retranslate
+        if self.holds_array_code and self.doubtful_loops:
+            problem, location = self.doubtful_loops[0]
+            raise CompileError(
+                f"{problem}. Beside array code that is an error, since numpy's loop gives values", location
+            )
+        self.warnings += self.doubtful_loops
         if len(self.captures.steps) + len(self.captures.inputs.wholes) > MOST_LAUNCH_WORDS:
             problem = f"the arguments and captured values take over {MOST_LAUNCH_WORDS:,} words, which is the limit"
             raise PastLimit(f"{problem}; gather them into arrays", definition_site(self._subject.function))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Body, Expr, Var
-from lightrt.compiler.ir.operations import select
+from lightrt.compiler.ir.operations import apply, select
 from lightrt.compiler.ir.traversal import targets, walk
 
 Node = TypeVar("Node")
@@ -50,8 +50,8 @@ def _copy(root: Node, copies: dict[Any, Any]) -> Node:
         changed = list(map(visit, parts))
         is_same = all(map(operator.is_, changed, parts))
         copy = node if is_same else kind(*changed) if kind in _FIELDS else kind(changed)
-        if kind is ir.Apply and node.op == "select" and not is_same:
-            copy = select(*copy.args)  # its condition may have become a constant
+        if kind is ir.Apply and node.op in ("select", "add", "mul") and not is_same:  # it may fold now
+            copy = select(*changed[1]) if node.op == "select" else apply(node.op, *changed[1])
         if kind is ir.Array:
             copies[node] = copy
         return copy

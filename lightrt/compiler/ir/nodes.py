@@ -249,12 +249,9 @@ class For:
     location: Location | None = None
     carried: frozenset[Var] = frozenset()  # assigned in one iteration and read after it; set by passes.dead_code
     rare: bool = False  # seldom runs, so it is worth keeping small and not worth making fast
-    # Of array code, until passes.fusion and passes.direct_stores have used them:
+    # Of array code, until passes.fusion and passes.versioning have used them:
     defines: Array | None = None  # the Allocate just before; the stores that end the body are all that the loop does
     staged: tuple[Array, ...] = ()  # temporaries that exist only so that all is read before the loop writes anything
-    likely: tuple[
-        Var, ...
-    ] = ()  # conditions that nearly always hold, and are worth a copy of the loop in which they do
 
 
 @dataclass(frozen=True, slots=True)

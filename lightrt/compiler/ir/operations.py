@@ -60,6 +60,7 @@ OPERATIONS: dict[str, Operation] = {
     "le": Operation(1, operator.le, "<=", True),
     "gt": Operation(1, operator.gt, ">", True),
     "ge": Operation(1, operator.ge, ">=", True),
+    "likely": Operation(0),  # its operand, a bool that is nearly always true; passes.versioning removes it
     "select": Operation(),  # (bool, value, value)
     "cast": Operation(),  # to the type of the result; a float must fit an integer type if it is used
     "bitcast": Operation(),  # the same bits, as the type of the result

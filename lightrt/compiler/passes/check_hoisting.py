@@ -28,7 +28,7 @@ def hoist_checks(body: Body) -> Body:
             return None
         if isinstance(stmt, ir.Loop):
             return _split_while(stmt, counters)
-        return None if is_short(stmt) else _split_for(stmt, counters)
+        return None if is_short(stmt) or stmt.rare else _split_for(stmt, counters)
 
     return rewrite(body, visit)
 

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from types import FunctionType
 from typing import Any, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
@@ -26,6 +27,7 @@ class Options(TypedDict, total=False):
     fast_math: bool
     parallel: bool
     cache: bool
+    strict: bool
     default_fp: npt.DTypeLike
     default_ip: npt.DTypeLike
 
@@ -43,6 +45,7 @@ def kernel(function: Any = None, /, **options: Unpack[Options]) -> Any:
     fast_math (False): let float operations be reordered, and assume that no NaN or infinity occurs.
     parallel (True): share loops among threads when that is safe and pays.
     cache (True): keep the compiled code on disk, for later processes.
+    strict (False): refuse a library call, and a function that would go to numba.
     default_fp, default_ip (64-bit): what `float` and `int` mean.
 
     A `numba.njit` function keeps numba's language, options and meaning, and takes none of these. Nor does a
@@ -64,13 +67,22 @@ def kernel(function: Any = None, /, **options: Unpack[Options]) -> Any:
     return Kernel(function, dialect)
 
 
-def batch(function: Callable[P, R], /) -> Kernel[P, R]:
+@overload
+def batch(function: Callable[P, R], /, *, strict: bool = ...) -> Kernel[P, R]: ...
+@overload
+def batch(*, strict: bool = ...) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
+def batch(function: Any = None, /, *, strict: bool = False) -> Any:
     """Compile a function that launches kernels, so that a call runs all its launches natively.
 
     It may hold launches, arithmetic on scalars, swaps, control flow and helpers made of the same.
+    With `strict`, every kernel that it launches is compiled as if that had `strict=True`.
     """
-    require_function("batch", function)
-    return Kernel(function, Dialect(BATCH_RULES, ir.BuildOptions(parallel=False, is_batch=True)))
+    dialect = replace(
+        _dialect({"strict": strict}), rules=BATCH_RULES, build=ir.BuildOptions(parallel=False, is_batch=True)
+    )
+    if function is None:
+        return functools.partial(batch, strict=strict)
+    return Kernel(require_function("batch", function), dialect)
 
 
 def func(function: F) -> F:

@@ -13,6 +13,7 @@ from lightrt.compiler.frontend.routes.choice import route_of
 from lightrt.compiler.frontend.routes.request import Request
 from lightrt.compiler.frontend.routes.route import Route, SlowPath
 from lightrt.compiler.frontend.translate import Translation, translate
+from lightrt.compiler.library_call import counters_in
 from lightrt.compiler.source import definition_site
 from lightrt.profiling.passes import timed_compile, timed_pass
 from lightrt.profiling.records import KernelRecord, SerialLoop, SpecializationRecord
@@ -121,6 +122,7 @@ class Specializer:
             self._warn(message, location)
         record.device = "CPU" if gpu is None else f"GPU {gpu}"
         record.slow_path, record.sites = built.slow_path or array_import.slow_path(translation.captures), built.sites
+        record.library_calls = tuple(counters_in(translation.program))
         record.serial_loops = tuple(SerialLoop(each.location.line, each.reason) for each in built.serial_loops)
         record.was_compiled = built.text not in self._programs
         self._programs.add(built.text)

@@ -1,1 +1,1 @@
-"""Subscripts, attributes and assignment: all that reads or writes memory."""
+"""Subscripts, attributes and iteration: all that reaches single elements of arrays, or views of them."""

@@ -1,11 +1,10 @@
 """The attributes of arrays, numbers and captured objects."""
 
 import functools
-from dataclasses import replace
 from typing import Any
 
 from lightrt.compiler.frontend.core.constants import known_value
-from lightrt.compiler.frontend.core.scalars import is_scalar, parts, real, scalar
+from lightrt.compiler.frontend.core.scalars import conjugate, is_scalar, part_of, parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
@@ -41,6 +40,8 @@ def get_attribute(tx: Translator, owner: Value, name: str) -> Value:
         found = _of_array(owner, name) or _of_any_array(tx, owner, name)
     elif isinstance(owner, FieldView):
         found = _of_field(owner, name) or _of_any_array(tx, owner, name)
+    elif isinstance(owner, Tuple) and name in owner.names:
+        return owner.items[owner.names.index(name)]
     elif isinstance(owner, Tensor):
         return _of_tensor(tx, owner, name)
     elif isinstance(owner, Struct):
@@ -84,10 +85,12 @@ def _of_array(view: View, name: str) -> Value | None:
             return Static(len(view.axes))
         case "dtype":
             return Static(view.dtype)
+        case "nbytes":
+            return python_int(product_of(view.shape, const(view.dtype.itemsize)))
         case "itemsize":
             return Static(view.dtype.itemsize)
         case "T":
-            return replace(view, axes=view.axes[::-1])
+            return views.transposed(view)
         case "real" | "imag" if view.is_complex:
             return views.part(view, imaginary=name == "imag")
     return view if name == "real" else None
@@ -131,18 +134,14 @@ def _inlined_method(tx: Translator, function: Any, receiver: Value) -> Routine:
     return Routine(lambda args, keywords: tx.inline(function, receiver, *args, **keywords))
 
 
-def conjugate(number: Scalar) -> Scalar:
-    return Complex(number.real, apply("neg", number.imag), number.weak) if isinstance(number, Complex) else number
-
-
 def _of_number(tx: Translator, number: Scalar, name: str) -> Value | None:
     match name:
         case "real" | "imag":
-            return Number(parts(number, number.type)[name == "imag"], number.weak)
+            return part_of(tx, number, name)
         case "conjugate" | "conj":
             return _method(tx, name, conjugate(number))
         case "item":
-            return _method(tx, name, _as_python(number))
+            return _method(tx, name, as_python(number))
         case "dtype" if not number.weak:
             return Static(dtype_of(number.type, isinstance(number, Complex)))
         case "bit_count" | "bit_length" if not number.type.is_float:
@@ -162,7 +161,7 @@ def _method(tx: Translator, name: str, result: Value) -> Routine:
     return Routine(call)
 
 
-def _as_python(number: Scalar) -> Scalar:
+def as_python(number: Scalar) -> Scalar:
     type = Type.F64 if number.type.is_float else number.type
     if isinstance(number, Complex):
         return Complex(*parts(number, type), weak=True)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.arrays.subscripts import get_item, loaded, range_length, read
+from lightrt.compiler.frontend.arrays.subscripts import get_item, loaded, range_length, read, unraveled
 from lightrt.compiler.frontend.core.constants import items_of, known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import integer, real
@@ -17,6 +17,7 @@ from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
     FieldView,
+    Flat,
     Grid,
     Sequence,
     Static,
@@ -28,7 +29,7 @@ from lightrt.compiler.frontend.model.values import (
 )
 from lightrt.compiler.frontend.numbers.arithmetic import binary
 from lightrt.compiler.ir import Expr
-from lightrt.compiler.ir.operations import ONE, ZERO, apply, const, trip_count
+from lightrt.compiler.ir.operations import ONE, ZERO, apply, const, product_of, trip_count
 from lightrt.compiler.limits import MOST_ITEMS
 
 
@@ -84,6 +85,11 @@ def values_of(tx: Translator, over: Value) -> Sequence | Tuple:
     if isinstance(over, Static) and isinstance(over.value, range):
         known = known_value(tx, over)
         return make_range(tx, *map(Static, (known.start, known.stop, known.step)))
+    if isinstance(over, Flat):
+        whole = snapshot(tx, over.view)
+        assert isinstance(whole, View)
+        size = tx.let(product_of(whole.shape), "size")
+        return Sequence(ZERO, size, lambda k: read(tx, views.element(whole, unraveled(tx, k, whole.shape))))
     if isinstance(over, View) and over.axes:
         view = snapshot(tx, over)
         assert isinstance(view, View)
@@ -124,7 +130,7 @@ def _from_zero(tx: Translator, over: Sequence | Tuple) -> Sequence:
     return Sequence(ZERO, length, lambda k: over.item(apply("add", over.begin, k)))
 
 
-def make_enumerate(tx: Translator, iterable: Value, start: Value = Static(0)) -> Value:  # noqa: B008
+def make_enumerate(tx: Translator, iterable: Value, start: Value = Static(0)) -> Value:
     over, first = values_of(tx, iterable), snapshot(tx, start)
     if isinstance(over, Tuple):
         return Tuple(tuple(Tuple((binary(tx, "add", first, Static(k)), x)) for k, x in enumerate(over.items)))
@@ -132,7 +138,7 @@ def make_enumerate(tx: Translator, iterable: Value, start: Value = Static(0)) ->
     return replace(each, item=lambda k: Tuple((binary(tx, "add", first, python_int(k)), each.item(k))))
 
 
-def make_zip(tx: Translator, first: Value, /, *others: Value, strict: Value = Static(False)) -> Value:  # noqa: B008
+def make_zip(tx: Translator, first: Value, /, *others: Value, strict: Value = Static(False)) -> Value:
     overs = [values_of(tx, each) for each in (first, *others)]
     sequences = [_from_zero(tx, each) for each in overs]
     lengths = [apply("max", each.end, 0) for each in sequences]
@@ -156,6 +162,8 @@ def make_reversed(tx: Translator, iterable: Value, /) -> Value:
 def length_of(tx: Translator, sized: Value, /) -> Value:
     if isinstance(sized, View | FieldView) and (shape := fields.shape_of(sized)):
         return python_int(shape[0])
+    if isinstance(sized, Flat):
+        return python_int(product_of(sized.view.shape))
     if isinstance(sized, Tensor):
         return Static(sized.shape[0])
     if isinstance(sized, Sequence):

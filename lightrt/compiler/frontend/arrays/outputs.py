@@ -32,6 +32,17 @@ from lightrt.compiler.ir.outputs import tuple_output
 from lightrt.language.elements import ArrayForm, CompoundType, MatrixType
 
 
+class ReadOnly:
+    """Assembles an array that leaves the kernel as numpy's own broadcasts and diagonals do."""
+
+    @staticmethod
+    def _assemble(items: tuple[Any]) -> Any:
+        view = items[0].view() if isinstance(items[0], np.ndarray) else items[0]
+        if isinstance(view, np.ndarray):  # cupy has no such flag
+            view.flags.writeable = False
+        return view
+
+
 def output_of(tx: Translator, value: Value) -> ir.Output:
     match value:
         case Number(type=type):
@@ -42,6 +53,8 @@ def output_of(tx: Translator, value: Value) -> ir.Output:
             return ir.Output(kind, (slot,), detail=dtype_of(type))  # type: ignore[arg-type]
         case Complex():
             return ir.Output("complex", parts(value, Type.F64), detail=dtype_of(value.type, is_complex=True))
+        case View(is_read_only=True):
+            return replace(tuple_output((output_of(tx, replace(value, is_read_only=False)),)), detail=ReadOnly)
         case View():
             return views.as_output(value, writable=all(map(tx.captures.inputs.is_writable, value.buffers)))
         case Tensor() | Struct():
@@ -53,7 +66,7 @@ def output_of(tx: Translator, value: Value) -> ir.Output:
         case Static(value=known) if not isinstance(known, list | dict | set):
             known = known_value(tx, value)
             return ir.Output("constant", detail=known.item() if is_scalar(value) and hasattr(known, "item") else known)
-        case Tuple() | Static() | Text() | Conflict(is_optional=True):
+        case Tuple() | Static() | Text() | Conflict(suits_numba=True):
             raise tx.unsupported(f"returning {describe(value)}")
     raise tx.error(f"a kernel cannot return {describe(value)}")
 

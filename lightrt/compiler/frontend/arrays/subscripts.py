@@ -3,6 +3,8 @@
 import itertools
 from dataclasses import replace
 
+import numpy as np
+
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays import components
 from lightrt.compiler.frontend.core.branches import branch
@@ -12,8 +14,10 @@ from lightrt.compiler.frontend.core.scalars import integer, is_scalar, parts, sc
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
+    NONE,
     Complex,
     FieldView,
+    Flat,
     InMemory,
     Number,
     Scalar,
@@ -29,7 +33,22 @@ from lightrt.compiler.frontend.model.values import (
     is_in_memory,
 )
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.ir.operations import ONE, ZERO, apply, cast, const, from_end, is_below, select, trip_count
+from lightrt.compiler.ir.operations import (
+    ONE,
+    ZERO,
+    apply,
+    cast,
+    const,
+    from_end,
+    is_below,
+    product_of,
+    select,
+    trip_count,
+)
+from lightrt.compiler.ir.traversal import variables
+
+#: So far from overflow that a sum of them needs no care.
+_FEW = 1 << 20
 
 
 def get_item(tx: Translator, container: Value, key: Value, written_as: str) -> Value:
@@ -41,6 +60,12 @@ def item_in_place(tx: Translator, container: Value, key: Value, written_as: str)
     if isinstance(container, View):
         selected = locate(tx, container, key, written_as)
         return selected if selected.axes else InMemory(selected)
+    if isinstance(container, Static) and any(container.value is each for each in (np.s_, np.index_exp)):
+        return key if container.value is np.s_ or isinstance(key, Tuple) else Tuple((key,))
+    if isinstance(container, Flat):
+        whole = container.view
+        position = checked_index(tx, key, 0, (tx.let(product_of(whole.shape), "size"),), written_as)
+        return InMemory(views.element(whole, unraveled(tx, position, whole.shape)))
     if isinstance(container, FieldView):
         return _element_of_field(tx, container, key, written_as)
     if isinstance(container, InMemory) and container.shape:
@@ -103,31 +128,35 @@ def _braced(text: str) -> str:
 
 def locate(tx: Translator, view: View, key: Value, written_as: str) -> View:
     """The view that a subscript selects. An element is a view with no axes."""
-    keys = _keys(tx, key, len(view.axes))
-    rank = len(view.axes)
-    for position, each in enumerate(keys):
+    keys, rank = list(map(as_slice, _keys(tx, key, len(view.axes)))), len(view.axes)
+    taken = sum(not (isinstance(each, Static) and (each.value is None or each.value is Ellipsis)) for each in keys)
+    if taken > rank:
+        raise tx.error(f"{written_as!r} is {describe(view)}, but has {taken} indices here")
+    selected, kept, axis = view, 0, 0
+    for each in keys:
         if isinstance(each, Static) and each.value is Ellipsis:
-            keys[position : position + 1] = [Slice()] * (rank - len(keys) + 1)
-            break
-    if any(isinstance(each, Static) and each.value is None for each in keys):
-        raise tx.unsupported("adding an axis with None")
-    if len(keys) > rank:
-        raise tx.error(f"{written_as!r} is {describe(view)}, but has {len(keys)} indices here")
-
-    selected, kept = view, 0
-    for axis, each in enumerate(keys):
-        if isinstance(each, Slice):
-            selected = _sliced(tx, selected, kept, each)
+            kept, axis, taken = kept + rank - taken, axis + rank - taken, rank
+        elif isinstance(each, Static) and each.value is None:
+            selected = replace(selected, axes=(*selected.axes[:kept], views.NEW_AXIS, *selected.axes[kept:]))
             kept += 1
+        elif isinstance(each, Slice):
+            selected, kept, axis = sliced(tx, selected, kept, each), kept + 1, axis + 1
         else:
-            selected = views.at(selected, kept, _checked(tx, each, axis, view.shape, written_as))
+            selected, axis = views.at(selected, kept, checked_index(tx, each, axis, view.shape, written_as)), axis + 1
     return selected
+
+
+def as_slice(key: Value) -> Value:
+    """A slice object that the kernel has captured, as one that it has written."""
+    if isinstance(key, Static) and isinstance(known := key.value, slice) and key.reference is None:
+        return Slice(Static(known.start), Static(known.stop), Static(known.step))
+    return key
 
 
 def _keys(tx: Translator, key: Value, rank: int) -> list[Value]:
     """A vector stands for its components, and None for no index at all, where there is no axis."""
     if isinstance(key, Tuple) and key.is_list and not tx.rules.plain_indices:
-        raise tx.unsupported("indexing with a list")
+        raise tx.unsupported("indexing this with a list")
     if not rank and isinstance(key, Static) and key.value is None:
         return []
     keys = items_of(tx, key) or () if _is_tuple(key) else (key,)
@@ -140,12 +169,12 @@ def _element_of_field(tx: Translator, field: FieldView, key: Value, written_as: 
     keys = _keys(tx, key, len(shape))
     if len(keys) != len(shape):
         raise tx.error(f"{written_as!r} has {len(shape)} axes, and takes one index for each, not {len(keys)}")
-    indices = (_checked(tx, each, axis, shape, written_as, firsts[axis]) for axis, each in enumerate(keys))
+    indices = (checked_index(tx, each, axis, shape, written_as, firsts[axis]) for axis, each in enumerate(keys))
     return fields.element(field, tuple(indices))
 
 
 def _check_of(tx: Translator, shape: tuple[int, ...], written_as: str) -> components.Check:
-    return lambda index, axis: _checked(tx, index, axis, tuple(map(const, shape)), written_as)
+    return lambda index, axis: checked_index(tx, index, axis, tuple(map(const, shape)), written_as)
 
 
 def selection_by(tx: Translator, shape: tuple[int, ...], key: Value, written_as: str) -> components.Selection:
@@ -180,7 +209,7 @@ def _is_tuple(key: Value) -> bool:
     return isinstance(key, Tuple) or (isinstance(key, Static) and isinstance(key.value, tuple))
 
 
-def _checked(
+def checked_index(
     tx: Translator, key: Value, axis: int, shape: tuple[Expr, ...], written_as: str, first: int | None = None
 ) -> Expr:
     """The index, counted from zero. A negative one counts from the end, unless the axis has a `first` index."""
@@ -201,7 +230,7 @@ def _checked(
     return checked
 
 
-def _sliced(tx: Translator, view: View, position: int, key: Slice) -> View:
+def sliced(tx: Translator, view: View, position: int, key: Slice) -> View:
     axis = view.axes[position]
     start, stop, step = (
         None if isinstance(each, Static) and each.value is None else tx.let(integer(tx, each))
@@ -210,6 +239,8 @@ def _sliced(tx: Translator, view: View, position: int, key: Slice) -> View:
     if start is stop is step is None:
         return view
     step = step or ONE
+    if step == ONE and (trimmed := _trimmed(tx, view, position, start or ZERO, stop)):
+        return trimmed
     tx.raise_if(apply("eq", step, 0), ValueError, "slice step cannot be zero")
     backward = apply("lt", step, 0)
     least = select(backward, const(-1), ZERO)
@@ -220,9 +251,33 @@ def _sliced(tx: Translator, view: View, position: int, key: Slice) -> View:
 
     start = tx.let(select(backward, most, least) if start is None else clamped(start))
     stop = tx.let(select(backward, least, most) if stop is None else clamped(stop))
-    sliced = ViewAxis(axis.axis, tx.let(apply("mul", axis.step, step)), range_length(tx, start, stop, step))
-    axes = (*view.axes[:position], sliced, *view.axes[position + 1 :])
+    is_whole = key.start is key.stop is NONE and step == const(-1)
+    return _narrowed(
+        view, position, start, axis.scaled(step, axis.extent if is_whole else range_length(tx, start, stop, step))
+    )
+
+
+def _narrowed(view: View, position: int, start: Expr, axis: ViewAxis) -> View:
+    axes = (*view.axes[:position], axis, *view.axes[position + 1 :])
     return replace(view, starts=views.advance(view, position, start), axes=axes)
+
+
+def _trimmed(tx: Translator, view: View, position: int, start: Expr, stop: Expr | None) -> View | None:
+    """A slice that cuts a few items off the ends, as in a stencil. Those that cut as many get equal lengths.
+
+    The start is not clamped, since it matters only if the slice is not empty.
+    """
+    if not (isinstance(start, ir.Const) and isinstance(stop, ir.Const | None)):
+        return None
+    if not (0 <= start.value < _FEW and (stop is None or -_FEW < stop.value < 0)):
+        return None
+    extent, cut = view.shape[position], start.value - (stop.value if stop else 0)
+    match tx.definitions.get(extent) if isinstance(extent, Var) else None:
+        case ir.Apply("max", (ir.Apply("sub", (whole, ir.Const(earlier))), ir.Const(0))) if 0 < earlier < _FEW:
+            if not any(var.mutable for var in variables(whole)):
+                extent, cut = whole, cut + earlier
+    length = tx.let(apply("max", apply("sub", extent, cut), 0), "length") if cut else extent
+    return _narrowed(view, position, start, replace(view.axes[position], extent=length))
 
 
 def range_length(tx: Translator, start: Expr, stop: Expr, step: Expr) -> Expr:
@@ -261,3 +316,13 @@ def write(tx: Translator, element: View, value: Value, updates: bool = False) ->
     stored = parts(convert(tx, value, element.dtype), element.array.element)
     for indices, part in zip(part_indices(element), stored, strict=False):
         tx.emit(ir.Store(element.array, indices, part, updates))
+
+
+def unraveled(tx: Translator, position: Expr, shape: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    """The indices of the element that is at `position` in C order, which must be in range."""
+    indices: list[Expr] = []
+    for extent in shape[:0:-1]:
+        rest = tx.let(cast(apply("quot", cast(position, Type.U64), cast(apply("max", extent, 1), Type.U64)), Type.I64))
+        indices.insert(0, apply("sub", position, apply("mul", rest, extent)))
+        position = rest
+    return (position, *indices) if shape else ()

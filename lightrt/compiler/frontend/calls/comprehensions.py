@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 from lightrt.compiler.frontend.arrays.iterables import unrolled_items, values_of
-from lightrt.compiler.frontend.arrays.targets import assign
+from lightrt.compiler.frontend.assignment.targets import assign
 from lightrt.compiler.frontend.calls.inlining import inner_function
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.snapshots import snapshot

@@ -14,7 +14,8 @@ from lightrt.compiler.frontend.arrays.subscripts import as_element
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import NONE, Composite, Static, Tuple, Value, describe
+from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.values import NONE, Composite, Static, Tuple, Value, View, describe
 from lightrt.compiler.ir import Var
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import ZERO
@@ -82,6 +83,8 @@ def _compile(tx: Translator, function: Any, arguments: ir.Output, convention: Co
 def _argument(tx: Translator, value: Value) -> ir.Output:
     if isinstance(value, Composite):
         raise tx.error(f"numba cannot be given {describe(value)}, which has its meaning only in the kernel language")
+    if isinstance(value, View) and value.is_read_only:
+        return views.as_output(value, writable=False)
     if (items := items_of(tx, value)) is not None:
         return tuple_output(tuple(_argument(tx, item) for item in items))
     return output_of(tx, scalar(tx, value) if is_scalar(value) else value)

@@ -14,6 +14,7 @@ import numpy as np
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Annotation, Launchable, describe_annotation
 from lightrt.compiler.frontend.arrays.annotations import is_accepted
+from lightrt.compiler.frontend.arrays.outputs import ReadOnly
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import specialized
 from lightrt.compiler.frontend.core.scalars import is_scalar, parts, scalar
@@ -68,8 +69,8 @@ class Passing:
         view, slots = views.parameter(name, given.dtype, len(given.axes), layout, aligned, given.buffers)
         self.slots += slots
         self.contents.append(views.as_output(given))
-        self.kinds.append((given.dtype, len(given.axes), layout, aligned, given.buffers))
-        return view
+        self.kinds.append((given.dtype, len(given.axes), layout, aligned, given.buffers, given.is_read_only))
+        return replace(view, is_read_only=given.is_read_only)
 
 
 def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -194,6 +195,8 @@ def _result(output: ir.Output, slots: Iterator[Var]) -> Value:
             items, kind = tuple(_result(item, slots) for item in output.items), output.detail
             if kind is None:
                 return Tuple(items)
+            if kind is ReadOnly and isinstance(items[0], View):
+                return replace(items[0], is_read_only=True)
             if isinstance(kind, ArrayForm):
                 assert isinstance(items[0], View)
                 return fields.over(items[0], kind)

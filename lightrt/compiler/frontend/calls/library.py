@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.arrays import allocation, iterables
+from lightrt.compiler.frontend.arraycode.creation import ALLOCATORS
+from lightrt.compiler.frontend.arrays import iterables
 from lightrt.compiler.frontend.arrays.outputs import site_showing
-from lightrt.compiler.frontend.calls import constructors, mathematics
+from lightrt.compiler.frontend.calls import constructors
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import dtype_named_by, known_value
 from lightrt.compiler.frontend.core.conversions import convert, truth
@@ -24,6 +25,7 @@ from lightrt.compiler.frontend.model.values import (
     NONE,
     Complex,
     Number,
+    Slice,
     Static,
     Tensor,
     Text,
@@ -32,7 +34,7 @@ from lightrt.compiler.frontend.model.values import (
     View,
     describe,
 )
-from lightrt.compiler.frontend.numbers import bits, tensors
+from lightrt.compiler.frontend.numbers import bits, mathematics, tensors
 from lightrt.compiler.frontend.numbers.arithmetic import PYTHON_OPERATORS, binary, chained, compare, unary
 from lightrt.compiler.ir.dtypes import dtype_of, part_type
 from lightrt.compiler.ir.operations import all_of, apply
@@ -94,6 +96,8 @@ def _divmod(tx: Translator, x: Value, y: Value, /) -> Value:
 
 
 def _python_number(kind: type, tx: Translator, value: Value = _ZERO, /) -> Value:
+    if isinstance(value, View) and kind is not bool:
+        value = scalar(tx, value)
     if isinstance(value, Static) and (is_scalar(value) or isinstance(value.value, str)):
         try:
             return Static(kind(known_value(tx, value)))
@@ -206,6 +210,7 @@ _HANDLERS: dict[object, Handler] = {
     all: _all,
     any: _any,
     divmod: _divmod,
+    slice: lambda tx, first, /, *rest: Slice(first, *rest) if rest else Slice(stop=first),
     **{kind: functools.partial(_python_number, kind) for kind in (bool, int, float)},
     builtins.complex: _complex,
     str: lambda tx, value, /: Text((value,), lambda fields: str(fields[0])),
@@ -222,5 +227,5 @@ _HANDLERS: dict[object, Handler] = {
     **bits.HANDLERS,
     **constructors.HANDLERS,
     **mathematics.HANDLERS,
-    **allocation.HANDLERS,
+    **ALLOCATORS,
 }

@@ -1,6 +1,7 @@
 """Calls: decides what kind of thing is being called, and hands it on."""
 
 import ast
+import contextlib
 import functools
 import inspect
 from collections.abc import Iterable
@@ -11,11 +12,12 @@ import numpy as np
 
 from lightrt.compiler.definition import definition_of, launchable
 from lightrt.compiler.foreign import is_foreign
+from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays.annotations import typed_like
 from lightrt.compiler.frontend.arrays.iterables import unrolled_items
 from lightrt.compiler.frontend.arrays.subscripts import loaded
-from lightrt.compiler.frontend.arrays.targets import Place, attribute_of, place_of
-from lightrt.compiler.frontend.arrays.updates import update, updated
+from lightrt.compiler.frontend.assignment.targets import Place, attribute_of, place_of
+from lightrt.compiler.frontend.assignment.updates import update, updated
 from lightrt.compiler.frontend.calls import comprehensions, constructors, foreign_calls, launches, library
 from lightrt.compiler.frontend.calls.inlining import inline_helper
 from lightrt.compiler.frontend.core.constants import known_value
@@ -164,7 +166,7 @@ def _static(tx: Translator, value: Value) -> Value:
 def _atomic(tx: Translator, op: str, node: ast.Call) -> Value:
     match node.args, node.keywords:
         case [ast.Subscript() | ast.Attribute() | ast.Name() as target, operand], []:
-            current, put = place_of(tx, target)
+            current, put, _ = place_of(tx, target)
             if is_in_memory(current):
                 return update(tx, current, op, lambda: tx.evaluate(operand))
             old = snapshot(tx, current)
@@ -195,6 +197,8 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
             reversed,
         ):
             return _call_now(tx, callee, args, keywords, name)
+    if (result := dispatch.call(tx, callee, args, keywords, _fits(handler, tx, args, keywords))) is not None:
+        return result
     if handler is not None:
         known_value(tx, callee)
         try:
@@ -226,6 +230,12 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
 
 
 _signature = functools.lru_cache(maxsize=1024)(inspect.signature)
+
+
+def _fits(handler: library.Handler | None, tx: Translator, args: list[Value], keywords: dict[str, Value]) -> bool:
+    with contextlib.suppress(TypeError):
+        return handler is not None and bool(_signature(handler).bind(tx, *args, **keywords))
+    return False
 
 
 def _is_known(value: Value) -> bool:

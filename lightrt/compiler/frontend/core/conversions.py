@@ -11,6 +11,7 @@ from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.emitter import located
 from lightrt.compiler.frontend.core.scalars import is_scalar, parts, real, scalar
 from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import (
     Complex,
     Number,
@@ -19,11 +20,12 @@ from lightrt.compiler.frontend.model.values import (
     Tensor,
     Tuple,
     Value,
+    View,
     describe,
 )
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.dtypes import part_type
-from lightrt.compiler.ir.operations import apply, cast, const, select
+from lightrt.compiler.ir.operations import ZERO, apply, cast, const, product_of, select
 from lightrt.compiler.ir.outputs import numbers_output
 
 _IMMUTABLE = (str, bytes, range, frozenset, np.dtype, enum.Enum, type(None))
@@ -76,6 +78,10 @@ def truth(tx: Translator, value: Value) -> Expr:
         return const(bool(known_value(tx, value) if can_change else True), Type.BOOL)
     if isinstance(value, Tuple):
         return const(bool(value.items), Type.BOOL)
+    if isinstance(value, View) and tx.rules.whole_arrays:
+        problem = "the truth value of an array with {} elements is ambiguous; use a.any() or a.all()"
+        tx.raise_if(apply("ne", size := product_of(value.shape), 1), ValueError, problem, size)
+        value = views.element(value, (ZERO,) * len(value.axes))
     if isinstance(value, Tensor):
         raise tx.error(f"{describe(value)} is neither true nor false; use .any() or .all()")
     number = scalar(tx, value)

@@ -76,8 +76,9 @@ def widened(tx: Translator, name: str, storage: Value, value: Value, wide: bool 
         if len(held) == len(items):
             wider_items = tuple(widened(tx, name, a, b, wide) for a, b in zip(held, items, strict=True))
             return storage if wider_items == held else replace(storage, items=wider_items)
-    is_optional = any(isinstance(each, Static) and each.value is None for each in (storage, value))
-    return Conflict(f"{describe(storage)} on one path and {describe(value)} on another", is_optional)
+    suits_numba = any(isinstance(each, Static) and each.value is None for each in (storage, value))
+    suits_numba |= isinstance(storage, View) and isinstance(value, View)  # under numba's promotion the two may agree
+    return Conflict(f"{describe(storage)} on one path and {describe(value)} on another", suits_numba)
 
 
 def _held(tx: Translator, value: Value) -> Scalar:
@@ -116,7 +117,8 @@ def _same_kind(a: Scalar, b: Scalar) -> bool:
 
 
 def _array_storage(name: str, like: View, layout: ir.Layout, aligned: bool, buffers: frozenset[ir.Buffer]) -> View:
-    return views.parameter(name, like.dtype, len(like.axes), layout, aligned, buffers, mutable=True)[0]
+    storage, _ = views.parameter(name, like.dtype, len(like.axes), layout, aligned, buffers, mutable=True)
+    return replace(storage, is_read_only=like.is_read_only)
 
 
 def _wider_view(name: str, storage: View, value: View) -> Value:
@@ -125,8 +127,9 @@ def _wider_view(name: str, storage: View, value: View) -> Value:
     layout = held if len(layouts) == 1 else ir.Layout.DENSE_ROWS if with_dense_rows else ir.Layout.STRIDED
     aligned, buffers = storage.array.aligned and value.array.aligned, storage.buffers | value.buffers
     if (layout, aligned, buffers) == (held, storage.array.aligned, storage.buffers):
-        return storage
-    return _array_storage(name, storage, layout, aligned, buffers)
+        if storage.is_read_only or not value.is_read_only:
+            return storage
+    return _array_storage(name, value if value.is_read_only else storage, layout, aligned, buffers)
 
 
 def assignments(tx: Translator, storage: Value, value: Value) -> list[tuple[Var, Expr]]:
@@ -198,6 +201,7 @@ class MergeSlots:
         self._slots: dict[Hashable, MergeSlot] = {}
         self.changed_by_helpers: set[ast.Name] = set()  # locals passed by reference, which no syntax shows to change
         self._known_changes = 0
+        self.is_on_gpu = False  # an earlier translation has met an array that is
         self._buffers: dict[Hashable, ir.Buffer] = {}
 
     def buffer_at(self, place: Hashable) -> ir.Buffer:

@@ -8,8 +8,9 @@ from lightrt.compiler import ir
 from lightrt.compiler.frontend.core.constants import derivation_of
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_number
+from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import Complex, Number, Scalar, Static, Value, View, describe
-from lightrt.compiler.ir import Expr, Type
+from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import apply, cast, const
 
@@ -26,6 +27,11 @@ def scalar(tx: Translator, value: Value) -> Scalar:
         return replace(value, expr=value.expr if value.type is Type.U64 else cast(value.expr, wide), weak=True)
     if isinstance(value, Scalar):
         return value
+    if isinstance(value, View) and not value.axes:
+        points = [views.part(value, each).starts for each in (False, True)] if value.is_complex else [value.starts]
+        loads = [ir.Load(Var("x", value.array.element), value.array, point) for point in points]
+        tx.emit(*loads)
+        return Complex(loads[0].target, loads[1].target) if value.is_complex else Number(loads[0].target)
     if isinstance(value, View):
         raise tx.unsupported(f"an operation on the whole of {describe(value)}")
     if not (isinstance(value, Static) and is_number(value.value)):
@@ -83,3 +89,13 @@ def parts(number: Scalar, type: Type) -> tuple[Expr, Expr]:
 
 def from_truth(condition: Expr, weak: bool = True) -> Value:
     return Static(condition.value) if isinstance(condition, ir.Const) else Number(condition, weak)
+
+
+def conjugate(number: Scalar) -> Scalar:
+    return Complex(number.real, apply("neg", number.imag), number.weak) if isinstance(number, Complex) else number
+
+
+def part_of(tx: Translator, value: Value, name: str) -> Number:
+    """Its "real" or its "imag" part."""
+    number = scalar(tx, value)
+    return Number(parts(number, number.type)[name == "imag"], number.weak)

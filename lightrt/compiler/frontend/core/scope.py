@@ -23,6 +23,7 @@ from lightrt.compiler.frontend.model.values import (
     Tensor,
     Tuple,
     Value,
+    View,
     is_in_memory,
 )
 from lightrt.compiler.ir.builder import Diverged
@@ -97,7 +98,7 @@ class Scope:
             unbound = TRUE if value is None else apply("not", binding.slot.bound)
             tx.raise_if(unbound, UnboundLocalError, f"local variable {name!r} has no value yet")
         assert value is not None
-        if isinstance(value, Conflict) and value.is_optional:
+        if isinstance(value, Conflict) and value.suits_numba:
             raise tx.unsupported(f"{name!r}, which is {value.reason},")
         if isinstance(value, Conflict):
             raise tx.error(f"{name!r} cannot be compiled to one type: it is {value.reason}")
@@ -132,8 +133,9 @@ class Scope:
                 del self.merge_slots[name]
 
     def changed_in(self, tx: Translator, node: ast.AST) -> tuple[str, ...]:
-        """`v[0] = x` changes the local v if that is a vector, but not if it is an array."""
-        names = [*syntax.assigned_names(node)]
+        """`v[0] = x` changes the local v if that is a vector, but not if it is an array. Nor does `v += x`."""
+        in_place = {name for name in syntax.names_only_augmented(node) if isinstance(self._held(name), View)}
+        names = [name for name in syntax.assigned_names(node) if name not in in_place]
         names += (name for name in syntax.names_changed_in_part(node) if isinstance(self._held(name), Tensor | Struct))
         if tx.merge_slots.changed_by_helpers:
             names += (each.id for each in syntax.in_scope(node) if each in tx.merge_slots.changed_by_helpers)

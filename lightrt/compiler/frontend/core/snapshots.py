@@ -4,7 +4,18 @@ from dataclasses import replace
 
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import Complex, Composite, Number, Sequence, Text, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import (
+    Complex,
+    Composite,
+    Flat,
+    Number,
+    Sequence,
+    Slice,
+    Text,
+    Tuple,
+    Value,
+    View,
+)
 from lightrt.compiler.ir import Var
 from lightrt.compiler.ir.operations import cast
 from lightrt.compiler.ir.traversal import variables
@@ -28,6 +39,10 @@ def snapshot(tx: Translator, value: Value, name: str = "t") -> Value:
             return replace(value, fields=tuple(snapshot(tx, field) for field in value.fields))
         case View() if _any_mutable(variables(*views.slots_of(value))):
             return views.from_slots(value, tuple(tx.let(slot, name) for slot in views.slots_of(value)))
+        case Flat() if isinstance(view := snapshot(tx, value.view, name), View):
+            return Flat(view)
+        case Slice():
+            return Slice(*(snapshot(tx, each, name) for each in (value.start, value.stop, value.step)))
         case Sequence():
             return replace(value, begin=tx.let(value.begin), end=tx.let(value.end))
     return value

@@ -17,6 +17,7 @@ from lightrt.compiler.dialect import Dialect, Rules
 from lightrt.compiler.errors import ArgumentMisuse, CompileError, Location, Unsupported
 from lightrt.compiler.foreign import ForeignCompiler
 from lightrt.compiler.frontend.core.emitter import Emitter
+from lightrt.compiler.frontend.core.extents import Extents
 from lightrt.compiler.frontend.guards.captures import Captures
 from lightrt.compiler.frontend.model.values import Reference, Value, View, describe, describe_object
 from lightrt.compiler.ir.dtypes import part_type
@@ -77,6 +78,10 @@ class Translator(Emitter, ABC):
         self.is_static = False  # inside static(...)
         self.active: tuple[ast.AST, ...] = ()  # the helpers being inlined
         self.trail: tuple[Hashable, ...] = ()  # the calls and unrolled iterations that lead here
+        self.extents = Extents(self.definitions, captures.inputs.examples)
+        self.holds_array_code = False
+        self.doubtful_loops: list[tuple[str, Location]] = []  # `for v in a` where values were probably meant
+        self.assumed_cpu = False  # some array code has been written for the CPU alone
         self._allocations: Counter[Hashable] = Counter()
 
         # In a batch:
@@ -125,10 +130,11 @@ class Translator(Emitter, ABC):
         )
 
     def emit(self, *statements: ir.Stmt) -> None:
-        if self.dialect.is_batch:
-            for stmt in statements:
-                if type(stmt) in _NOT_IN_A_BATCH:
-                    raise self.unsupported(_NOT_IN_A_BATCH[type(stmt)])
+        for stmt in statements:
+            if isinstance(stmt, ir.Assign):
+                self.extents.note(stmt)
+            elif self.dialect.is_batch and type(stmt) in _NOT_IN_A_BATCH:
+                raise self.unsupported(_NOT_IN_A_BATCH[type(stmt)])
         super().emit(*statements)
 
     def return_(self, output: ir.Output) -> NoReturn:
@@ -136,7 +142,15 @@ class Translator(Emitter, ABC):
         self.results.append(output)
         self.leave(ir.Return(len(self.results) - 1, output))
 
+    def is_on_gpu(self) -> bool:
+        """As far as the arrays read so far tell. If a later one says otherwise, the function is translated again."""
+        is_on_gpu = self.merge_slots.is_on_gpu or self.captures.inputs.are_on_gpu()
+        self.assumed_cpu |= not is_on_gpu
+        return is_on_gpu
+
     def mark_written(self, view: View) -> None:
+        if view.is_read_only:
+            self.leave(ir.Fail(self.failure(ValueError, "assignment destination is read-only")))
         for buffer in view.buffers:
             self.written.setdefault(buffer, self.location)
 

@@ -12,6 +12,7 @@ from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import cast
 from lightrt.compiler.ir.outputs import number_output
+from lightrt.language.storage import gpu_of
 
 
 class Leaf(NamedTuple):
@@ -29,6 +30,10 @@ class Inputs:
         self.leaves: list[Leaf] = []
         self.references: dict[int, Reference] = {}  # of the leaves, by position
         self.wholes: dict[Var, ir.Output] = {}  # for each slot of the context, in order: the value that it is part of
+        self.examples: dict[Var, Any] = {}  # what the extents and the real numbers are in the call being compiled
+
+    def are_on_gpu(self) -> bool:
+        return any(gpu_of(each.value) is not None for each in self.references.values())
 
     def origin_of(self, view: View) -> Reference | None:
         """The launch's value that it is a view of, if that is certain."""
@@ -54,6 +59,7 @@ class Inputs:
         else:
             packing = _native.PACK_DENSE if is_dense else _native.PACK_STRIDED
         self._add(reference, Leaf(packing, reference.position, reference.value.ndim), views.as_output(view), slots)
+        self.examples |= zip(slots[2:], getattr(reference.value, "shape", ()), strict=False)
         return view
 
     def number(self, reference: Reference, dtype: np.dtype[Any], weak: bool) -> Number | Complex:
@@ -72,4 +78,5 @@ class Inputs:
             packing = _native.PACK_PY_INT if is_plain else _native.PACK_INTEGER
             leaf = Leaf(packing, position, 0, type.least, type.most)
         self._add(reference, leaf, number_output(slot), (slot,))
+        self.examples[slot] = float(value) if isinstance(value, float | np.floating) else int(value)
         return Number(cast(slot, type), weak, reference=reference)

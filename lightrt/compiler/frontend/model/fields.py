@@ -42,6 +42,4 @@ def element(array: Value, indices: tuple[Expr, ...]) -> Value:
         return Struct(tuple(element(member, indices) for member in array.items), array.form.struct)
     view = array.items[0] if isinstance(array, FieldView) else array
     assert isinstance(view, View)
-    for index in indices:
-        view = views.at(view, 0, index)
-    return InMemory(view, array.form.element_shape if isinstance(array, FieldView) else ())
+    return InMemory(views.element(view, indices), array.form.element_shape if isinstance(array, FieldView) else ())

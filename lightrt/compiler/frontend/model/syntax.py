@@ -125,3 +125,11 @@ def same_place(a: ast.expr, b: ast.expr) -> bool:
         and text_of(a) == text_of(b)
         and not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(a))
     )
+
+
+@_remembered
+def names_only_augmented(node: ast.AST) -> frozenset[str]:
+    """Those that are assigned by `+=` and its kin, and in no other way."""
+    augmented = {each.target for each in in_scope(node) if isinstance(each, ast.AugAssign)}
+    stored = [each for each in in_scope(node) if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load)]
+    return frozenset({each.id for each in stored} - {each.id for each in stored if each not in augmented})

@@ -12,6 +12,7 @@ import numpy as np
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.dtypes import dtype_of
+from lightrt.compiler.ir.operations import apply
 from lightrt.language.elements import ArrayForm, StructType
 
 
@@ -84,15 +85,18 @@ class Tuple:
     items: tuple[Value, ...]
     is_list: bool = False  # written as a list; it can be read, but neither changed nor returned
     is_iterator: bool = False
+    names: tuple[str, ...] = ()  # of its items, if a library function returned it as a named tuple
 
 
 @dataclass(frozen=True)
 class ViewAxis:
-    """Index k of a view is index start + k * step on one axis of the array beneath."""
+    """One step along it moves by `steps` in the array beneath: none for a new or broadcast axis, two for a diagonal."""
 
-    axis: int
-    step: Expr
+    steps: tuple[tuple[int, Expr], ...]  # an axis of that array, and how far along it
     extent: Expr
+
+    def scaled(self, by: Expr, extent: Expr) -> ViewAxis:
+        return ViewAxis(tuple((axis, apply("mul", step, by)) for axis, step in self.steps), extent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +108,7 @@ class View:
     starts: tuple[Expr, ...]  # one for each axis of `array`
     axes: tuple[ViewAxis, ...]
     is_complex: bool
+    is_read_only: bool = False  # as a broadcast is, whatever its memory allows
 
     @property
     def buffers(self) -> frozenset[ir.Buffer]:
@@ -116,6 +121,13 @@ class View:
     @property
     def dtype(self) -> np.dtype[Any]:
         return dtype_of(self.array.element, self.is_complex)
+
+
+@dataclass(frozen=True, eq=False)
+class Flat:
+    """`a.flat`."""
+
+    view: View
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,12 +241,12 @@ class Conflict:
     """Where paths that give incompatible values meet. It is an error only if it is used."""
 
     reason: str
-    is_optional: bool = False  # one of them is None
+    suits_numba: bool = False  # numba may have one type for both, as it has for a value and None
 
 
 Value: TypeAlias = (
     Static | Number | Complex | Tuple | View | Tensor | Struct | FieldView | InMemory | ByReference | Slice
-    | Sequence | Grid | Routine | Text | Conflict
+    | Flat | Sequence | Grid | Routine | Text | Conflict
 )  # fmt: skip
 
 
@@ -264,6 +276,8 @@ def describe(value: Value) -> str:
             return describe(value.value)
         case Sequence() | Grid():
             return "a range"
+        case Flat():
+            return "an array's .flat"
         case Slice():
             return "a slice"
         case Routine():

@@ -1,5 +1,7 @@
 """The geometry of arrays: how a view is laid out, and how one is made from another. Nothing here emits code."""
 
+import functools
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +12,9 @@ from lightrt.compiler import ir
 from lightrt.compiler.frontend.model.values import Reference, View, ViewAxis
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.dtypes import part_type
-from lightrt.compiler.ir.operations import ONE, ZERO, apply, const, product_of
+from lightrt.compiler.ir.operations import ONE, ZERO, apply, const, fold, product_of
+
+NEW_AXIS = ViewAxis((), ONE)
 
 
 def whole(
@@ -24,7 +28,7 @@ def whole(
     buffers: frozenset[ir.Buffer],
 ) -> View:
     element, is_complex = part_type(dtype), dtype.kind == "c"
-    axes = tuple(ViewAxis(axis, ONE, extent) for axis, extent in enumerate(extents))
+    axes = tuple(ViewAxis(((axis, ONE),), extent) for axis, extent in enumerate(extents))
     if is_complex:
         extents, strides = (*extents, const(2)), (*strides, const(element.bytes))
     array = ir.Array(name, element, data, extents, strides, aligned, buffers)
@@ -83,7 +87,8 @@ def from_context(reference: Reference, flags: int) -> tuple[View, tuple[Var, ...
 
 
 def strides_of(view: View) -> tuple[Expr, ...]:
-    return tuple(apply("mul", view.array.strides[axis.axis], axis.step) for axis in view.axes)
+    strides = view.array.strides
+    return tuple(fold("add", (apply("mul", strides[at], step) for at, step in axis.steps), ZERO) for axis in view.axes)
 
 
 def address_of(view: View) -> Expr:
@@ -99,18 +104,23 @@ def slots_of(view: View) -> tuple[Expr, ...]:
     return (view.owner, address_of(view), *view.shape, *strides_of(view))
 
 
-def from_slots(like: View, slots: tuple[Expr, ...]) -> View:
+def like(view: View, owner: Expr, data: Expr, extents: tuple[Expr, ...], strides: tuple[Expr, ...]) -> View:
+    """Another way to address the same memory."""
+    made = whole(view.array.name, view.dtype, owner, data, extents, strides, view.array.aligned, view.buffers)
+    return replace(made, is_read_only=view.is_read_only)
+
+
+def from_slots(view: View, slots: tuple[Expr, ...]) -> View:
     owner, data, *geometry = slots
-    ndim = len(like.axes)
-    extents = tuple(geometry[:ndim])
-    strides = known_strides(layout(like), extents, tuple(geometry[ndim:]), like.dtype)
-    return whole(like.array.name, like.dtype, owner, data, extents, strides, like.array.aligned, like.buffers)
+    extents, strides = tuple(geometry[: len(view.axes)]), tuple(geometry[len(view.axes) :])
+    return like(view, owner, data, extents, known_strides(layout(view), extents, strides, view.dtype))
 
 
 def advance(view: View, position: int, by: Expr) -> tuple[Expr, ...]:
     """The view's starts, moved `by` items along its axis at `position`."""
-    axis, starts = view.axes[position], list(view.starts)
-    starts[axis.axis] = apply("add", starts[axis.axis], apply("mul", by, axis.step))
+    starts = list(view.starts)
+    for axis, step in view.axes[position].steps:
+        starts[axis] = apply("add", starts[axis], apply("mul", by, step))
     return tuple(starts)
 
 
@@ -120,15 +130,32 @@ def at(view: View, position: int, index: Expr) -> View:
     return replace(view, starts=advance(view, position, index), axes=axes)
 
 
+def element(view: View, indices: Iterable[Expr]) -> View:
+    """Fix its first axes."""
+    return functools.reduce(lambda part, index: at(part, 0, index), indices, view)
+
+
+def permuted(view: View, axes: Iterable[int]) -> View:
+    return replace(view, axes=tuple(view.axes[axis] for axis in axes))
+
+
+def transposed(view: View) -> View:
+    return replace(view, axes=view.axes[::-1])
+
+
 def part(view: View, imaginary: bool) -> View:
     return replace(view, starts=(*view.starts[:-1], ONE if imaginary else ZERO), is_complex=False)
 
 
 def layout(view: View) -> ir.Layout:
-    """The most that is known of it at compile time."""
+    """The most that is known of it at compile time. An axis of length 1 may have any stride."""
     strides = strides_of(view)
-    fits = (each for each in ir.Layout if strides == known_strides(each, view.shape, strides, view.dtype))
-    return next(fits)
+
+    def fits(each: ir.Layout) -> bool:
+        wanted = known_strides(each, view.shape, strides, view.dtype)
+        return all(a == b or extent == ONE for a, b, extent in zip(strides, wanted, view.shape, strict=True))
+
+    return next(filter(fits, ir.Layout))
 
 
 def as_output(view: View, writable: bool = True) -> ir.Output:

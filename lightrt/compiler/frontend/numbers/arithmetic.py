@@ -170,7 +170,7 @@ def _binary(tx: Translator, op: str, left: Value, right: Value) -> Value:
         return Number(real(tx, tx.inline(helper, Number(x), Number(y))).expr, weak)
     x, y = tx.let(x), tx.let(y)
     tx.raise_if(apply("eq", y, 0), ZeroDivisionError, "integer division or modulo by zero")
-    result = _floor_division(op, x, y)
+    result = floor_division(op, x, y)
     if op == "mod" and type is Type.I64 and not isinstance(result, ir.Const):
         tx.emit(modulo := ir.Modulo(ir.Var("remainder", type), x, y, result))
         result = modulo.target
@@ -193,7 +193,7 @@ def _signed(number: Number) -> Number:
     return Number(cast(number.expr, Type.I64), weak=True, natural=True) if number.type is Type.U64 else number
 
 
-def _floor_division(op: str, x: Expr, y: Expr) -> Expr:
+def floor_division(op: str, x: Expr, y: Expr) -> Expr:
     """The processor traps on 0 and on INT_MIN / -1. Neither reaches it, even if this is moved above its check."""
     if isinstance(y, ir.Const) and y.value > 0 and y.value.bit_count() == 1:
         return apply("and", x, y.value - 1) if op == "mod" else apply("shr", x, y.value.bit_length() - 1)
@@ -247,19 +247,19 @@ def _power(tx: Translator, a: Number, b: Number, as_written: tuple[Value, Value]
         x = tx.let(cast(a.expr, type))
         # Up to the fourth power, multiplying is within two roundings of pow, at a fiftieth of its cost.
         if exponent in (2, 3, 4) and not b.type.is_float and not tx.dialect.rules.numbers.raises_as_python:
-            return _by_squaring(tx, x, exponent)
+            return by_squaring(tx, x, exponent)
         return apply("pow", x, cast(b.expr, type))
     x = tx.let(cast(a.expr, promoted(tx, a)))
     if exponent is not None and exponent <= _LARGEST_UNROLLED_POWER:
-        return _by_squaring(tx, x, int(exponent))
+        return by_squaring(tx, x, int(exponent))
     count = Number(cast(b.expr, promoted(tx, b)))
     return real(tx, tx.inline(prelude.integer_power, Number(x), count)).expr
 
 
-def _by_squaring(tx: Translator, x: Expr, exponent: int) -> Expr:
+def by_squaring(tx: Translator, x: Expr, exponent: int) -> Expr:
     if exponent < 2:
         return x if exponent else const(1, x.type)
-    root = tx.let(_by_squaring(tx, x, exponent // 2))
+    root = tx.let(by_squaring(tx, x, exponent // 2))
     square = apply("mul", root, root)
     return apply("mul", square, x) if exponent % 2 else square
 

@@ -11,15 +11,15 @@ from lightrt.compiler.frontend.numbers import arithmetic
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.operations import FALSE, all_of, apply, const, select
 
-_ORDERINGS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
+ORDERINGS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 
 
 def compare(tx: Translator, operator: ast.cmpop, left: Value, right: Value) -> Value:
     for operand in (left, right):
         if isinstance(operand, Conflict):
             raise tx.unsupported(f"a value that is {operand.reason}")
-    if type(operator) in _ORDERINGS:
-        return _ordering(tx, _ORDERINGS[type(operator)], left, right)
+    if type(operator) in ORDERINGS:
+        return _ordering(tx, ORDERINGS[type(operator)], left, right)
     holds = _is(tx, left, right) if isinstance(operator, ast.Is | ast.IsNot) else _is_in(tx, left, right)
     return from_truth(apply("not", holds) if isinstance(operator, ast.IsNot | ast.NotIn) else holds)
 

@@ -24,6 +24,11 @@ class Request:
     foreign: ForeignCompiler
     importer_of: Callable[[object], ArrayImporter | None]
     in_batch: bool = False  # a batch launches it, so its arguments are values of that batch, and none is listed here
+    in_strict_batch: bool = False
+
+    @property
+    def is_strict(self) -> bool:
+        return self.subject.dialect.strict or self.in_strict_batch
 
     def references(self) -> list[Reference]:
         def is_template(name: str) -> bool:

@@ -38,6 +38,9 @@ class SourceRoute(Route):
     def fall_back(self, error: CompileError, request: Request) -> Route | BaseException:
         if not isinstance(error, Unsupported):
             return error
+        if request.is_strict:
+            error.add_note("Such a function is given to numba, which strict=True refuses")
+            return error
         if any(map(request.is_on_gpu, request.arguments.values())):
             error.add_note("With numpy arrays such a function is given to numba, which cannot compile for a GPU")
             return error

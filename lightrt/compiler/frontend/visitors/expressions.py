@@ -5,8 +5,12 @@ import functools
 from collections.abc import Sequence as PySequence
 from typing import Any
 
+import numpy as np
+
+from lightrt.compiler.frontend.arraycode import dispatch
+from lightrt.compiler.frontend.arraycode.registry import FUNCTIONS
 from lightrt.compiler.frontend.arrays.subscripts import loaded
-from lightrt.compiler.frontend.arrays.targets import place_of
+from lightrt.compiler.frontend.assignment.targets import place_of
 from lightrt.compiler.frontend.calls import comprehensions, resolution
 from lightrt.compiler.frontend.calls.inlining import inner_function
 from lightrt.compiler.frontend.core.branches import branch
@@ -18,7 +22,7 @@ from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import NONE, Slice, Static, Text, Tuple, Value
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import binary, unary
-from lightrt.compiler.frontend.numbers.comparisons import compare
+from lightrt.compiler.frontend.numbers.comparisons import ORDERINGS, compare
 from lightrt.compiler.ir import Expr
 from lightrt.compiler.ir.operations import apply
 
@@ -76,13 +80,16 @@ def _binary(node: ast.BinOp, tx: Translator) -> Value:
 
 
 def apply_operator(tx: Translator, op: str, left: Value, right: Value) -> Value:
-    if tensors.is_among(left, right) and not (isinstance(left, Static) and isinstance(left.value, str)):
+    is_text = isinstance(left, Static) and isinstance(left.value, str)
+    if dispatch.has_arrays(tx, left, right) and not is_text:
+        return dispatch.operate(tx, op, left, right)
+    if tensors.is_among(left, right) and not is_text:
         return binary(tx, op, left, right)
     if any(isinstance(each, Tuple) and each.is_list for each in (left, right)) and not (
         tx.is_static or tx.rules.static_lists
     ):
         raise tx.unsupported("building a list")
-    if isinstance(left, Static) and isinstance(left.value, str):
+    if isinstance(left, Static) and is_text:
         return _string_operator(tx, op, left, right)
     lefts, rights = items_of(tx, left), items_of(tx, right)
     if op == "add" and lefts is not None and rights is not None:
@@ -107,7 +114,8 @@ def _string_operator(tx: Translator, op: str, left: Static, right: Value) -> Val
 @_evaluate.register
 def _unary(node: ast.UnaryOp, tx: Translator) -> Value:
     if not isinstance(node.op, ast.Not):
-        return unary(tx, _UNARY_OPERATORS[type(node.op)], tx.evaluate(node.operand))
+        op, value = _UNARY_OPERATORS[type(node.op)], tx.evaluate(node.operand)
+        return dispatch.operate(tx, op, value) if dispatch.has_arrays(tx, value) else unary(tx, op, value)
     operand = tx.evaluate(node.operand) if not isinstance(node.operand, ast.BoolOp) else None
     if operand is not None and _has_truths(tx, operand):
         return compare(tx, ast.Eq(), operand, Static(0))
@@ -146,12 +154,21 @@ def _comparison(node: ast.Compare, tx: Translator) -> Value:
     return _from_link(tx, node, 0, tx.evaluate(node.left))
 
 
+def _compared(tx: Translator, operator: ast.cmpop, left: Value, right: Value) -> Value:
+    if type(operator) in ORDERINGS and dispatch.has_arrays(tx, left, right):
+        return dispatch.operate(tx, ORDERINGS[type(operator)], left, right)
+    if isinstance(operator, ast.In | ast.NotIn) and dispatch.has_arrays(tx, right):
+        holds = truth(tx, FUNCTIONS[np.any](tx, dispatch.operate(tx, "eq", right, left)))
+        return from_truth(holds if isinstance(operator, ast.In) else apply("not", holds))
+    return compare(tx, operator, left, right)
+
+
 def _from_link(tx: Translator, node: ast.Compare, position: int, left: Value) -> Value:
     right = tx.evaluate(node.comparators[position])
     if position == len(node.ops) - 1:
-        return compare(tx, node.ops[position], left, right)
+        return _compared(tx, node.ops[position], left, right)
     right = snapshot(tx, right)
-    holds = compare(tx, node.ops[position], left, right)
+    holds = _compared(tx, node.ops[position], left, right)
     if _has_truths(tx, holds):
         return _joined(tx, "and", snapshot(tx, holds), _from_link(tx, node, position + 1, right))
     return branch(tx, truth(tx, holds), lambda: _from_link(tx, node, position + 1, right), lambda: Static(False), node)

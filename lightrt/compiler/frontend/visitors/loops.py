@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays.iterables import grid_item, indices_of, values_of
-from lightrt.compiler.frontend.arrays.targets import assign
+from lightrt.compiler.frontend.assignment.targets import assign
 from lightrt.compiler.frontend.core.randomness import Stream
 from lightrt.compiler.frontend.core.scope import Jump
 from lightrt.compiler.frontend.core.snapshots import snapshot
@@ -67,7 +67,7 @@ def translate_for(tx: Translator, node: ast.For) -> None:
             and not tx.rules.parallel_by_default
             and not _subscripts(body.body, over, axes)
         ):
-            tx.warnings.append((_VALUES_MEANT.format(ast.unparse(node.target), ast.unparse(node.iter)), location))
+            tx.doubtful_loops.append((_VALUES_MEANT.format(ast.unparse(node.target), ast.unparse(node.iter)), location))
         tx.scope.bindings = head
         tx.execute(node.orelse)
 
@@ -95,7 +95,7 @@ def _subscripts(body: ir.Body, view: View, axes: tuple[ir.Axis, ...]) -> bool:
         if derived.isdisjoint(variables(*operands(stmt))):
             continue
         derived.update(targets(stmt))
-        if isinstance(stmt, ir.Call | ir.Launch):
+        if isinstance(stmt, ir.Call | ir.CallPython | ir.LinearAlgebra | ir.Launch):
             return True
         if isinstance(stmt, ir.Load | ir.Store | ir.Update) and stmt.array.name == view.array.name:
             if not derived.isdisjoint(variables(*stmt.indices)):
@@ -139,6 +139,7 @@ def _run_time_loop(tx: Translator, node: ast.For | ast.While) -> Iterator[Jump]:
         if not tx.loop_depth and not (tx.dialect.is_batch or tx.rules.numbers.fixed_width):
             tx.scope.widen_accumulators(node)
         tx.scope.merge_at_head(names)
+        tx.extents.note_loop_head()
         yield exit_
 
 

@@ -9,9 +9,10 @@ from typing import Any, NoReturn
 
 from lightrt.compiler import ir
 from lightrt.compiler.definition import read_annotation
+from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays.outputs import site_showing
-from lightrt.compiler.frontend.arrays.targets import assign, place_of
-from lightrt.compiler.frontend.arrays.updates import update, updated
+from lightrt.compiler.frontend.assignment.targets import Place, assign, place_of
+from lightrt.compiler.frontend.assignment.updates import update, updated
 from lightrt.compiler.frontend.calls import resolution
 from lightrt.compiler.frontend.calls.inlining import inner_function, return_value_of
 from lightrt.compiler.frontend.core.branches import branch
@@ -23,7 +24,7 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_library
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import NONE, Static, Tensor, Tuple, Value, is_in_memory
+from lightrt.compiler.frontend.model.values import NONE, Static, Tensor, Tuple, Value, View, describe, is_in_memory
 from lightrt.compiler.frontend.visitors import loops
 from lightrt.compiler.frontend.visitors.expressions import BINARY_OPERATORS, apply_operator, condition
 from lightrt.compiler.ir.operations import apply
@@ -85,7 +86,7 @@ def _assign(node: ast.Assign, tx: Translator) -> None:
     target = node.targets[0]
     if len(node.targets) == 1 and isinstance(target, ast.Subscript) and not tx.rules.explicit_updates:
         if spelt_out := _as_update(tx, target, node.value):
-            _augment(tx, target, *spelt_out)
+            _spelt_out_update(tx, target, *spelt_out)
             return
     value = tx.evaluate(node.value)
     if tx.scope.has_typed_locals and not syntax.is_static_call(node.value):
@@ -110,15 +111,35 @@ def _as_update(tx: Translator, target: ast.Subscript, value: ast.expr) -> tuple[
 
 @_execute.register
 def _augmented(node: ast.AugAssign, tx: Translator) -> None:
-    _augment(tx, node.target, BINARY_OPERATORS[type(node.op)], node.value)
+    _augment(tx, place_of(tx, node.target), BINARY_OPERATORS[type(node.op)], node.value)
 
 
-def _augment(tx: Translator, target: ast.expr, op: str, operand: ast.expr) -> None:
-    current, put = place_of(tx, target)
+def _spelt_out_update(tx: Translator, target: ast.expr, op: str, operand: ast.expr) -> None:
+    """For a whole slice the two forms differ: `+=` refuses a result that the assignment would cast."""
+    place = place_of(tx, target)
+    if not isinstance(place.value, View):
+        _augment(tx, place, op, operand)
+    elif op in ("min", "max"):
+        raise tx.unsupported(f"`{op}` of {describe(place.value)}")
+    else:
+        place.put(apply_operator(tx, op, place.value, tx.evaluate(operand)))
+
+
+def _augment(tx: Translator, place: Place, op: str, operand: ast.expr) -> None:
+    current, put = place.value, place.put
     if is_in_memory(current):
         update(tx, current, op, lambda: tx.evaluate(operand))
+    elif dispatch.has_arrays(tx, current):
+        dispatch.operate(tx, op, current, tx.evaluate(operand), in_place=True)
+        if place.is_copy:
+            put(current)
     elif is_scalar(current) or isinstance(current, Tensor):
-        put(updated(tx, op, current, tx.evaluate(operand)))
+        value = tx.evaluate(operand)
+        put(
+            dispatch.operate(tx, op, current, value)
+            if dispatch.has_arrays(tx, value)
+            else updated(tx, op, current, value)
+        )
     else:
         put(apply_operator(tx, op, current, tx.evaluate(operand)))
 

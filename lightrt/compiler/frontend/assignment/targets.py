@@ -1,21 +1,32 @@
 """The left-hand side of an assignment."""
 
 import ast
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
+from lightrt.compiler import ir
+from lightrt.compiler.frontend.arraycode import creation, dispatch, indexing
+from lightrt.compiler.frontend.arraycode.operands import as_array
+from lightrt.compiler.frontend.arraycode.stores import assign_array
 from lightrt.compiler.frontend.arrays import components
 from lightrt.compiler.frontend.arrays.annotations import as_annotated, members_of, typed_like
 from lightrt.compiler.frontend.arrays.attributes import get_attribute
 from lightrt.compiler.frontend.arrays.subscripts import components_in, item_in_place, loaded, read, selection_by, write
 from lightrt.compiler.frontend.core.constants import items_of, specialized
 from lightrt.compiler.frontend.core.promotion import with_default_type
+from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax, views
 from lightrt.compiler.frontend.model.values import (
+    NONE,
+    Flat,
     InMemory,
+    Slice,
     Static,
     Struct,
     Tensor,
@@ -32,6 +43,7 @@ from lightrt.compiler.ir.operations import apply, const
 class Place(NamedTuple):
     value: Value  # if it is in an array, it has not been loaded
     put: Callable[[Value], None]
+    is_copy: bool = False  # it has been gathered through a mask or indices, so a change to it must be put back
 
 
 def assign(tx: Translator, target: ast.expr, value: Value, is_loop_target: bool = False) -> None:
@@ -44,7 +56,7 @@ def assign(tx: Translator, target: ast.expr, value: Value, is_loop_target: bool 
         case _:
             if any(isinstance(part, ast.NamedExpr) for part in ast.walk(target)):
                 value = snapshot(tx, value)
-            place_of(tx, target).put(value)
+            _place_of(tx, target, is_read=False).put(value)
 
 
 def _assign_name(tx: Translator, name: str, value: Value, is_loop_target: bool = False) -> None:
@@ -63,20 +75,25 @@ def _assign_name(tx: Translator, name: str, value: Value, is_loop_target: bool =
 
 def place_of(tx: Translator, node: ast.expr) -> Place:
     """Evaluates each part of the expression once, whether it is then read, written or both."""
+    return _place_of(tx, node, is_read=True)
+
+
+def _place_of(tx: Translator, node: ast.expr, is_read: bool) -> Place:
+    is_copy = False
     match node:
         case ast.Name(id=name):
             value, put = tx.scope.lookup(tx, name), lambda new: _change_local(tx, node, name, new)
             if name in tx.scope.assigned_midway:
                 value = snapshot(tx, value)  # := or an atomic may assign to it before the expression is done
         case ast.Subscript():
-            value, put = _item_of(tx, node, place_of(tx, node.value))
+            value, put, is_copy = _item_of(tx, node, place_of(tx, node.value), is_read)
         case ast.Attribute():
-            value, put = attribute_of(tx, node, place_of(tx, node.value))
+            value, put, _ = attribute_of(tx, node, place_of(tx, node.value), is_read)
         case _:
             value, put = tx.evaluate(node), lambda new: _refuse(tx, node)
     if tx.is_static:
         value = specialized(tx, value)
-    return Place(value, (lambda new: store(tx, value, new)) if is_in_memory(value) else put)
+    return Place(value, (lambda new: store(tx, value, new)) if is_in_memory(value) else put, is_copy)
 
 
 def _refuse(tx: Translator, node: ast.expr) -> None:
@@ -89,10 +106,18 @@ def _change_local(tx: Translator, node: ast.expr, name: str, value: Value) -> No
     _assign_name(tx, name, value)
 
 
-def _item_of(tx: Translator, node: ast.Subscript, whole: Place) -> Place:
+def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -> Place:
     container, key, written_as = whole.value, tx.evaluate(node.slice), syntax.text_of(node.value)
     if isinstance(container, Tensor) and not is_in_memory(container):
         return _components_of(tx, whole, selection_by(tx, container.shape, key, written_as))
+    if isinstance(container, View | Flat) and tx.rules.whole_arrays:
+        return _part_of_array(tx, container, key, written_as, is_read)
+    if (
+        isinstance(container, Static)
+        and tx.rules.whole_arrays
+        and any(container.value is x for x in (np.mgrid, np.ogrid))
+    ):
+        return Place(creation.grid(tx, key, sparse=container.value is np.ogrid), lambda new: _refuse(tx, node))
 
     def refuse(new: Value) -> None:
         if isinstance(container, View):
@@ -101,12 +126,31 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place) -> Place:
             raise tx.unsupported(f"changing an item of {describe(container)}")
         raise tx.expected("an array", container)
 
-    if isinstance(node.ctx, ast.Store) and isinstance(container, Tuple | Static):
+    if not is_read and isinstance(container, Tuple | Static):
         refuse(container)
     return Place(item_in_place(tx, container, key, written_as), refuse)
 
 
-def attribute_of(tx: Translator, node: ast.Attribute, whole: Place) -> Place:
+def _part_of_array(tx: Translator, container: View | Flat, key: Value, written_as: str, is_read: bool) -> Place:
+    """Unless `is_read`, the place is only assigned to, and its value is left out."""
+    if isinstance(container, Flat) and not is_scalar(key):
+        flat = indexing.select_flat(tx, container.view, key)
+        return Place(flat.read(tx) if is_read else NONE, lambda new: indexing.write_flat(tx, flat, new), is_copy=True)
+    if isinstance(container, Flat) or not indexing.is_advanced(tx, key):
+        part = item_in_place(tx, container, key, written_as)
+        return Place(part, lambda new: assign_array(tx, as_array(tx, part), new))
+    select = functools.cache(lambda: indexing.select_advanced(tx, container, key, written_as))
+
+    def put(new: Value) -> None:
+        if is_scalar(new) and (mask := indexing.mask_of(tx, container, key)):
+            assign_array(tx, container, new, mask)
+        else:
+            select().write(tx, new)
+
+    return Place(select().read(tx) if is_read else NONE, put, is_copy=True)
+
+
+def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: bool = True) -> Place:
     owner, name = whole.value, tx.scope.source.mangled(node.attr)
     if isinstance(owner, Tensor | InMemory) and (selection := components.by_name(owner.shape, name)):
         return _components_of(tx, whole, selection)
@@ -117,9 +161,15 @@ def attribute_of(tx: Translator, node: ast.Attribute, whole: Place) -> Place:
             whole.put(replace(owner, items=tuple(members.values())))
 
         return Place(owner.members[name], put)
-    if isinstance(node.ctx, ast.Store):
+    value = dispatch.attribute(tx, owner, name) if isinstance(owner, View) else None
+    if isinstance(owner, View) and tx.rules.whole_arrays and name in ("real", "imag", "flat"):
+        part = value or get_attribute(tx, owner, name)
+        if isinstance(part, Flat):
+            return Place(part, lambda new: indexing.write_flat(tx, indexing.select_flat(tx, owner, Slice()), new))
+        return Place(part, lambda new: assign_array(tx, as_array(tx, part), new))
+    if not is_read:
         _refuse(tx, node)
-    return Place(get_attribute(tx, loaded(tx, owner), name), lambda new: _refuse(tx, node))
+    return Place(value or get_attribute(tx, loaded(tx, owner), name), lambda new: _refuse(tx, node))
 
 
 def _components_of(tx: Translator, whole: Place, selection: components.Selection) -> Place:
@@ -133,6 +183,8 @@ def paired(tx: Translator, place: Value, value: Value) -> list[tuple[View, Value
     """Each single element of something in memory, with the number in `value` that belongs to it."""
     if isinstance(place, InMemory) and not place.shape:
         tx.mark_written(place.view)
+        if isinstance(value, View) and value.axes and tx.rules.whole_arrays:
+            tx.leave(ir.Fail(tx.failure(ValueError, "setting an array element with a sequence")))
         return [(place.view, value)]
     if isinstance(place, Struct):
         parts, values = place.items, members_of(tx, value, place.form)

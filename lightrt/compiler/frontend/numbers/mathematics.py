@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from lightrt.compiler.frontend.arrays.attributes import conjugate, get_attribute
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.conversions import convert, float_to_integer, truth
 from lightrt.compiler.frontend.core.promotion import inexact_type, promoted
-from lightrt.compiler.frontend.core.scalars import integer, parts, real, scalar
+from lightrt.compiler.frontend.core.scalars import conjugate, integer, part_of, parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import NONE, Complex, Number, Scalar, Static, Tuple, Value
@@ -270,7 +269,7 @@ def _logical(op: str, tx: Translator, *values: Value) -> Value:
 
 @_handles(cmath.phase)
 def _phase(tx: Translator, z: Value, /) -> Value:
-    return _python_function("atan2", tx, get_attribute(tx, z, "imag"), get_attribute(tx, z, "real"))
+    return _python_function("atan2", tx, part_of(tx, z, "imag"), part_of(tx, z, "real"))
 
 
 HANDLERS.update(
@@ -279,10 +278,10 @@ HANDLERS.update(
         np.logical_not: _taking(1, functools.partial(_logical, "not")),
         np.deg2rad: HANDLERS[np.radians],
         np.rad2deg: HANDLERS[np.degrees],
-        np.real: lambda tx, z, /: get_attribute(tx, z, "real"),
-        np.imag: lambda tx, z, /: get_attribute(tx, z, "imag"),
+        np.real: lambda tx, z, /: part_of(tx, z, "real"),
+        np.imag: lambda tx, z, /: part_of(tx, z, "imag"),
         np.conjugate: lambda tx, z, /: _typed(tx, conjugate(scalar(tx, z))),
-        np.angle: lambda tx, z, /: _numpy_function("atan2", tx, *(get_attribute(tx, z, x) for x in ("imag", "real"))),
+        np.angle: lambda tx, z, /: _numpy_function("atan2", tx, *(part_of(tx, z, x) for x in ("imag", "real"))),
         cmath.rect: lambda tx, r, phi, /: tx.inline(prelude.rect, r, phi),
         cmath.polar: lambda tx, z, /: Tuple((unary(tx, "abs", z), _phase(tx, z))),
     }

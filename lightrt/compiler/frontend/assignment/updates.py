@@ -6,7 +6,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.frontend.arrays.annotations import typed_like
 from lightrt.compiler.frontend.arrays.subscripts import as_element, loaded, part_indices, read, write
-from lightrt.compiler.frontend.arrays.targets import paired, store
+from lightrt.compiler.frontend.assignment.targets import paired, store
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import parts, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot

@@ -1,0 +1,1 @@
+"""The left-hand sides of assignments, and updates in place."""
