@@ -57,3 +57,7 @@ class ForeignCompileError(CompileError):
 
 class ArgumentMisuse(CompileError, TypeError):
     """The function uses an argument in a way that its kind does not allow, so the call is at fault."""
+
+
+class BadSubscript(CompileError, IndexError):
+    """No array of this rank takes such a subscript. numpy raises IndexError for it."""

@@ -7,6 +7,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.ir import Body
 from lightrt.compiler.ir.verify import checked
 from lightrt.compiler.passes.accumulators import accumulate_in_registers
+from lightrt.compiler.passes.copies import propagate_copies
 from lightrt.compiler.passes.dead_code import remove_dead_code
 from lightrt.compiler.passes.fusion import fuse
 from lightrt.compiler.passes.garbage import collect_garbage
@@ -34,6 +35,7 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     run("fuse", fuse)
     run("version loops", version_loops)
     if program.body is not before:
+        run("propagate copies", propagate_copies)
         run("remove dead code", remove_dead_code)
     run("parallelize", lambda body: parallelize(body, options, on_gpu, serial_loops.append))
     if not on_gpu:

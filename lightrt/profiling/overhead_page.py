@@ -89,7 +89,8 @@ def _notes(kernel: KernelReport) -> Iterator[str]:
     for loop in kernel.serial_loops:
         yield f"the loop at line {loop.line} is serial: {loop.reason}"
     for call in kernel.library_calls:
-        yield f"line {call.line} calls {call.function} through Python: {counted(call.calls, 'call')}, {duration(call.total_ns)}"
+        cost = f"{counted(call.calls, 'call')}, {duration(call.total_ns)} in all"
+        yield f"line {call.line} calls {call.function} through Python: {cost}"
     for line in kernel.advice:
         yield f"advice: {line}"
 

@@ -2,6 +2,8 @@
 
 import itertools
 
+import numpy as np
+
 from lightrt.compiler import ir
 from lightrt.compiler.errors import Location
 from lightrt.compiler.ir import Type, Var
@@ -31,6 +33,37 @@ def array(name, rank=1, element=Type.I64):
 
 def loop(index, end, *body, begin=ZERO, order=ir.Order.PYTHON):
     return ir.For((ir.Axis(index, begin, end),), body, order, HERE)
+
+
+def temporary(name, *extents):
+    """A scratch array, and the statement that allocates it."""
+    data, buffer = Var(name, Type.PTR), ir.Buffer(object())
+    strides = tuple(product_of(extents[axis + 1 :], const(8)) for axis in range(len(extents)))
+    made = ir.Array(name, Type.I64, data, extents, strides, True, frozenset([buffer]))
+    return made, ir.Allocate(None, data, buffer, np.dtype(np.int64), extents, False, False, SITE)
+
+
+def array_loop(target, element, **marks):
+    """target[i] = element(i), where that gives the loads and then the value."""
+    i = integer("i")
+    *loads, value = element(i)
+    axes = (ir.Axis(i, ZERO, target.extents[0], is_independent=True),)
+    return ir.For(axes, (*loads, ir.Store(target, (i,), value)), ir.Order.INDEPENDENT, HERE, **marks)
+
+
+def producer(name, extent, element):
+    made, allocation = temporary(name, extent)
+    return made, (allocation, array_loop(made, element, defines=made))
+
+
+def mapped(source, change=lambda x: x, at=lambda i: i):
+    """An `element` for the two functions above."""
+
+    def element(i):
+        x = integer("x")
+        return ir.Load(x, source, (at(i),)), change(x)
+
+    return element
 
 
 def checked_load(target, source, index):
@@ -71,7 +104,7 @@ class Interpreter:
         """`lists` maps each array to its elements in memory order, or to those and its shape."""
         self.memory, self.counts = {}, {}
         self._named = dict(numbers)
-        self._values = {}
+        self._values, self._stack, self._blocks = {}, {}, itertools.count(100)
         for number, (each, given) in enumerate(lists.items(), 1):
             elements, shape = given if isinstance(given, tuple) else (given, [len(given)])
             self._values |= {each.data: number << 20, **dict(zip(each.extents, shape, strict=True))}
@@ -89,9 +122,15 @@ class Interpreter:
         return args[2 - args[0]] if expr.op == "select" else self._apply(expr.op, args, expr.type)
 
     def _apply(self, op, args, type):
-        op = {"sum": "add", "offset": "add"}.get(op, op)
+        op = {"sum": "add", "offset": "add", "likely": "cast"}.get(op, op)
         result = args[0] if op == "cast" else args[0] % args[1] if op == "rem" else OPERATIONS[op].fold(*args)
         return const(result, type).value
+
+    def _new_block(self, size):
+        """Its elements are None until they are stored, so computing with one fails."""
+        start = next(self._blocks) << 20
+        self.memory |= dict.fromkeys(range(start, start + size, 8))
+        return start
 
     def _address(self, access):
         steps = zip(access.indices, access.array.strides, strict=True)
@@ -115,6 +154,13 @@ class Interpreter:
                 values[stmt.target] = index % extent
             case ir.Load():
                 values[stmt.target] = self.memory[self._address(stmt)]
+            case ir.Allocate():
+                values[stmt.data] = self._new_block(8 * self.value(product_of(stmt.extents)))
+            case ir.Stack():
+                values[stmt.target] = self._stack.get(stmt) or self._stack.setdefault(stmt, self._new_block(stmt.bytes))
+            case ir.Reserve():
+                values[stmt.size] = stmt.item_size * self.value(product_of(stmt.extents))
+                values[stmt.data] = self._new_block(values[stmt.size])
             case ir.Store():
                 assert self._address(stmt) in self.memory
                 self.memory[self._address(stmt)] = self.value(stmt.value)

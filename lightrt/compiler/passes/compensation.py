@@ -4,6 +4,9 @@ The loop is cut into chunks. Each is summed plainly, in vector lanes, and added 
 recovered exactly. The errors are added back at the end.
 """
 
+import itertools
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 
 from lightrt.compiler import ir
@@ -11,49 +14,59 @@ from lightrt.compiler.analysis.cost import is_short
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.clone import substitute
 from lightrt.compiler.ir.operations import ZERO, apply, const, select, trip_count
-from lightrt.compiler.ir.traversal import rewrite
+from lightrt.compiler.ir.traversal import bodies, operands, rewrite, targets, variables, walk, with_bodies
 
 #: Each of a processor's 16 or so lanes then adds up as many numbers as each of numpy's 8 does.
 _CHUNK_BITS = 8
+_CHUNK = 1 << _CHUNK_BITS
 
 
-def compensate_sums(body: Body) -> Body:
-    """Loops must have one axis each."""
+def compensate_sums(body: Body, errors: Mapping[Var, Var] | None = None) -> Body:
+    """Loops must have one axis each. `errors` has a variable for each total whose sum is already under way."""
+    under_way = errors or {}
 
-    def visit(loop: Stmt) -> Body | None:
-        if not isinstance(loop, ir.For) or is_short(loop):
-            return None
-        totals = [stmt.target for stmt in loop.body if _is_accurate_step(stmt) and isinstance(stmt, ir.Assign)]
-        # A total that the loop itself starts afresh belongs to one iteration.
-        restarted = {stmt.target for stmt in loop.body if isinstance(stmt, ir.Assign) and not _is_accurate_step(stmt)}
-        totals = [var for var in dict.fromkeys(totals) if var not in restarted]
-        return _in_chunks(replace(loop, body=compensate_sums(loop.body)), totals) if totals else None
+    def visit(stmt: Stmt) -> Body | None:
+        if isinstance(stmt, ir.Stage) or not (totals := _totals_in(stmt)):
+            return (stmt,)
+        # A sum starts at the outermost statement that does nothing with its total but add to it.
+        uses = Counter(
+            var
+            for each in walk([stmt])
+            if not _is_accurate_step(each)
+            for var in (*targets(each), *variables(*operands(each)))
+        )
+        new = {var: Var("error", var.type, mutable=True) for var in totals if var not in under_way and not uses[var]}
+        known = {**under_way, **new}
+        inside: Body = (with_bodies(stmt, lambda nested: compensate_sums(nested, known)),)
+        if isinstance(loop := inside[0], ir.For) and not is_short(loop):
+            if direct := [var for var in _totals_in(loop) if var in known]:
+                inside = _in_chunks(loop, {var: known[var] for var in direct})
+        start = (ir.Assign(error, const(0, error.type)) for error in new.values())
+        return *start, *inside, *itertools.starmap(add_back, new.items())
 
-    return rewrite(body, lambda stmt: [stmt] if isinstance(stmt, ir.Stage) else visit(stmt))
+    return rewrite(body, lambda stmt: visit(stmt) if bodies(stmt) else None)
+
+
+def _totals_in(stmt: Stmt) -> list[Var]:
+    return list(dict.fromkeys(var for each in walk([stmt]) if _is_accurate_step(each) for var in targets(each)))
 
 
 def _is_accurate_step(stmt: Stmt) -> bool:
     return isinstance(stmt, ir.Assign) and isinstance(stmt.value, ir.Apply) and stmt.value.op == "accurate_sum"
 
 
-def _in_chunks(loop: ir.For, totals: list[Var]) -> Body:
+def _in_chunks(loop: ir.For, errors: Mapping[Var, Var]) -> Body:
     [axis], chunk, first = loop.axes, Var("chunk", Type.I64), Var("first", Type.I64)
-    parts, errors = ({var: Var(name, var.type, mutable=True) for var in totals} for name in ("part", "error"))
-    length = apply("min", apply("sub", axis.end, first), 1 << _CHUNK_BITS)
+    parts = {total: Var("part", total.type, mutable=True) for total in errors}
+    within = replace(axis, begin=first, end=apply("add", first, apply("min", apply("sub", axis.end, first), _CHUNK)))
     one_chunk = (
         ir.Assign(first, apply("add", axis.begin, apply("shl", chunk, _CHUNK_BITS))),
         *(ir.Assign(part, const(-0.0, part.type)) for part in parts.values()),
-        replace(
-            loop, axes=(replace(axis, begin=first, end=apply("add", first, length)),), body=substitute(loop.body, parts)
-        ),
-        *(stmt for var in totals for stmt in add_exactly(var, parts[var], errors[var])),
+        replace(loop, axes=(within,), body=substitute(loop.body, parts)),
+        *(stmt for total, part in parts.items() for stmt in add_exactly(total, part, errors[total])),
     )
-    chunks = apply("shr", apply("add", trip_count(axis.begin, axis.end), (1 << _CHUNK_BITS) - 1), _CHUNK_BITS)
-    return (
-        *(ir.Assign(error, const(0, error.type)) for error in errors.values()),
-        ir.For((ir.Axis(chunk, ZERO, chunks),), one_chunk, rare=True),
-        *(add_back(var, errors[var]) for var in totals),
-    )
+    chunks = apply("shr", apply("add", trip_count(axis.begin, axis.end), _CHUNK - 1), _CHUNK_BITS)
+    return (ir.For((ir.Axis(chunk, ZERO, chunks),), one_chunk, rare=True),)
 
 
 def add_exactly(total: Var, term: Expr, error: Var) -> Body:

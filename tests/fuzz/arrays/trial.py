@@ -56,8 +56,8 @@ def check(program, gpu=None, decorate=as_kernel, data_sets=None):
 def _data_sets(program, gpu):
     if program.is_ill_typed:
         return program.data_sets[:2]  # On others numpy may meet an earlier error, which a compiler need not wait for.
-    # Large products go to cupy on a GPU, and the doubles cannot run its kernels.
-    return program.data_sets if gpu and gpu.double else (*program.data_sets, *program.long_data_sets)
+    # Large products go to cupy on a GPU, and the fake driver cannot run its kernels.
+    return program.data_sets if gpu and gpu.fake_driver else (*program.data_sets, *program.long_data_sets)
 
 
 def _public_type(error):
@@ -96,7 +96,7 @@ def _compare_errors(actual, wanted):
         raise Fault(f"no {_public_type(wanted).__name__}", f"numpy raises {wanted!r}")
     if actual is not None and not (wanted is not None and isinstance(actual, _public_type(wanted))):
         instead = "" if wanted is None else f" in place of {_public_type(wanted).__name__}"
-        trace = "".join(traceback.format_exception(actual, limit=-6))
+        trace = "".join(traceback.format_exception(actual, limit=-4, chain=False))
         raise Fault(f"{type(actual).__name__}{instead} ({_gist(actual)})", f"numpy raises {wanted!r}\n{trace}")
 
 

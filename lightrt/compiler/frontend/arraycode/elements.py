@@ -4,6 +4,8 @@ Most are the kernel language's own scalar functions, whose 64-bit integer result
 back. The cases here are those in which an array's rule is not a scalar's.
 """
 
+import math
+
 import numpy as np
 
 from lightrt.compiler import ir
@@ -89,6 +91,11 @@ def _of_floats(tx: Translator, ufunc: np.ufunc, x: Expr, y: Expr) -> Expr | None
         return select(apply("gt", apply("abs", x), 0), apply("copysign", const(1, x.type), x), apply("abs", x))
     if ufunc is np.heaviside:
         return select(apply("eq", x, 0), y, select(apply("ne", x, x), x, cast(apply("gt", x, 0), x.type)))
+    if ufunc in (np.logaddexp, np.logaddexp2):
+        base = 1.0 if ufunc is np.logaddexp else math.log(2)
+        gap = select(apply("eq", x, y), const(0, x.type), apply("abs", apply("sub", x, y)))  # of equal infinities too
+        rest = apply("log1p", apply("simd_exp", apply("mul", gap, -base)))
+        return apply("add", apply("max", x, y), apply("div", rest, base))
     if ufunc not in (np.power, np.float_power):
         return None
     exponent = y.value if isinstance(y, ir.Const) else None

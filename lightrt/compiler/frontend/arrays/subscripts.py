@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lightrt.compiler import ir
+from lightrt.compiler.errors import BadSubscript
 from lightrt.compiler.frontend.arrays import components
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import items_of, known_value
@@ -131,7 +132,7 @@ def locate(tx: Translator, view: View, key: Value, written_as: str) -> View:
     keys, rank = list(map(as_slice, _keys(tx, key, len(view.axes)))), len(view.axes)
     taken = sum(not (isinstance(each, Static) and (each.value is None or each.value is Ellipsis)) for each in keys)
     if taken > rank:
-        raise tx.error(f"{written_as!r} is {describe(view)}, but has {taken} indices here")
+        raise BadSubscript(f"{written_as!r} is {describe(view)}, but has {taken} indices here", tx.location)
     selected, kept, axis = view, 0, 0
     for each in keys:
         if isinstance(each, Static) and each.value is Ellipsis:

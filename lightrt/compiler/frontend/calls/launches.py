@@ -5,13 +5,14 @@ and is not compiled again. It reads what it captures through the batch, which th
 """
 
 import inspect
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.definition import Annotation, Launchable, describe_annotation
 from lightrt.compiler.frontend.arrays.annotations import is_accepted
 from lightrt.compiler.frontend.arrays.outputs import ReadOnly
@@ -94,7 +95,9 @@ def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value]
     results = tuple(tuple(Var("result", slot.type) for slot in result.slots) for result in program.results)
     tx.emit(ir.Assign(tx.launched, apply("add", tx.launched, 1)))
     tx.emit(ir.Launch(program, (*passing.contents, *captured), which, results, tx.launched, tx.location))
-    values = [_result(output, iter(slots)) for output, slots in zip(program.results, results, strict=True)]
+    # To the batch, all that one launch allocates is one buffer. It is the same at each translation, as merges need.
+    own = dict.fromkeys(effects_of(program.body).allocates, tx.new_buffer())
+    values = [_result(output, iter(slots), own) for output, slots in zip(program.results, results, strict=True)]
     return snapshot(tx, _chosen_by(tx, which, values))
 
 
@@ -186,13 +189,13 @@ def _in_range(tx: Translator, parameter: str, value: Value, held: Type) -> Numbe
     return number
 
 
-def _result(output: ir.Output, slots: Iterator[Var]) -> Value:
+def _result(output: ir.Output, slots: Iterator[Var], own: Mapping[ir.Buffer, ir.Buffer]) -> Value:
     """What Python would be given."""
     match output.kind:
         case "constant":
             return Static(output.detail)
         case "tuple":
-            items, kind = tuple(_result(item, slots) for item in output.items), output.detail
+            items, kind = tuple(_result(item, slots, own) for item in output.items), output.detail
             if kind is None:
                 return Tuple(items)
             if kind is ReadOnly and isinstance(items[0], View):
@@ -207,7 +210,8 @@ def _result(output: ir.Output, slots: Iterator[Var]) -> Value:
             owner, data, *geometry = (next(slots) for _ in output.slots)
             extents = tuple(geometry[: output.ndim])
             strides = views.known_strides(output.layout, extents, tuple(geometry[output.ndim :]), output.detail)
-            return views.whole("result", output.detail, owner, data, extents, strides, output.aligned, output.buffers)
+            buffers = frozenset(own.get(each, each) for each in output.buffers)
+            return views.whole("result", output.detail, owner, data, extents, strides, output.aligned, buffers)
     return Number(cast(next(slots), Type.BOOL) if output.kind == "bool" else next(slots), weak=True)
 
 
