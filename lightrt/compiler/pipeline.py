@@ -31,5 +31,6 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     run("merge repeated checks", merge_repeated_checks)
     if options.fast_math:
         run("accumulate in registers", accumulate_in_registers)
-    run("collect garbage", lambda body: collect_garbage(body, on_gpu))
+    if not on_gpu:  # there scratch memory makes garbage too, so the back end does this once it has planned that
+        run("collect garbage", collect_garbage)
     return program, serial_loops

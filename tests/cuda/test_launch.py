@@ -357,9 +357,9 @@ def test_a_serial_loop_warns_unless_it_was_asked_for(cuda):
         lr.kernel(parallel=False)(running_sum)(cuda.zeros(5))
 
 
-def test_a_declared_loop_inside_a_while_loop_warns(cuda, define):
-    with pytest.warns(UserWarning, match="one GPU thread, because it is inside a `while` loop"):
-        define("a", "while a[0] < 3:\n  for i in a:\n    a[i] += 1")(cuda.zeros(5))
+def test_a_serial_loop_inside_a_while_loop_warns(cuda, define):
+    with pytest.warns(UserWarning, match="one GPU thread, because two iterations may touch"):
+        define("a", "while a[0] < 3:\n  for i in a:\n    a[i] = a[i - 1] + 1")(cuda.zeros(5))
 
 
 # Reports

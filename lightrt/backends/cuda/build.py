@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from lightrt import _native
 from lightrt.backends.cuda import nvrtc
-from lightrt.backends.cuda.partition import DeviceStage, partition
+from lightrt.backends.cuda.issuing import DeviceStage
+from lightrt.backends.cuda.partition import partition
 from lightrt.backends.cuda.source import stage_name, write_source
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.cost import is_short

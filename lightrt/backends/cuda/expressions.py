@@ -8,7 +8,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.operations import OPERATIONS
 
-_REASSOCIATED = {"sum": "add", "product": "mul"}
+_REASSOCIATED = {"sum": "add", "accurate_sum": "add", "product": "mul"}
 
 #: Signed overflow is undefined in C++, and narrow types promote to int, so these are computed unsigned.
 _WRAPPING = ("add", "sub", "mul", "shl")

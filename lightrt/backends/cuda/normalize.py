@@ -5,28 +5,19 @@ from dataclasses import replace
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Body, Stmt, Type, Var
 from lightrt.compiler.ir.clone import substitute
-from lightrt.compiler.ir.dtypes import part_type
-from lightrt.compiler.ir.operations import TRUE, ZERO, apply, const, is_below, product_of
+from lightrt.compiler.ir.operations import apply, const, is_below
 from lightrt.compiler.ir.traversal import rewrite, targets, walk
 
 NO_RESULT = ir.Output("constant")
 
 
-def with_explicit_effects(body: Body) -> Body:
-    """Every failure is a Fail, and new memory is zeroed by a stage like any other."""
+def with_explicit_failures(body: Body) -> Body:
+    """Every failed check is a Fail."""
 
     def visit(stmt: Stmt) -> Body | None:
         if isinstance(stmt, ir.Index) and stmt.site:
             is_outside = apply("not", is_below(stmt.target, stmt.extent))
             return replace(stmt, site=None), ir.If(is_outside, (ir.Fail(stmt.site),))
-        if isinstance(stmt, ir.Allocate) and stmt.owner is None:
-            return with_explicit_effects((replace(stmt, owner=Var("owner", Type.PTR)),))
-        if isinstance(stmt, ir.Allocate) and stmt.zeroed:
-            element, index = part_type(stmt.dtype), Var("k", Type.I64)
-            size = product_of(stmt.extents, const(stmt.dtype.itemsize // element.bytes))
-            flat = ir.Array("new", element, stmt.data, (size,), (const(element.bytes),), True, frozenset([stmt.buffer]))
-            clear = ir.Store(flat, (index,), const(0, element))
-            return replace(stmt, zeroed=False), ir.Stage((ir.Axis(index, ZERO, size),), (clear,), (), TRUE)
         return None
 
     return rewrite(body, visit)

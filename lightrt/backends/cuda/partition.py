@@ -1,12 +1,11 @@
 """Splits a program into host code, which the CPU back end compiles, and the stages that it issues to a GPU.
 
 The host computes what it can from the arguments alone. Each parallel loop is a stage. Whatever else touches memory,
-or depends on a value that came from it, is deferred: it joins a stage that runs on one thread. The host never waits
-to learn which way the device has branched. It issues the stages of both ways, each under a guard, and waits only
-to return a number or to allocate an array whose size the device decides.
+or depends on a value that came from it, is deferred: it joins a stage that runs on one thread. The host does not wait
+to learn which way the device has branched. It issues the stages of both ways, each under a guard.
 
-A loop that holds a stage runs on the host, which issues its stages at each turn. It cannot issue both ways of a loop,
-so it does wait where the device decides whether such a loop starts, or when it ends.
+Some things only the host can do, and it cannot do them both ways: return, allocate, make a library call, and run a
+loop that holds a stage, issuing that at each turn. It waits where the device decides whether or how they are done.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,11 +13,13 @@ from dataclasses import dataclass, replace
 
 from lightrt.backends.cpu.schedule import FUEL
 from lightrt.backends.cuda import normalize, runtime_calls
-from lightrt.backends.cuda.sharing import Sharing
+from lightrt.backends.cuda.issuing import DeviceStage, Issuer
+from lightrt.backends.cuda.memory import Plan, plan_memory
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.cost import total_trips
 from lightrt.compiler.analysis.liveness import Live, live_at_starts
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
-from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, const, product_of, select, trip_count
+from lightrt.compiler.ir.operations import TRUE, all_of, apply, const
 from lightrt.compiler.ir.traversal import (
     assigned,
     bounds,
@@ -31,14 +32,11 @@ from lightrt.compiler.ir.traversal import (
     walk,
 )
 
+#: A failure on the device must end a loop that would go on for long, or for ever. So the host looks for one after this
+#: many turns, by when the driver's queue has made it wait anyway. It is a power of two.
+_TURNS_BETWEEN_WAITS = 4096
 
-@dataclass(frozen=True)
-class DeviceStage:
-    parameters: tuple[Var, ...]  # the host's, passed by value
-    before: Body  # reads the shared variables; runs on every thread
-    work: Body | ir.Stage  # for one thread, or for all
-    guard: Expr  # if false, there is no work
-    after: Body  # writes the shared variables; runs on one thread
+_HOST_ONLY = (ir.Allocate, ir.Collect, ir.CallPython)
 
 
 @dataclass(frozen=True)
@@ -52,63 +50,54 @@ def partition(program: ir.Program, on_overlap: Callable[[object], None]) -> Part
     """The host calls `on_overlap` when a long parallel loop must run on one thread after all."""
     overlap = ir.Site(len(program.sites), "overlap", normalize.NO_RESULT, on_overlap)
     results = (*program.results, normalize.NO_RESULT)
-    body, which, returns = normalize.with_returns_last(normalize.with_explicit_effects(program.body), results)
-    splitter = _Splitter(overlap, live_at_starts(body, {which, *reads(returns)}))
+    plan = plan_memory(normalize.with_explicit_failures(program.body))
+    body, which, returns = normalize.with_returns_last(plan.body, results)
+    out = Issuer(overlap)
+    splitter = _Splitter(out, plan, live_at_starts(body, {which, *reads(returns)}))
     splitter.block(body)
     splitter.finish(which, returns)
-    sharing = splitter.sharing
-    stages = tuple(replace(stage, after=sharing.store(written)) for stage, written in splitter.stages)
-    host_body = normalize.with_mutable_locals(tuple(splitter.host))
+    stages = tuple(replace(stage, after=out.sharing.store(written)) for stage, written in out.stages)
+    host_body = normalize.with_mutable_locals(tuple(out.host))
     host = replace(program, body=host_body, results=results, sites=(*program.sites, overlap))
-    return Partition(host, stages, len(sharing.slots))
-
-
-#: One thread is through this many iterations before anyone could mind.
-_FEW_TRIPS = 1024
-
-#: A failure on the device must end a loop that would go on for long, or for ever. So the host looks for one after this
-#: many turns, by when the driver's queue has made it wait anyway. It is a power of two.
-_TURNS_BETWEEN_WAITS = 4096
+    return Partition(host, stages, len(out.sharing.slots))
 
 
 class _Splitter:
-    def __init__(self, overlap: ir.Site, live_at_start: dict[int, Live]) -> None:
-        self.host: list[Stmt] = []
-        self.stages: list[tuple[DeviceStage, list[Var]]] = []  # each with the variables that it assigns
-        self.sharing = Sharing()
-        self._overlap = overlap
-        self._deferred: list[Stmt] = []
-        self._deferred_reads: set[Var] = set()
-        self._deferred_writes: set[Var] = set()
-        self._left: dict[ir.Label, Var] = {}  # for each open block that the device may have left: whether it has
+    def __init__(self, out: Issuer, plan: Plan, live_at_start: dict[int, Live]) -> None:
+        self._out = out
+        self._plan = plan
+        self._live_at_start = live_at_start
+        self._flags: dict[ir.Label, Var] = {}  # for each block, whether the device has left it
+        self._left: dict[ir.Label, Var] = {}  # those of the open blocks that it may have left, unknown to the host
         self._host_exits: set[ir.Label] = set()
         self._is_ahead = False  # the host may be past a check that fails, or an exit that is taken, on the device
-        self._live_at_start = live_at_start
+        self._stage_may_fail = False  # a parallel one
         self._in_loop: set[ir.Label] | None = None  # the blocks inside the innermost of the host's loops, if any
         self._carried: dict[int, list[Var]] = {}  # for each loop, what a stage leaves on the device for the next turn
         self._turns = Var("turns", Type.I64, mutable=True)
 
     def _statement(self, stmt: Stmt) -> None:
+        out = self._out
         if isinstance(stmt, ir.Stage):
             self._parallel(stmt)
-        elif isinstance(stmt, ir.Allocate):
-            self._allocate(stmt)
+        elif isinstance(stmt, _HOST_ONLY) or self._changes_a_cell(stmt):
+            self._on_host(stmt)
         elif isinstance(stmt, ir.Exit) and not self._left:
-            self._flush()
-            self.host.append(stmt)
+            out.flush()
+            out.host.append(stmt)
             self._host_exits.add(stmt.label)
         elif self._suits_host(stmt):
-            if not self._deferred_reads.isdisjoint(assigned((stmt,))):
-                self._flush()
-            self.host += rewrite((stmt,), self._failing_in_order)
+            if out.is_awaited(assigned((stmt,))):
+                out.flush()
+            out.host += rewrite((stmt,), self._failing_in_order)
         elif isinstance(stmt, ir.For | ir.Loop) and _needs_host(stmt):
             self._loop(stmt)
         elif isinstance(stmt, ir.Block) and (_needs_host(stmt) or leaves_early((stmt,))):
             self.block(stmt)
         elif isinstance(stmt, ir.If) and self._host_knows(stmt.condition) and self._is_host_branch(stmt):
-            self._flush()
+            out.flush()
             arms = self._nested(stmt.then), self._nested(stmt.otherwise)
-            self.host.append(ir.If(stmt.condition, *arms))
+            out.host.append(ir.If(stmt.condition, *arms))
         elif isinstance(stmt, ir.If) and _needs_host(stmt):
             self.block(_as_blocks(stmt))
         else:
@@ -116,11 +105,9 @@ class _Splitter:
 
     # What the host may do
 
-    def _is_on_device(self, var: Var) -> bool:
-        return var in self.sharing or var in self._deferred_writes
-
     def _host_knows(self, *exprs: Expr) -> bool:
-        return not any(map(self._is_on_device, variables(*exprs))) and not (self._is_ahead and any(map(_traps, exprs)))
+        is_stale = any(map(self._out.is_stale, variables(*exprs)))
+        return not is_stale and not (self._is_ahead and any(map(_traps, exprs)))
 
     def _is_host_branch(self, branch: ir.If) -> bool:
         return _needs_host(branch) or (leaves_early((branch,)) and not self._left)
@@ -130,14 +117,14 @@ class _Splitter:
         written = assigned((stmt,))
         if _holds(stmt, ir.Load, ir.Store, ir.Update, ir.Print) or _needs_host(stmt) or leaves_early((stmt,)):
             return False
-        if any(map(self._is_on_device, written)):
+        if any(map(self._out.is_shared, written)):
             return False
         # In a loop it is worth issuing what is deferred, to keep a counter or a swapped array on the host.
-        if self._in_loop is None and not self._deferred_reads.isdisjoint(written):
+        if self._in_loop is None and self._out.is_awaited(written):
             return False
         if self._left and any(var.mutable for var in written):
             return False
-        if (self._left or self._deferred) and _holds(stmt, ir.Fail):
+        if (self._left or self._out.deferred) and _holds(stmt, ir.Fail):
             return False
         if self._is_ahead and _holds(stmt, ir.For, ir.Loop):
             return False
@@ -145,61 +132,111 @@ class _Splitter:
 
     def _failing_in_order(self, stmt: Stmt) -> Body | None:
         """A stage that has been issued may fail first."""
-        may_follow_stage = self.stages or self._in_loop is not None
+        may_follow_stage = self._out.stages or self._in_loop is not None
         return (runtime_calls.fetch(), stmt) if isinstance(stmt, ir.Fail) and may_follow_stage else None
+
+    # What only the host can do
+
+    def _changes_a_cell(self, stmt: Stmt) -> bool:
+        """Whether it is one of the branches with which a cell is chosen, or made to grow."""
+        return isinstance(stmt, ir.If) and any(var in self._plan.cells for each in stmt.then for var in targets(each))
+
+    def _on_host(self, stmt: Stmt) -> None:
+        out, is_call = self._out, isinstance(stmt, ir.CallPython)
+        # cupy knows nothing of a failure that should stop the launch, or that has left its shapes unchecked.
+        self._catch_up(reads((stmt,)), must_wait=is_call and (self._is_ahead or self._stage_may_fail))
+        pending = [var for var in out.deferred_reads if var.type is Type.PTR]
+        # An allocation may fail, and then a deferred check must have had its chance to fail first.
+        may_overtake = isinstance(stmt, ir.Allocate) and any(map(_may_fail, out.deferred))
+        if is_call or may_overtake or out.is_awaited(assigned((stmt,))) or any(map(out.is_stale, pending)):
+            out.flush()
+            pending = []
+
+        def lower(each: Stmt) -> Body | None:
+            if isinstance(each, ir.Collect):  # memory must outlive the issue of the statements that use it
+                return (replace(each, roots=tuple(dict.fromkeys((*each.roots, *pending)))),)
+            if isinstance(each, ir.CallPython):
+                return runtime_calls.yield_stream(), each
+            return (runtime_calls.allocate(each),) if isinstance(each, ir.Allocate) else None
+
+        out.host += rewrite((stmt,), lower)
+
+    def _catch_up(self, wanted: Iterable[Expr], must_wait: bool = False) -> None:
+        """Afterwards the host has these values, and has taken any exit that the device has."""
+        wanted = list(wanted)
+        if must_wait or self._left or not self._host_knows(*wanted):
+            self._out.fetch(variables(*self._left.values(), *wanted))
+            self._follow_exits(list(self._left))
+
+    def _follow_exits(self, labels: list[ir.Label]) -> None:
+        self._out.host += (ir.If(self._left.pop(label), (ir.Exit(label),)) for label in labels)
+        self._host_exits.update(labels)
+
+    def finish(self, which: Var, returns: list[ir.Return]) -> None:
+        """Returns the result that `which` names."""
+        out = self._out
+        out.flush()
+        device_chooses = which in out.sharing
+        if device_chooses:
+            out.fetch(variables(which, *(slot for each in returns for slot in each.output.slots)))
+        for position, leave in enumerate(returns[1:], 1):
+            result = leave.output
+            waits = not device_chooses and (_has_scalar(result) or not self._host_knows(*result.slots))
+            wait = out.sharing.fetch(variables(*result.slots)) if waits else []
+            out.host.append(ir.If(apply("eq", which, position), (*wait, leave)))
+        out.host.append(returns[0])
 
     # Control
 
     def _nested(self, body: Body, label: ir.Label | None = None) -> Body:
-        """Host code for an arm or a block. What it defers is issued within it, if the host can skip it."""
-        outer, self.host = self.host, []
+        """Host code for an arm, a turn or a block. If the host can skip it, what it defers is issued within it, and
+        what it learns by waiting is forgotten after it."""
+        out, left = self._out, dict(self._left)
+        outer, out.host, fetched = out.host, [], set(out.fetched)
         for stmt in body:
             self._statement(stmt)
         if label is None or label in self._host_exits:
-            self._flush()
-        inner, self.host = self.host, outer
+            out.flush()
+            out.fetched = {var for var in fetched if not var.mutable}
+            self._left = left | self._left
+        inner, out.host = out.host, outer
         return tuple(inner)
 
     def block(self, block: ir.Block) -> None:
         if self._in_loop is not None:
             self._in_loop.add(block.label)
         body = self._nested(block.body, block.label)
-        self.host.append(ir.Block(block.label, body))
+        self._out.host.append(ir.Block(block.label, body))
         self._left.pop(block.label, None)
 
     def _guard(self) -> Expr:
         return all_of(apply("not", flag) for flag in self._left.values())
 
-    def _follow_exits(self, flags: dict[ir.Label, Var], *wanted: Expr) -> None:
-        """Waits for the device, and takes whichever of these exits it has taken."""
-        self._flush()
-        self.host += self.sharing.fetch(variables(*flags.values(), *wanted))
-        self.host += (ir.If(flag, (ir.Exit(label),)) for label, flag in flags.items())
-        self._host_exits.update(flags)
-
     def _loop(self, loop: ir.For | ir.Loop) -> None:
-        self._flush()
-        if self._left or not self._host_knows(*operands(loop)):
-            self._follow_exits(self._left, *operands(loop))
-        outer = self._left, self._in_loop
-        self._left, self._in_loop = {}, set()
-        self.host.append(replace(loop, body=(*self._safepoint(), *self._turn(loop.body))))
-        self._left, self._in_loop = outer
+        out = self._out
+        out.flush()
+        self._catch_up(operands(loop))
+        out.fetched = {var for var in out.fetched if not var.mutable}
+        self._stage_may_fail |= any(isinstance(each, ir.Stage) and _may_fail(each) for each in walk(loop.body))
+        outer, self._in_loop = self._in_loop, set()
+        turn = self._turn(loop.body)
+        out.host.append(replace(loop, body=(*self._safepoint(), *turn)))
+        self._in_loop = outer
 
     def _turn(self, body: Body) -> Body:
         """What one turn moves to the device is already there for the next. So the body is split again, knowing that,
         until it moves nothing more that the next turn reads."""
-        live, carried = self._live_at_start[id(body)], self._carried.setdefault(id(body), [])
+        out, live, carried = self._out, self._live_at_start[id(body)], self._carried.setdefault(id(body), [])
         while True:
-            self.sharing.expect(carried)
-            before, issued, was_ahead = self.sharing.copy(), len(self.stages), self._is_ahead
+            out.sharing.expect(carried)
+            before, issued, was_ahead = out.sharing.copy(), len(out.stages), self._is_ahead
             turn = self._nested(body)
-            moved = self.sharing.moved_since(before)
+            moved = out.sharing.moved_since(before)
             if live.isdisjoint(moved) and self._is_ahead == was_ahead:
-                return (*self.sharing.take_back(moved), *turn)
+                return (*out.sharing.take_back(moved), *turn)
             carried += (var for var in moved if var in live)
-            self.sharing = before
-            del self.stages[issued:]
+            out.sharing = before
+            del out.stages[issued:]
 
     def _safepoint(self) -> Body:
         """The host cannot tell how long a turn keeps it waiting, so it polls at every one."""
@@ -207,39 +244,18 @@ class _Splitter:
         count = ir.Assign(self._turns, apply("add", self._turns, 1))
         return ir.Safepoint(const(FUEL + 1)), count, ir.If(is_due, (runtime_calls.fetch(),))
 
-    def _allocate(self, stmt: ir.Allocate) -> None:
-        guard = self._guard()
-        if not self._host_knows(guard, *stmt.extents):
-            self._flush()
-            self.host += self.sharing.fetch(variables(guard, *stmt.extents))
-        self.host.append(runtime_calls.allocate(stmt, [select(guard, extent, ZERO) for extent in stmt.extents]))
-
-    def finish(self, which: Var, returns: list[ir.Return]) -> None:
-        """Returns the result that `which` names."""
-        self._flush()
-        device_chooses = which in self.sharing
-        if device_chooses:
-            self.host += self.sharing.fetch(variables(which, *(slot for each in returns for slot in each.output.slots)))
-        for position, leave in enumerate(returns[1:], 1):
-            result = leave.output
-            waits = not device_chooses and (_has_scalar(result) or not self._host_knows(*result.slots))
-            wait = self.sharing.fetch(variables(*result.slots)) if waits else []
-            self.host.append(ir.If(apply("eq", which, position), (*wait, leave)))
-        self.host.append(returns[0])
-
     # Stages
 
     def _defer(self, stmt: Stmt) -> None:
         guard, body = self._guard(), self._with_exits_noted(stmt)
-        guarded = body if guard == TRUE else (ir.If(guard, body),)
-        self._deferred += guarded
-        self._deferred_reads.update(reads(guarded))
-        self._deferred_writes |= assigned(guarded)
+        self._out.defer(body if guard == TRUE else (ir.If(guard, body),))
+        # An exit from the host's loop is followed at once, so that the rest of the turn needs no guard.
         if self._in_loop is not None and (leaving := [label for label in self._left if label not in self._in_loop]):
-            self._follow_exits({label: self._left.pop(label) for label in leaving})
+            self._out.fetch(self._left[label] for label in leaving)
+            self._follow_exits(leaving)
             self._is_ahead |= bool(self._left)
         else:
-            self._is_ahead |= bool(self._left) or _holds(stmt, ir.Fail)
+            self._is_ahead |= bool(self._left) or _may_fail(stmt)
 
     def _with_exits_noted(self, stmt: Stmt) -> Body:
         """An exit from one of the host's blocks sets a flag, which guards all that follows in that block."""
@@ -250,43 +266,18 @@ class _Splitter:
         def visit(each: Stmt) -> Body | None:
             if not isinstance(each, ir.Exit) or each.label in inner:
                 return None
-            flag = self._left.setdefault(each.label, Var("left", Type.BOOL, mutable=True))
+            flag = self._left[each.label] = self._flags.setdefault(each.label, Var("left", Type.BOOL, mutable=True))
             return ir.Assign(flag, TRUE), ir.Exit(rest)
 
         return (ir.Block(rest, rewrite((stmt,), visit)),)
 
-    def _flush(self) -> None:
-        if not self._deferred:
-            return
-        body = tuple(self._deferred)
-        self._deferred, self._deferred_reads, self._deferred_writes = [], set(), set()
-        written = dict.fromkeys(var for stmt in walk(body) for var in targets(stmt))
-        # A mutable variable keeps its earlier value wherever the stage does not reach the assignment.
-        needed = (var for var in (*reads(body), *written) if var.mutable or var not in written)
-        self._issue(body, TRUE, ONE, needed, list(written))
-
     def _parallel(self, stage: ir.Stage) -> None:
-        self._flush()
-        trips: Expr = runtime_calls.UNKNOWN_TRIPS
-        if self._host_knows(*bounds(stage.axes)):
-            trips = product_of(trip_count(axis.begin, axis.end) for axis in stage.axes)
-        if not isinstance(stage.independent, ir.Const) and self._host_knows(stage.independent):
-            self.host.append(ir.Assign(independent := Var("independent", Type.BOOL), stage.independent))
-            is_slow = apply("and", apply("not", independent), apply("gt", trips, _FEW_TRIPS))
-            self.host.append(ir.If(is_slow, (ir.Print(self._overlap),)))
-            stage, trips = replace(stage, independent=independent), select(independent, trips, ONE)
-        guard, private = self._guard(), assigned((stage,))
-        needed = (var for var in (*variables(guard), *reads((stage,))) if var not in private)
-        # The bounds are read before any iteration, so they may name a variable that the iterations assign.
-        needed_all = (*variables(*operands(stage)), *needed)
-        self._issue(stage, guard, trips, needed_all, [each.total for each in stage.reductions])
-
-    def _issue(
-        self, work: Body | ir.Stage, guard: Expr, trips: Expr, needed: Iterable[Var], written: list[Var]
-    ) -> None:
-        parameters, before = self.sharing.load(dict.fromkeys(needed))
-        self.host += runtime_calls.issue(len(self.stages), trips, parameters), *self.sharing.move(written)
-        self.stages.append((DeviceStage(tuple(parameters), tuple(before), work, guard, ()), written))
+        self._out.flush()
+        trips = total_trips(stage.axes) if self._host_knows(*bounds(stage.axes)) else runtime_calls.UNKNOWN_TRIPS
+        if threads := self._plan.threads.get(stage.axes[0].index):
+            self._catch_up([trips := threads])
+        self._out.parallel(stage, self._guard(), trips, self._host_knows(stage.independent))
+        self._stage_may_fail |= _may_fail(stage)
 
 
 def _holds(stmt: Stmt, *kinds: type) -> bool:
@@ -294,7 +285,11 @@ def _holds(stmt: Stmt, *kinds: type) -> bool:
 
 
 def _needs_host(stmt: Stmt) -> bool:
-    return _holds(stmt, ir.Stage, ir.Allocate)
+    return _holds(stmt, ir.Stage, *_HOST_ONLY)
+
+
+def _may_fail(stmt: Stmt) -> bool:
+    return _holds(stmt, ir.Fail, ir.Reserve)
 
 
 def _traps(expr: Expr) -> bool:

@@ -158,8 +158,10 @@ template <class... Values> COLD void log_print(Launch launch, u64 site, Values..
 
 // Parallel loops
 
+INLINE u64 thread_number() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
+
 INLINE u64 first_iteration(bool independent, u64 trips) {
-    u64 thread = u64(blockIdx.x) * blockDim.x + threadIdx.x;
+    u64 thread = thread_number();
     return independent || thread == 0 ? lesser(thread, trips) : trips;
 }
 
@@ -171,6 +173,38 @@ INLINE i64 peel(u64 &rest, u64 length) {
     rest /= length;
     return i64(whole - rest * length);
 }
+
+// What one iteration has taken from the device's heap, for cells that the host made too small. See memory.py.
+struct HeapBlocks {
+    struct alignas(16) Block { Block *next; } *first = nullptr;
+
+    // The count is a float so that it cannot wrap. Any that the heap could hold is exact.
+    __device__ __noinline__ bool reserve(ptr &data, i64 &size, f64 bytes) {
+        if (bytes <= size)
+            return true;
+        for (Block **link = &first, *old; (old = *link); link = &old->next)
+            if (ptr(old + 1) == data) {
+                *link = old->next;
+                free(old);
+                break;
+            }
+        Block *block = bytes < 0x1p48 ? (Block *)malloc(sizeof(Block) + u64(bytes)) : nullptr;
+        if (!block)
+            return false;
+        block->next = first;
+        first = block;
+        data = ptr(block + 1);
+        size = i64(bytes);
+        return true;
+    }
+
+    __device__ void release() {
+        for (Block *old; (old = first); free(old))
+            first = old->next;
+    }
+
+    __device__ ~HeapBlocks() { release(); }
+};
 
 // Reductions. Every thread of a block must make each of these calls.
 

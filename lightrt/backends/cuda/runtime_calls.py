@@ -36,6 +36,8 @@ class _RuntimeCall(ir.Callee):
 _ISSUE = _RuntimeCall("issue_stage", abi.ISSUE_STAGE)
 _FETCH = _RuntimeCall("fetch_shared", abi.FETCH_SHARED)
 _ALLOCATE = _RuntimeCall("allocate_on_device", abi.ALLOCATE_ON_DEVICE)
+_FIND_SCRATCH = _RuntimeCall("find_scratch", abi.FIND_SCRATCH)
+_YIELD_STREAM = _RuntimeCall("yield_stream", abi.YIELD_STREAM)
 issue_raw = _RuntimeCall("issue_raw", abi.ISSUE_RAW)
 
 
@@ -53,6 +55,14 @@ def fetch(slots: Sequence[int] = (), into: Sequence[Var] = ()) -> ir.Call:
     return _FETCH([const(len(slots)), *map(const, slots)], into)
 
 
-def allocate(stmt: ir.Allocate, extents: Sequence[Expr]) -> ir.Call:
-    details = (stmt.dtype.num, stmt.fortran, len(extents))
-    return _ALLOCATE([*map(const, details), *extents], targets(stmt))
+def allocate(stmt: ir.Allocate) -> ir.Call:
+    details = (stmt.dtype.num, stmt.fortran, len(stmt.extents))
+    return _ALLOCATE([*map(const, details), *stmt.extents], targets(stmt))
+
+
+def find_scratch(into: Var) -> ir.Call:
+    return _FIND_SCRATCH([], [into])
+
+
+def yield_stream() -> ir.Call:
+    return _YIELD_STREAM([])

@@ -3,11 +3,13 @@
 import functools
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import resources
 
 from lightrt import _native
 from lightrt.backends.cuda.expressions import literal, operation
-from lightrt.backends.cuda.partition import DeviceStage
+from lightrt.backends.cuda.issuing import DeviceStage
+from lightrt.backends.cuda.memory import THREAD
 from lightrt.backends.cuda.runtime_calls import slot_type
 from lightrt.backends.cuda.sharing import SHARED
 from lightrt.backends.cuda.statements import Function
@@ -16,7 +18,8 @@ from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.analysis.dependence import Access
 from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.operations import TRUE, ZERO, apply, product_of, trip_count
-from lightrt.compiler.ir.traversal import walk
+from lightrt.compiler.ir.traversal import rewrite, walk
+from lightrt.compiler.passes.compensation import compensate_sums
 
 #: What the prelude must agree on with the launcher.
 _CONSTANTS = (
@@ -53,10 +56,10 @@ def _kernel(name: str, stage: DeviceStage) -> str:
     if stage.guard != TRUE:
         out.line(f"if (!{out.expr(stage.guard)}) return;")
     if isinstance(stage.work, ir.Stage):
-        _grid_loop(out, stage.work)
+        _grid_loop(out, replace(stage.work, body=_accurate(stage.work.body)))
         _reduce(out, stage.work.reductions)
     else:
-        out.body(stage.work)
+        out.body(_accurate(stage.work))
     out.body(stage.after)
 
     members = "".join(f" {slot_type(var.type)} p{number};" for number, var in enumerate(stage.parameters))
@@ -71,6 +74,17 @@ def _kernel(name: str, stage: DeviceStage) -> str:
     )
 
 
+def _accurate(body: ir.Body) -> ir.Body:
+    """A sum that one thread makes alone would otherwise be far less accurate than numpy's."""
+
+    def with_one_axis(stmt: ir.Stmt) -> ir.Body | None:
+        if not isinstance(stmt, ir.For) or len(stmt.axes) == 1:
+            return None
+        return (replace(stmt, axes=stmt.axes[:1], body=rewrite((replace(stmt, axes=stmt.axes[1:]),), with_one_axis)),)
+
+    return compensate_sums(rewrite(body, with_one_axis))
+
+
 def _grid_loop(out: Function, stage: ir.Stage) -> None:
     """Thread t takes iterations t, t + threads, and so on. If they are not independent, thread 0 takes them all."""
     begins, lengths = ([Var(name, Type.I64) for _ in stage.axes] for name in ("begin", "length"))
@@ -79,6 +93,10 @@ def _grid_loop(out: Function, stage: ir.Stage) -> None:
         out.body((ir.Assign(begin, axis.begin), ir.Assign(length, trip_count(axis.begin, axis.end))))
     out.body((ir.Assign(independent, stage.independent), ir.Assign(trips, product_of(lengths))))
     out.body(tuple(ir.Assign(each.private, each.identity) for each in stage.reductions))
+    has_cells = any(isinstance(stmt, ir.Reserve) for stmt in walk(stage.body))
+    if has_cells:
+        out.assign(THREAD, "i64(thread_number())")
+        out.line("HeapBlocks blocks;")
 
     def set_indices(order: Sequence[int]) -> None:
         out.line("u64 rest = k;")
@@ -101,6 +119,8 @@ def _grid_loop(out: Function, stage: ir.Stage) -> None:
     else:
         heading = f"for (u64 {start}; k < {count}; k += step)"
     with out.braces(heading):
+        if has_cells:
+            out.line("blocks.release();")
         if order == written_order:
             set_indices(order)
             out.body(stage.body)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lightrt.backends.cuda.expressions import expression
+from lightrt.backends.cuda.memory import ALIGNMENT
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Var
 from lightrt.compiler.ir.operations import apply, cast, from_end, is_below, select
@@ -21,12 +22,13 @@ class Function:
         self.iteration = "0"  # the place of this iteration in Python's order
         self.on_failure = "return;"
         self._lines: list[str] = []
+        self._arrays: list[str] = []  # their declarations
         self._depth = 1
         self._names: dict[Var, str] = {}
         self._labels: dict[ir.Label, str] = {}
 
     def lines(self) -> list[str]:
-        return [*(f"    {var.type} {name} = 0;" for var, name in self._names.items()), *self._lines]
+        return [*(f"    {var.type} {name} = 0;" for var, name in self._names.items()), *self._arrays, *self._lines]
 
     def line(self, text: str) -> None:
         self._lines.append("    " * self._depth + text)
@@ -81,10 +83,21 @@ class Function:
             case ir.Exit():
                 self.line(f"goto {self._labels[stmt.label]};")
             case ir.For():
-                self._loop(stmt.axes, stmt.body)
+                [axis] = stmt.axes
+                index, begin, end = map(self.expr, (axis.index, axis.begin, axis.end))
+                with self.braces(f"for ({index} = {begin}; {index} < {end}; {index}++)"):
+                    self.body(stmt.body)
             case ir.Loop():
                 with self.braces("for (;;)"):
                     self.body(stmt.body)
+            case ir.Stack():
+                memory = f"local{len(self._arrays)}"
+                self._arrays.append(f"    alignas({ALIGNMENT}) char {memory}[{max(stmt.bytes, 1)}];")
+                self.assign(stmt.target, memory)
+            case ir.Reserve():
+                count = " * ".join([f"f64({stmt.item_size})", *map(self.expr, stmt.extents)])
+                with self.braces(f"if (!blocks.reserve({self.name(stmt.data)}, {self.name(stmt.size)}, {count}))"):
+                    self._statement(ir.Fail(stmt.site))
             case ir.Print():
                 self.line(f"log_print(launch, {self._site(stmt.site)});")
             case ir.Fail():
@@ -95,14 +108,6 @@ class Function:
 
     def _site(self, site: ir.Site) -> str:
         return ", ".join([str(site.number), *map(self.expr, site.output.slots)])
-
-    def _loop(self, axes: tuple[ir.Axis, ...], body: ir.Body) -> None:
-        if not axes:
-            self.body(body)
-            return
-        index, begin, end = map(self.expr, (axes[0].index, axes[0].begin, axes[0].end))
-        with self.braces(f"for ({index} = {begin}; {index} < {end}; {index}++)"):
-            self._loop(axes[1:], body)
 
     # Memory
 

@@ -12,9 +12,9 @@ from lightrt.compiler.ir.traversal import bodies, reads, rewrite, targets, walk
 _FEW = 4
 
 
-def collect_garbage(body: Body, on_gpu: bool) -> Body:
-    """Puts a Collect before each statement that makes one. On a GPU every array that the host allocates is one."""
-    makers = dict(_makers(body, on_gpu, in_loop=False))
+def collect_garbage(body: Body) -> Body:
+    """Puts a Collect before each statement that makes one."""
+    makers = dict(_makers(body, in_loop=False))
     if len(makers) <= _FEW and not any(makers.values()):
         return body
     # In the order of the text, since the order of a set would give each process different code.
@@ -30,14 +30,14 @@ def collect_garbage(body: Body, on_gpu: bool) -> Body:
     return rewrite(body, visit)
 
 
-def _makers(body: Body, on_gpu: bool, in_loop: bool) -> Iterator[tuple[int, bool]]:
+def _makers(body: Body, in_loop: bool) -> Iterator[tuple[int, bool]]:
     """The id of each, and whether it is in a loop."""
     for stmt in body:
         if isinstance(stmt, ir.Allocate):
-            is_maker = on_gpu or stmt.owner is not None
+            is_maker = stmt.owner is not None
         else:
             is_maker = isinstance(stmt, ir.CallPython | ir.Launch) and bool(effects_of([stmt]).allocates)
         if is_maker:
             yield id(stmt), in_loop
         for nested in () if isinstance(stmt, ir.Stage) else bodies(stmt):
-            yield from _makers(nested, on_gpu, in_loop or isinstance(stmt, ir.For | ir.Loop))
+            yield from _makers(nested, in_loop or isinstance(stmt, ir.For | ir.Loop))

@@ -241,23 +241,6 @@ int launch_held_back(Frame *frame) {
     return failed ? fail_with_driver_error(frame, failed, result) : STATUS_OK;
 }
 
-/* Called when a batch fails on the host. The host may have run ahead of a stage that had already failed, so this waits
- * for the GPU, and raises that earlier failure if there is one. An interrupt such as Ctrl-C does not wait. */
-COLD static int prefer_device_failure(Frame *frame, int status) {
-    PyObject *type, *error, *traceback;
-    hold_gil(frame);
-    PyErr_Fetch(&type, &error, &traceback);
-    bool is_interrupt = type && !PyErr_GivenExceptionMatches(type, PyExc_Exception);
-    if (is_interrupt || !fetch_shared((Slot[]){{.i = 0}}, NULL, frame)) {
-        PyErr_Restore(type, error, traceback);
-        return status;
-    }
-    Py_XDECREF(type);
-    Py_XDECREF(error);
-    Py_XDECREF(traceback);
-    return STATUS_ABANDONED;
-}
-
 /* Even if the batch fails on the host, the stages that it issued before the failure are launched. */
 int run_gpu_batch(const Slot *context, Frame *frame) {
     frame->holds_back = true;

@@ -63,6 +63,7 @@ static PyTypeObject CudaModuleType = {
 
 static const Constant constants[] = {
     CONSTANT(BLOCK_THREADS), CONSTANT(SHARED_SLOTS), CONSTANT(PARTIAL_SLOTS), CONSTANT(LOG_SLOTS),
+    CONSTANT(SCRATCH_BYTES),
     {"STATUS_BYTES", sizeof(Status)},
     {"WORKSPACE_BYTES", sizeof(DeviceMemory)},
     {0},

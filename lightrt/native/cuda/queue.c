@@ -5,7 +5,6 @@
 #include "cuda/module.h"
 #include "cuda/timing.h"
 #include "cuda/workspace.h"
-#include "exec/allocation.h"
 #include "exec/code.h"
 #include "exec/safepoints.h"
 
@@ -23,9 +22,9 @@ COLD static int adopt_context(const Gpu *gpu, CuHandle current) {
     return -1;
 }
 
-/* Prepares the frame for a launch's first use of the GPU. The current stream is read afresh for every launch, because
- * work sent to a remembered stream would escape a graph capture that the user has begun. */
-static int open_queue(Frame *frame) {
+/* The current stream is read afresh for every launch, because work sent to a remembered stream would escape a graph
+ * capture that the user has begun. */
+int open_queue(Frame *frame) {
     static uint32_t launches;
     const Gpu *gpu = module_of(frame)->gpu;
     CuHandle context;
@@ -176,32 +175,19 @@ int fetch_shared(Slot *arguments, Slot *results, Frame *frame) {
     return STATUS_OK;
 }
 
-static int append(PyObject **list, PyObject *item) {
-    return (!*list && !(*list = PyList_New(0))) || PyList_Append(*list, item);
-}
-
-int allocate_on_device(Slot *arguments, Slot *results, Frame *frame) {
-    if (!frame->has_queue && open_queue(frame))
-        return STATUS_ABANDONED;
-    if (has_garbage(frame) && launch_held_back(frame)) /* memory must outlive the issue of the stages that use it */
-        return STATUS_ABANDONED;
+int prefer_device_failure(Frame *frame, int status) {
+    PyObject *type, *error, *traceback;
     hold_gil(frame);
-    drop_garbage(frame);
-    int type_number = (int)arguments[NEW_TYPE].i, ndim = (int)arguments[NEW_NDIM].i;
-    if (bytes_of_new_array(type_number, ndim, arguments + NEW_EXTENTS) < 0)
-        return STATUS_ABANDONED;
-    PyObject *array = new_cupy_array(type_number, ndim, arguments + NEW_EXTENTS, arguments[NEW_FORTRAN].i);
-    /* cupy's pool reuses freed memory in stream order, which a replayed graph does not follow. So an array that is
-     * allocated during a capture is kept for as long as the graph exists. */
-    bool failed = !array || own_array(frame, array, false) ||
-                  (frame->workspace->capture && append(&frame->workspace->kept, array)) ||
-                  !pack_cupy(array, false, frame->values);
-    Py_XDECREF(array);
-    if (failed)
-        return STATUS_ABANDONED;
-    results[ARRAY_OWNER] = frame->values[ARRAY_OWNER];
-    results[ARRAY_DATA] = frame->values[ARRAY_DATA];
-    return STATUS_OK;
+    PyErr_Fetch(&type, &error, &traceback);
+    bool is_interrupt = type && !PyErr_GivenExceptionMatches(type, PyExc_Exception);
+    if (is_interrupt || !fetch_shared((Slot[]){{.i = 0}}, NULL, frame)) {
+        PyErr_Restore(type, error, traceback);
+        return status;
+    }
+    Py_XDECREF(type);
+    Py_XDECREF(error);
+    Py_XDECREF(traceback);
+    return STATUS_ABANDONED;
 }
 
 static PyObject *py_sync(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {

@@ -26,10 +26,13 @@ int issue_raw(Slot *arguments, Slot *results, Frame *frame);
  * are the number of slots to read, followed by their indices. */
 int fetch_shared(Slot *arguments, Slot *results, Frame *frame);
 
-/* Allocates a cupy array. The arguments are its type number, whether it is in Fortran order, its rank and its extents.
- * The results are its owner and its data. */
-enum { NEW_TYPE, NEW_FORTRAN, NEW_NDIM, NEW_EXTENTS };
-int allocate_on_device(Slot *arguments, Slot *results, Frame *frame);
+/* Prepares the frame for a launch's first use of the GPU. Returns nonzero with an exception set. */
+int open_queue(Frame *frame);
+
+/* Called when a launch fails on the host, with `status`. The host may have run ahead of a stage that had already failed,
+ * so this waits for the GPU, and raises that earlier failure if there is one. An interrupt such as Ctrl-C does not
+ * wait. Returns the status to pass on. */
+COLD int prefer_device_failure(Frame *frame, int status);
 
 /* Any driver call, even a kernel launch, may block until a callback that needs the GIL has run. Holding the GIL across
  * the call could therefore deadlock. */

@@ -36,7 +36,7 @@ static int write_word(const Workspace *workspace, CuAddress to, uint64_t word) {
 }
 
 static int allocate_memory(const Gpu *gpu, CuAddress *memory) {
-    return CU(cuMemAlloc_v2, memory, sizeof(DeviceMemory)) ||
+    return CU(cuMemAlloc_v2, memory, SCRATCH_OFFSET + SCRATCH_BYTES) ||
            CU(cuMemsetD8Async, *memory, 0, sizeof(DeviceMemory), gpu->control_stream) ||
            CU(cuStreamSynchronize, gpu->control_stream);
 }

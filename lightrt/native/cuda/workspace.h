@@ -31,6 +31,9 @@ typedef struct {
     Slot partials[PARTIAL_SLOTS];
 } DeviceMemory;
 
+/* After it comes the memory for a kernel's small temporaries, which only host code addresses. */
+enum { SCRATCH_OFFSET = (sizeof(DeviceMemory) + 255) / 256 * 256, SCRATCH_BYTES = 64 << 10 };
+
 /* The GIL protects every field but the last two. A workspace is never freed, only reused. */
 typedef struct Workspace {
     struct Workspace *next;

@@ -44,11 +44,13 @@ typedef struct {
     int (*allocate)(Frame *frame, int64_t type_number, int64_t ndim, int64_t zeroed, int64_t fortran);
     uint64_t (*next_seed)(void);
 
-    /* The host code of a CUDA kernel calls these. See cuda/queue.h. */
+    /* The host code of a CUDA kernel calls these. See cuda/queue.h and cuda/memory.h. */
     int (*issue_stage)(Slot *arguments, Slot *results, Frame *frame);
     int (*fetch_shared)(Slot *arguments, Slot *results, Frame *frame);
     int (*allocate_on_device)(Slot *arguments, Slot *results, Frame *frame);
     int (*issue_raw)(Slot *arguments, Slot *results, Frame *frame);
+    int (*find_scratch)(Slot *arguments, Slot *results, Frame *frame);
+    int (*yield_stream)(Slot *arguments, Slot *results, Frame *frame);
 
     /* Array code calls these. See allocation.h, scratch.h, library_calls.h and linear_algebra.h. */
     int64_t (*collect)(Frame *frame, int64_t mark, const Slot *roots, int64_t root_count);

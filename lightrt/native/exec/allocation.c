@@ -75,9 +75,14 @@ int own_array(Frame *frame, PyObject *array, bool is_ours) {
         int64_t reach = Py_MAX(geometry.extents[axis] - 1, 0) * geometry.strides[axis];
         *(reach < 0 ? &first : &end) += (uintptr_t)reach;
     }
-    owned->items[owned->count] = (OwnedArray){Py_NewRef(array), first, end, is_ours};
+    owned->items[owned->count] = (OwnedArray){Py_NewRef(array), first, end, is_ours, false};
     swap(&owned->items[owned->live++], &owned->items[owned->count++]);
     return 0;
+}
+
+PyObject *revive_array(Owned *owned, int64_t index) {
+    swap(&owned->items[index], &owned->items[owned->live]);
+    return owned->items[owned->live++].object;
 }
 
 void drop_garbage(Frame *frame) {
@@ -135,10 +140,9 @@ static PyObject *reused_array(Frame *frame, int type_number, int ndim, const Slo
         OwnedArray spare = owned->items[i];
         spare_bytes += spare.end - spare.first;
         if (can_reuse(&spare, type_number, ndim, extents, fortran)) {
-            swap(&owned->items[i], &owned->items[owned->live++]);
             if (zeroed && PyArray_SIZE((PyArrayObject *)spare.object))
                 memset((void *)spare.first, 0, spare.end - spare.first);
-            return spare.object;
+            return revive_array(owned, i);
         }
     }
     if (owned->count - owned->live > MOST_SPARES || spare_bytes > MOST_SPARE_BYTES) {

@@ -10,6 +10,7 @@ typedef struct {
     PyObject *object;     /* a reference of the launch's own */
     uintptr_t first, end; /* the bytes that its elements span */
     bool is_ours;         /* allocate_array made it, so it may serve again */
+    bool is_unseen;       /* allocate_on_device made it and no library has had it, so it may serve again there */
 } OwnedArray;
 
 /* The first `live` items may still be in use. The rest are garbage, and wait to be reused or dropped. */
@@ -24,6 +25,9 @@ int allocate_array(Frame *frame, int64_t type_number, int64_t ndim, int64_t zero
 /* The `collect` runtime call, which needs no GIL. An array stays live if one of `roots` is the array or points into it.
  * `mark` keeps a kernel from collecting its batch's arrays: it is 0 at the first call, and then what that returned. */
 int64_t collect_garbage(Frame *frame, int64_t mark, const Slot *roots, int64_t root_count);
+
+/* Takes item `index` back from the garbage, and returns its array. */
+PyObject *revive_array(Owned *owned, int64_t index);
 
 /* These need the GIL. own_array takes a new reference, and returns -1 with an exception set. */
 int own_array(Frame *frame, PyObject *array, bool is_ours);

@@ -1,6 +1,7 @@
 /* The table names every runtime call, the GPU's too, so this is the one file that includes a higher folder. */
 #include "exec/runtime_calls.h"
 
+#include "cuda/memory.h"
 #include "cuda/queue.h"
 #include "exec/allocation.h"
 #include "exec/code.h"
@@ -28,6 +29,8 @@ const RuntimeCalls runtime_calls = {
     .fetch_shared = fetch_shared,
     .allocate_on_device = allocate_on_device,
     .issue_raw = issue_raw,
+    .find_scratch = find_scratch,
+    .yield_stream = yield_stream,
     .collect = collect_garbage,
     .reserve = reserve_scratch,
     .release = release_scratch,

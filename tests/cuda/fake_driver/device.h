@@ -17,6 +17,8 @@
 extern "C" {
 extern struct Dim { unsigned x, y, z; } threadIdx, blockIdx, blockDim, gridDim;
 void __syncthreads();
+void *malloc(unsigned long bytes);
+void free(void *block);
 
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(tanh)
 UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10)
