@@ -26,7 +26,7 @@ def _options():
     parser.add_argument("--seed", type=int, default=random.randrange(10**9), help="of the first program (default: any)")
     parser.add_argument("--programs", type=int, help="how many (default: 1000, or as many as --minutes allows)")
     parser.add_argument("--minutes", type=float, help="stop generating programs after this long")
-    parser.add_argument("--cuda", action="store_true", help="run on a GPU, or on the doubles, and not on the CPU")
+    parser.add_argument("--cuda", action="store_true", help="run on a GPU, or on the fake driver, and not on the CPU")
     parser.add_argument("--only", nargs="+", choices=FAMILIES, metavar="FAMILY", help=f"of: {', '.join(FAMILIES)}")
     parser.add_argument("--lenient", action="store_true", help="never pass strict=True")
     return parser.parse_args()
@@ -50,8 +50,8 @@ def _command(seed, options):
 
 def _try(seed, options, gpu, counts, faults):
     program = generate(seed, families=options.only or FAMILIES)
-    if gpu and gpu.double and program.calls_a_library:
-        counts["skipped, as the doubles cannot run cupy's kernels"] += 1
+    if gpu and gpu.fake_driver and program.calls_a_library:
+        counts["skipped, as the fake driver cannot run cupy's kernels"] += 1
         return
     counts["programs"] += 1
     run = functools.partial(

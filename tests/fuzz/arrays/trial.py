@@ -56,8 +56,8 @@ def check(program, gpu=None, decorate=as_kernel, data_sets=None):
 def _data_sets(program, gpu):
     if program.is_ill_typed:
         return program.data_sets[:2]  # On others numpy may meet an earlier error, which a compiler need not wait for.
-    # Large products go to cupy on a GPU, and the doubles cannot run its kernels.
-    return program.data_sets if gpu and gpu.double else (*program.data_sets, *program.long_data_sets)
+    # Large products go to cupy on a GPU, and the fake driver cannot run its kernels.
+    return program.data_sets if gpu and gpu.fake_driver else (*program.data_sets, *program.long_data_sets)
 
 
 def _public_type(error):
