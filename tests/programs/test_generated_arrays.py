@@ -27,7 +27,7 @@ def test_the_choices_that_hypothesis_makes(rng):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_gpu_agrees_with_numpy(cuda, seed):
-    # A library call is cupy's there, whose kernels the doubles cannot run.
-    families = [family for family in FAMILIES if family != "library" or not cuda.double]
+    # A library call is cupy's there, whose kernels the fake driver cannot run.
+    families = [family for family in FAMILIES if family != "library" or not cuda.fake_driver]
     print(program := generate(seed, families=families))
     check(program, cuda)

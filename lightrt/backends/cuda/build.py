@@ -77,7 +77,8 @@ def _refuse_host_objects(program: ir.Program, location: Location) -> None:
     if any(isinstance(stmt, ir.Call) for stmt in walk(program.body)):
         remedy = "Keep to the kernel language, with no njit helper, or pass numpy arrays"
         raise CompileError(f"this kernel needs numba, which cannot compile for a GPU. {remedy}", location)
-    if any(buffers_in(site.output) for site in program.sites):
+    shown = (stmt.site for stmt in walk(program.body) if isinstance(stmt, ir.Print | ir.Fail))
+    if any(buffers_in(site.output) for site in shown):
         raise CompileError("on a GPU, a whole array cannot be printed or raised; show its elements", location)
 
 

@@ -1,5 +1,6 @@
 """np.linalg's `solve`, `inv` and `cholesky`. Like numpy, these compute in 64 bits whatever they return."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from lightrt.compiler.frontend.arraycode import blas, small_matrices
 from lightrt.compiler.frontend.arraycode.library_calls import call_for_size
 from lightrt.compiler.frontend.arraycode.loops import Indices, Shape, load, loop_over, new_array, store
 from lightrt.compiler.frontend.arraycode.operands import as_array, converted, stand_in
+from lightrt.compiler.frontend.arraycode.probes import Kind
 from lightrt.compiler.frontend.arraycode.registry import fuses, numpy_errors
 from lightrt.compiler.frontend.arraycode.shapes import broadcast_shape, equal, require, require_equal, stretched
 from lightrt.compiler.frontend.core.branches import branch
@@ -70,7 +72,8 @@ def _factorized(
 
     if tx.is_on_gpu() or not blas.has_routine(routine):
         is_small = blas.small_on_gpu(tx, "factorization", order)
-        return snapshot(tx, branch(tx, is_small, lambda: compute(TRUE), lambda: call_for_size(tx, function, *operands)))
+        large = functools.partial(call_for_size, tx, function, Kind(dtype, len(batch) + 2), *operands)
+        return snapshot(tx, branch(tx, is_small, lambda: compute(TRUE), large))
     return compute(tx.let(blas.is_small(tx, "factorization", order), "is_small"))
 
 

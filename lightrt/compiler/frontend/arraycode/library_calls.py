@@ -76,12 +76,14 @@ def call_library(tx: Translator, function: Any, name: str, args: list[Value], ke
     return _call(tx, function, name, args, keywords)
 
 
-def call_for_size(tx: Translator, function: Any, *args: Value) -> Value:
+def call_for_size(tx: Translator, function: Any, result: Kind, *args: Value) -> Value:
     """For a matrix that is too large for our loops. That is known only at run time, so `strict` allows it."""
-    return _call(tx, function, library_name(function) or "", list(args), {})
+    return _call(tx, function, library_name(function) or "", list(args), {}, result)
 
 
-def _call(tx: Translator, function: Any, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+def _call(
+    tx: Translator, function: Any, name: str, args: list[Value], keywords: dict[str, Value], form: Form = None
+) -> Value:
     output, (restore, invent) = _passed(tx, Tuple((*args, *keywords.values())))
     count, names = len(args), tuple(keywords)
 
@@ -89,10 +91,10 @@ def _call(tx: Translator, function: Any, name: str, args: list[Value], keywords:
         return callee(*given[:count], **dict(zip(names, given[count:], strict=True))) if names else callee(*given)
 
     try:
-        form = probe(tx.extents, lambda guess: call(function, invent(guess)))
+        form = form or probe(tx.extents, lambda guess: call(function, invent(guess)))
     except Unprobed as reason:
         raise tx.unsupported(f"calling `{name}`, {reason},") from None
-    callee = _for_gpu(tx, function, name) if tx.is_on_gpu() else function
+    callee = _for_gpu(tx, name) if tx.is_on_gpu() else function
 
     def run(values: Any) -> tuple[Any, ...]:
         return tuple(_checked(call(callee, given := restore(values)), form, name, given))
@@ -105,13 +107,26 @@ def _call(tx: Translator, function: Any, name: str, args: list[Value], keywords:
     return result
 
 
-def _for_gpu(tx: Translator, function: Any, name: str) -> Any:
+def _for_gpu(tx: Translator, name: str) -> Any:
     """cupy mirrors numpy's names, and cupyx.scipy scipy's."""
     path = name.replace("numpy", "cupy", 1) if name.startswith("numpy") else f"cupyx.{name}"
     try:
-        return pkgutil.resolve_name(path)
+        function = pkgutil.resolve_name(path)
     except (ImportError, AttributeError):
         raise tx.error(f"`{name}` is a library call, and on a GPU it needs {path}, which does not exist") from None
+    errstate, place = pkgutil.resolve_name("cupyx:errstate"), pkgutil.resolve_name("cupy:asarray")
+
+    def on_gpu(result: Any) -> Any:
+        """Some of cupy's functions are numpy's own, and a stage cannot read what those return."""
+        if isinstance(result, tuple | list):
+            return tuple(map(on_gpu, result))
+        return place(result) if isinstance(result, np.ndarray) else result
+
+    def call(*args: Any, **keywords: Any) -> Any:
+        with errstate(linalg="raise"):  # by default cupy does not say that a matrix is singular
+            return on_gpu(function(*args, **keywords))
+
+    return call
 
 
 def _passed(tx: Translator, value: Value) -> tuple[ir.Output, _Makers]:
@@ -195,6 +210,9 @@ def _as_compiled(result: Any, kind: Kind, name: str, arguments: tuple[Any, ...])
         return result
     if isinstance(result, np.generic):
         return np.array(result)
+    if not isinstance(result, np.ndarray):  # cupy gives views in a few places where numpy gives copies
+        is_new = result.base is None and not any(result is each for each in arguments)
+        return result if is_new and result.flags.c_contiguous else result.copy()
     for each in arguments:
         is_shared = result.base is not None and isinstance(each, np.ndarray) and np.may_share_memory(result, each)
         if result is each or is_shared:

@@ -22,6 +22,7 @@ from lightrt.compiler.frontend.arraycode.loops import (
     order_of,
 )
 from lightrt.compiler.frontend.arraycode.operands import as_array, common_dtype, flattened, stand_in
+from lightrt.compiler.frontend.arraycode.probes import Kind
 from lightrt.compiler.frontend.arraycode.registry import NotFused, dtype_option, fuses, is_none, numpy_errors, option
 from lightrt.compiler.frontend.arraycode.shapes import (
     axis_given,
@@ -95,7 +96,8 @@ def matmul(tx: Translator, x1: Value, x2: Value, /, out: Value = NONE) -> Value:
         return into(tx, out, in_loops())
     if tx.is_on_gpu():
         is_small = blas.small_on_gpu(tx, "matmul", size)
-        return into(tx, out, snapshot(tx, branch(tx, is_small, in_loops, lambda: call_for_size(tx, np.matmul, a, b))))
+        large = functools.partial(call_for_size, tx, np.matmul, Kind(dtype, len((*batch, *rows, *columns))), a, b)
+        return into(tx, out, snapshot(tx, branch(tx, is_small, in_loops, large)))
     left, right = (blas.usable(tx, each, dtype) for each in (left, right))
     made = new_array(tx, (*batch, *rows, *columns), dtype)
     matrix_axes = iter(made.axes[len(batch) :])
