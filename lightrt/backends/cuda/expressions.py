@@ -9,7 +9,7 @@ from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.operations import OPERATIONS, SIMD_FUNCTIONS
 
 #: These differ from the plain operations only in what they allow the CPU's vectoriser.
-_PLAIN = {"sum": "add", "product": "mul", **SIMD_FUNCTIONS}
+_PLAIN = {"sum": "add", "accurate_sum": "add", "product": "mul", **SIMD_FUNCTIONS}
 
 #: Signed overflow is undefined in C++, and narrow types promote to int, so these are computed unsigned.
 _WRAPPING = ("add", "sub", "mul", "shl")
