@@ -34,8 +34,8 @@ fuzz: $(VENV)/.extra-test $(FAKE_DRIVER) $(VENV)/.built
 sanitize: $(VENV)/.extra-test $(FAKE_DRIVER) $(TORCH)
 	$(BIN)/python -m tests.sanitize $(ARGS)
 
-# `make bench PEERS=` leaves out Taichi, Quadrants and Warp.
-PEERS ?= $(VENV)/.extra-peers
+# `make bench PEERS=` leaves out Taichi, Quadrants, Warp, JAX and Pythran.
+PEERS ?= $(VENV)/.extra-peers $(VENV)/.pythran
 bench: $(VENV)/.extra-bench $(FAKE_DRIVER) $(TORCH) $(PEERS) $(VENV)/.built
 	$(BIN)/python -m pytest benchmarks $(ARGS)
 
@@ -67,6 +67,11 @@ $(VENV)/.extra-%: $(VENV)/.installed
 $(VENV)/.torch: $(VENV)/.installed
 	$(BIN)/python -m pip install -q "torch==2.13.0+cpu" && touch $@ \
 		|| echo "pip has no CPU build of torch: its tests are skipped unless you install torch in $(VENV)"
+
+# Before Python 3.12 Pythran asks for an old setuptools. It works with the new one that lightrt's build needs.
+$(VENV)/.pythran: $(VENV)/.installed
+	$(BIN)/python -m pip install -q pythran && $(BIN)/python -m pip install -q "setuptools>=77"
+	touch $@
 
 $(VENV)/.built: $(VENV)/.installed $(NATIVE) setup.py
 	$(BIN)/python setup.py -q build_ext --inplace

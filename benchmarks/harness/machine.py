@@ -14,7 +14,7 @@ THREADS = min(CORES, int(os.environ.get("LIGHTRT_NUM_THREADS") or CORES))
 
 def describe() -> str:
     versions = [f"Python {platform.python_version()}"]
-    for package in ("lightrt", "numpy", "numba", "taichi", "quadrants", "warp-lang"):
+    for package in ("lightrt", "numpy", "numba", "taichi", "quadrants", "warp-lang", "jax", "pythran"):
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{package} {metadata.version(package)}")
     return f"{_cpu_model()}, {CORES} cores, {THREADS} threads; {', '.join(versions)}"

@@ -260,7 +260,7 @@ FIXED = Vector([1, 2])
         (lambda v: Matrix([[1, 2], [3]]), "rows"),
         (lambda v: vec3(v), "3"),
         (lambda v: lr.svd(v), "2x2"),
-        (lambda v: np.sort(v), "sort"),
+        (lambda v: sorted(v), "sorted"),
         (assigns_to_a_captured_vector, "FIXED"),
     ],
 )

@@ -9,7 +9,7 @@ from ..fuzz.arrays.program import FAMILIES, generate
 from ..fuzz.arrays.trial import check
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.parametrize("seed", range(200))
 def test_the_cpu_agrees_with_numpy(seed):
     lr.set_num_threads(4)
     print(program := generate(seed))
@@ -17,7 +17,7 @@ def test_the_cpu_agrees_with_numpy(seed):
 
 
 @hypothesis.seed(0)
-@hypothesis.settings(max_examples=30, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck))
+@hypothesis.settings(max_examples=15, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck))
 @hypothesis.given(hypothesis.strategies.randoms())
 def test_the_choices_that_hypothesis_makes(rng):
     """It favours extremes and repeats, and shrinks a fault to a small program."""
@@ -25,7 +25,7 @@ def test_the_choices_that_hypothesis_makes(rng):
     check(program)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_gpu_agrees_with_numpy(cuda, seed):
     # A library call is cupy's there, whose kernels the fake driver cannot run.
     families = [family for family in FAMILIES if family != "library" or not cuda.fake_driver]

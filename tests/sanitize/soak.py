@@ -60,6 +60,13 @@ def step(a):
     a[0] += scratch[1]
 
 
+@lr.batch
+def recycle(times, a):
+    for _ in range(times):
+        a = doubled(a)[0]
+    return a
+
+
 @lr.kernel
 def bump(a):
     a[0] += 1
@@ -205,7 +212,7 @@ def run_short_of_memory(rng):
             (lambda: doubled(a)[2], len(a) / 2),
             (lambda: doubled(borrowed)[2], len(a) / 2),
             (lambda: doubled.map([(a,), [a]])[1][2], len(a) / 2),
-            (lambda: repeat(times=3, a=counter), None),
+            (lambda: recycle(times=3, a=counter)[0], 0),
         ]
     )
     assert launch() == expected

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.effects import buffers_in
 from lightrt.compiler.definition import Launchable
 from lightrt.compiler.errors import CompileError, ForeignCompileError, Location, PastLimit
 from lightrt.compiler.frontend.arrays.annotations import as_parameter
@@ -42,6 +43,7 @@ class Translation:
     captures: Captures
     written: Mapping[ir.Buffer, Location]  # what the kernel stores into, and where it first does
     warnings: Sequence[tuple[str, Location]]
+    holds_array_code: bool
 
 
 def translate(request: Request) -> Translation:
@@ -167,6 +169,7 @@ class _FunctionTranslator(Translator):
             error.add_note(f"launched by the batch {self.location.kernel!r}\n{self.location}")
             raise
         self.warnings += translation.warnings
+        self.has_array_result |= translation.holds_array_code and any(map(buffers_in, translation.program.results))
         self.written = {**translation.written, **self.written}
         return translation.program
 
@@ -197,7 +200,6 @@ class _FunctionTranslator(Translator):
             raise CompileError(
                 f"{problem}. Beside array code that is an error, since numpy's loop gives values", location
             )
-        self.warnings += self.doubtful_loops
         if len(self.captures.steps) + len(self.captures.inputs.wholes) > MOST_LAUNCH_WORDS:
             problem = f"the arguments and captured values take over {MOST_LAUNCH_WORDS:,} words, which is the limit"
             raise PastLimit(f"{problem}; gather them into arrays", definition_site(self._subject.function))
@@ -214,7 +216,7 @@ class _FunctionTranslator(Translator):
             tuple(self.sites),
             self.dialect.build,
         )
-        return Translation(program, route, self.captures, self.written, self.warnings)
+        return Translation(program, route, self.captures, self.written, self.warnings, self.holds_array_code)
 
     def _argument(self, reference: Reference) -> Value:
         annotation = self._subject.definition.annotations.get(reference.path)

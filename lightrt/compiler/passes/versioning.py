@@ -19,35 +19,28 @@ from lightrt.compiler.passes.fusion import computed_at, part_read
 
 def version_loops(body: Body) -> Body:
     likely = {stmt.target for stmt in walk(body) if isinstance(stmt, ir.Assign) and _is_likely(stmt.value)}
-    has_staged = any(isinstance(stmt, ir.For) and stmt.staged for stmt in walk(body))
-    return _visit(body, likely) if likely or has_staged else body
+    staged = {array for stmt in walk(body) if isinstance(stmt, ir.For) for array in stmt.staged}
+    return _visit(body, likely, staged) if likely or staged else body
 
 
 def _is_likely(value: Expr) -> bool:
     return isinstance(value, ir.Apply) and value.op == "likely"
 
 
-def _visit(body: Body, likely: set[Var]) -> Body:
+def _visit(body: Body, likely: set[Var], staged: set[ir.Array]) -> Body:
     result: list[Stmt] = []
-    for position, stmt in enumerate(body):
+    for stmt in body:
         if isinstance(stmt, ir.Assign) and isinstance(stmt.value, ir.Apply) and _is_likely(stmt.value):
             result.append(ir.Assign(stmt.target, stmt.value.args[0]))
-        elif _is_staged_later(stmt, body[position:]):
-            result.append(stmt)
+        elif isinstance(stmt, ir.For) and stmt.defines in staged:
+            result.append(stmt)  # until its store takes it
         elif isinstance(stmt, ir.For) and stmt.staged:
             result += _store(_take_copies(result, stmt.staged), replace(stmt, staged=()), likely)
         elif isinstance(stmt, ir.For) and stmt.order is ir.Order.INDEPENDENT:
             result += _versions(stmt, TRUE, (stmt,), likely)
         else:
-            result.append(with_bodies(stmt, lambda nested: _visit(nested, likely)))
+            result.append(with_bodies(stmt, lambda nested: _visit(nested, likely, staged)))
     return tuple(result)
-
-
-def _is_staged_later(stmt: Stmt, rest: Body) -> bool:
-    if not (isinstance(stmt, ir.For) and stmt.defines):
-        return False
-    following = next((each for each in rest if isinstance(each, ir.For) and not each.defines), None)
-    return following is not None and stmt.defines in following.staged
 
 
 def _take_copies(result: list[Stmt], staged: tuple[ir.Array, ...]) -> Body:

@@ -179,3 +179,19 @@ def test_a_batch_carries_arrays_from_launch_to_launch(device):
     for _ in range(9):
         expected = step.__wrapped__(expected)
     np.testing.assert_array_equal(device.host(run(device.array(y), 9)), expected)
+
+
+def test_a_batch_that_stores_an_array_result_still_runs_as_it_did_when_released():
+    @lr.kernel
+    def step(y):
+        return y + 1
+
+    @lr.batch
+    def run(y, out):
+        for k in range(len(out)):
+            y = step(y)
+            out[k] = y
+
+    with pytest.warns(UserWarning, match="numba"):
+        run(np.zeros(2), out := np.zeros((3, 2)))
+    assert out.tolist() == [[1, 1], [2, 2], [3, 3]]

@@ -385,7 +385,6 @@ def test_the_error_says_which_launch_and_the_earlier_ones_stand():
         "put(x)",
         "put(x, 0, lambda: 1)",
         "subject(x)",
-        "for _ in range(2): fresh(x)",
     ],
 )
 def test_what_a_batch_cannot_hold_is_refused_with_its_line(load_module, statement):
@@ -397,10 +396,6 @@ def test_what_a_batch_cannot_hold_is_refused_with_its_line(load_module, statemen
         @lr.kernel
         def put(a, i, value=1.0):
             a[i] = value
-
-        @lr.kernel
-        def fresh(a):
-            return np.zeros_like(a)
 
         @lr.batch
         def subject(x):

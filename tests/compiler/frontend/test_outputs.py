@@ -74,7 +74,7 @@ def test_nothing_is_copied_and_everything_is_freed_on_every_path():
         left, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert left < 8 * n and 16 * n < peak < 24 * n
+    assert left < 8 * n < peak < 16 * n  # the result alone, since scratch memory is not Python's
 
 
 @pytest.mark.parametrize(("n", "error"), [(-1, ValueError), (2**62, ValueError), (2**57, MemoryError)])

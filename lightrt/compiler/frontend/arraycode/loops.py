@@ -75,10 +75,11 @@ def loop_over(
     indices = tuple(Var("ijkl"[axis % 4], Type.I64) for axis in range(len(shape)))
     with tx.nested() as arm, tx.setting(loop_depth=tx.loop_depth + 1):
         body(indices)
-    is_independent = how is ir.Order.INDEPENDENT
+    effects = effects_of(arm.body)
+    # Iterations that allocate take turns with one piece of scratch memory.
+    is_independent = how is ir.Order.INDEPENDENT and not effects.allocates
     axes = tuple(ir.Axis(indices[at], ZERO, shape[at], None, is_independent) for at in order or range(len(shape)))
-    is_pure = defines is not None and not effects_of(arm.body).may_fail
-    defined = defines.array if defines and is_pure else None
+    defined = defines.array if defines and not effects.may_fail else None
     location = None if how is ir.Order.SERIAL else tx.location
     tx.emit(ir.For(axes, arm.body, how, location, defines=defined, staged=tuple(each.array for each in staged)))
 

@@ -80,11 +80,13 @@ class Translator(Emitter, ABC):
         self.trail: tuple[Hashable, ...] = ()  # the calls and unrolled iterations that lead here
         self.extents = Extents(self.definitions, captures.inputs.examples)
         self.holds_array_code = False
-        self.doubtful_loops: list[tuple[str, Location]] = []  # `for v in a` where values were probably meant
+        self.doubtful_loops: list[tuple[str, Location]] = []  # each `for v in a` that array code would make an error
         self.assumed_cpu = False  # some array code has been written for the CPU alone
         self._allocations: Counter[Hashable] = Counter()
 
         # In a batch:
+        # Array code has returned it an array. Release 0.1.0 gave such a batch to numba, whatever else it held.
+        self.has_array_result = False
         self.launches: dict[Hashable, ir.Program] = {}  # by callee, line and kinds of argument
         self.launched = ir.Var("launched", ir.Type.I64, mutable=True)  # so far, to say which one failed
 
@@ -124,6 +126,8 @@ class Translator(Emitter, ABC):
         if not self.dialect.is_batch:
             kind = CompileError if self.rules.never_numba else Unsupported
             return kind(f"{what} is not part of the kernel language", self.location)
+        if self.has_array_result:
+            return Unsupported(f"{what} cannot be part of a batch", self.location)
         return self.error(
             f"{what} cannot be part of a batch, which holds only launches, arithmetic on scalars and control flow. "
             "Do it in a kernel, or outside the batch"

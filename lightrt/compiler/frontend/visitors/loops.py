@@ -60,22 +60,27 @@ def translate_for(tx: Translator, node: ast.For) -> None:
             _iteration(tx, node, exit_)
         if stream is not tx.stream and stream.is_used:
             _start_stream(tx, stream, axes, body)
-        tx.emit(ir.For(axes, body.body, order, location))
-        if (
-            isinstance(over, View)
-            and over.axes
-            and not tx.rules.parallel_by_default
-            and not _subscripts(body.body, over, axes)
-        ):
-            tx.doubtful_loops.append((_VALUES_MEANT.format(ast.unparse(node.target), ast.unparse(node.iter)), location))
+        tx.emit(loop := ir.For(axes, body.body, order, location))
+        if isinstance(over, View) and over.axes and not tx.rules.parallel_by_default:
+            _check_that_indices_were_meant(tx, node, over, loop)
         tx.scope.bindings = head
         tx.execute(node.orelse)
 
 
-_VALUES_MEANT = (
-    "`for {0} in {1}` yields indices, but `{0}` never subscripts `{1}`. "
-    "For the values write `{1}[{0}]`; for the indices alone, `range(len({1}))`"
-)
+def _check_that_indices_were_meant(tx: Translator, node: ast.For, over: View, loop: ir.For) -> None:
+    """Beside array code the author is thinking of numpy's loop, so there a likely mistake is more than a warning."""
+    subscripted = _subscripted(loop)
+    if subscripted is None or any(each.buffers & over.buffers for each in subscripted):
+        return
+    name, array = ast.unparse(node.target), ast.unparse(node.iter)
+    problem = (
+        f"`for {name} in {array}` yields indices, but `{name}` never subscripts `{array}`. "
+        f"For the values write `{array}[{name}]`, or use `enumerate`; for the indices alone, `range(len({array}))`"
+    )
+    assert loop.location
+    tx.warnings.append((problem, loop.location))
+    if not subscripted or over.dtype.kind in "iu":  # the values of an array of integers may be meant as indices
+        tx.doubtful_loops.append((problem, loop.location))
 
 
 def _require_one_name_per_axis(tx: Translator, node: ast.For, grid: Grid) -> None:
@@ -88,19 +93,25 @@ def _require_one_name_per_axis(tx: Translator, node: ast.For, grid: Grid) -> Non
         )
 
 
-def _subscripts(body: ir.Body, view: View, axes: tuple[ir.Axis, ...]) -> bool:
-    """Whether anything computed from the loop's indices reaches the array."""
-    derived = {axis.index for axis in axes}
-    for stmt in walk(body):
+def _subscripted(loop: ir.For) -> set[ir.Array] | None:
+    """The arrays that anything computed from the loop's indices subscripts. None if that reaches a call."""
+    derived, arrays = {axis.index for axis in loop.axes}, set()
+    for stmt in walk(loop.body):
         if derived.isdisjoint(variables(*operands(stmt))):
             continue
         derived.update(targets(stmt))
-        if isinstance(stmt, ir.Call | ir.CallPython | ir.LinearAlgebra | ir.Launch):
-            return True
-        if isinstance(stmt, ir.Load | ir.Store | ir.Update) and stmt.array.name == view.array.name:
-            if not derived.isdisjoint(variables(*stmt.indices)):
-                return True
-    return False
+        if isinstance(stmt, ir.Call | ir.Launch) or (
+            isinstance(stmt, ir.CallPython | ir.LinearAlgebra) and _is_addressed(stmt, derived)
+        ):
+            return None
+        if isinstance(stmt, ir.Load | ir.Store | ir.Update) and not derived.isdisjoint(variables(*stmt.indices)):
+            arrays.add(stmt.array)
+    return arrays
+
+
+def _is_addressed(call: ir.Stmt, derived: set[Var]) -> bool:
+    """Whether it is given part of an array that the indices have chosen."""
+    return not derived.isdisjoint(variables(*(each for each in operands(call) if each.type is Type.PTR)))
 
 
 def _start_stream(tx: Translator, stream: Stream, axes: tuple[ir.Axis, ...], body: Arm) -> None:
