@@ -1,40 +1,37 @@
-"""The ways into array code. Each operation is fused if it can be, and is otherwise a library call."""
+"""The ways into array code, for the rest of the front end. The handlers are imported when a kernel first needs one."""
 
 import functools
 import inspect
 import operator
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
-from lightrt.compiler.frontend.arraycode import creation, factorizations, joining, products  # noqa: F401 (they fill the registry)
-from lightrt.compiler.frontend.arraycode.indexing import ufunc_at
-from lightrt.compiler.frontend.arraycode.library_calls import call_library, library_name
-from lightrt.compiler.frontend.arraycode.operands import is_array_like
-from lightrt.compiler.frontend.arraycode.reductions import ufunc_accumulate, ufunc_reduce
-from lightrt.compiler.frontend.arraycode.registry import FUNCTIONS, METHODS, Handler, NotFused
-from lightrt.compiler.frontend.arraycode.ufuncs import OPERATORS, call_ufunc, ufunc_outer
+from lightrt.compiler.frontend.arraycode.registry import FUNCTIONS, library_name
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Flat, Routine, Static, Value, View
+from lightrt.compiler.frontend.model.values import Flat, Routine, Static, Value, View, is_array_like
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import PYTHON_OPERATORS
 
-_UFUNC_METHODS: dict[str, Handler] = {
-    "outer": ufunc_outer,
-    "reduce": ufunc_reduce,
-    "accumulate": ufunc_accumulate,
-    "at": ufunc_at,
-}
+_ALLOCATORS = (
+    np.empty,
+    np.ndarray,
+    np.zeros,
+    np.ones,
+    np.full,
+    np.empty_like,
+    np.zeros_like,
+    np.ones_like,
+    np.full_like,
+)
 
-_OPERATOR_NAMES = {function: op for op, function in PYTHON_OPERATORS.items() if op in OPERATORS} | {
+_OPERATOR_NAMES = {function: op for op, function in PYTHON_OPERATORS.items() if op not in ("min", "max")} | {
     operator.abs: "abs",
     operator.matmul: "matmul",
     pow: "pow",
 }
-
-_signature = functools.lru_cache(maxsize=1024)(inspect.signature)
 
 
 def has_arrays(tx: Translator, *operands: Value) -> bool:
@@ -43,37 +40,52 @@ def has_arrays(tx: Translator, *operands: Value) -> bool:
 
 def operate(tx: Translator, op: str, *operands: Value, in_place: bool = False) -> Value:
     """One of Python's operators. `in_place` updates the first operand, as `+=` does."""
-    function = OPERATORS[op]
-    return _perform(
-        tx, function, f"numpy.{function.__name__}", list(operands), {"out": operands[0]} if in_place else {}
-    )
+    from lightrt.compiler.frontend.arraycode.calling import call_operator
+
+    return call_operator(tx, op, list(operands), in_place)
+
+
+def apply_function(tx: Translator, function: Any, *args: Value, **keywords: Value) -> Value:
+    from lightrt.compiler.frontend.arraycode.calling import call_function
+
+    return call_function(tx, function, library_name(function) or function.__name__, list(args), keywords)
 
 
 def call(
     tx: Translator, callee: Static, args: list[Value], keywords: dict[str, Value], has_scalar_form: bool
 ) -> Value | None:
     """None if this is no call of array code."""
-    function, given = callee.value, (*args, *keywords.values())
-    if not tx.rules.whole_arrays or not isinstance(function, Hashable) or function in creation.ALLOCATORS:
+    function = callee.value
+    if any(function is each for each in _ALLOCATORS):
+        from lightrt.compiler.frontend.arraycode.calling import allocate
+
+        return allocate(tx, known_value(tx, callee), args, keywords)
+    if not tx.rules.whole_arrays or not isinstance(function, Hashable):
         return None
     if isinstance(function, type):
         is_cast = function in np.sctypeDict.values() and len(args) == 1 and not keywords and is_array_like(args[0])
-        return _perform(tx, np.astype, "numpy.astype", [args[0], callee], {}) if is_cast else None
-    if (name := library_name(function)) is None:
-        if (
-            has_arrays(tx, *args)
-            and function in _OPERATOR_NAMES
-            and len(args) == OPERATORS[_OPERATOR_NAMES[function]].nin
-        ):
-            return operate(tx, _OPERATOR_NAMES[known_value(tx, callee)], *args)
-        is_ours = function in FUNCTIONS and has_arrays(tx, *args[: 2 if function is divmod else 1])
-        return _fused(tx, FUNCTIONS[known_value(tx, callee)], args, keywords) if is_ours else None
-    takes_arrays = has_arrays(tx, *given) or (any(map(is_array_like, args)) and not tensors.is_among(*args))
+        return apply_function(tx, np.astype, args[0], callee) if is_cast else None
+    if library_name(function) is None:
+        return _python_function(tx, callee, args, keywords) if has_arrays(tx, *args) else None
+    takes_arrays = has_arrays(tx, *args, *keywords.values()) or (
+        any(map(is_array_like, args)) and not tensors.is_among(*args)
+    )
     if has_scalar_form and not takes_arrays:
         return None
     is_method = isinstance(getattr(function, "__self__", None), np.ufunc)  # a bound method is new at every read
     known_value(tx, tx.captures.attribute(callee, "__self__") if is_method else callee)
-    return _perform(tx, function, name, args, keywords)
+    return apply_function(tx, function, *args, **keywords)
+
+
+def _python_function(tx: Translator, callee: Static, args: list[Value], keywords: dict[str, Value]) -> Value | None:
+    function = callee.value
+    if function in _OPERATOR_NAMES and len(args) <= 2 and not keywords:
+        return operate(tx, _OPERATOR_NAMES[known_value(tx, callee)], *args)
+    if function is divmod or (function in (sum, min, max, any, all) and has_arrays(tx, args[0])):
+        from lightrt.compiler.frontend.arraycode.calling import try_handler
+
+        return try_handler(tx, FUNCTIONS[known_value(tx, callee)], args, keywords)
+    return None
 
 
 def attribute(tx: Translator, array: View, name: str) -> Value | None:
@@ -82,42 +94,39 @@ def attribute(tx: Translator, array: View, name: str) -> Value | None:
         return None
     if name == "flat":
         return Flat(array)
-    if name in ("imag", "mT"):
-        return FUNCTIONS[np.imag if name == "imag" else np.matrix_transpose](tx, array)
-    method = getattr(np.ndarray, name, None)
-    if not inspect.ismethoddescriptor(method):
+    if name == "mT" or (name == "imag" and not array.is_complex):
+        return apply_function(tx, np.matrix_transpose if name == "mT" else np.imag, array)
+    if not inspect.ismethoddescriptor(getattr(np.ndarray, name, None)):
         return None
+    from lightrt.compiler.frontend.arraycode.calling import call_method
 
-    def call_method(args: list[Value], keywords: dict[str, Value]) -> Value:
-        result = _fused(tx, METHODS.get(name), [array, *args], keywords)
-        return result or call_library(tx, method, f"numpy.ndarray.{name}", [array, *args], keywords)
-
-    return Routine(call_method)
+    return Routine(functools.partial(call_method, tx, array, name))
 
 
-def _perform(tx: Translator, function: Any, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
-    handler, owner = FUNCTIONS.get(function), getattr(function, "__self__", None)
-    if handler is None and isinstance(function, np.ufunc) and name.startswith("numpy."):
-        handler = functools.partial(call_ufunc, function)
-    elif isinstance(owner, np.ufunc) and name.startswith("numpy.") and function.__name__ in _UFUNC_METHODS:
-        handler = functools.partial(_UFUNC_METHODS[function.__name__], owner)
-    return _fused(tx, handler, args, keywords) or call_library(tx, function, name, args, keywords)
+def assign(tx: Translator, target: Value, value: Value) -> None:
+    """target[...] = value"""
+    from lightrt.compiler.frontend.arraycode.functions.indexing import assign_whole
+
+    assign_whole(tx, target, value)
 
 
-def _fused(tx: Translator, handler: Handler | None, args: list[Value], keywords: dict[str, Value]) -> Value | None:
-    tx.holds_array_code = True
-    if handler is None:
+def gather(
+    tx: Translator, array: View | Flat, key: Value, written_as: str, is_read: bool
+) -> tuple[Value, Callable[[Value], None]]:
+    """For a subscript that gives a copy: its value if it `is_read`, and how to assign to it."""
+    from lightrt.compiler.frontend.arraycode.functions.indexing import subscript
+
+    return subscript(tx, array, key, written_as, is_read)
+
+
+def grid(tx: Translator, container: Value, key: Value) -> Value | None:
+    """None unless the container is np.mgrid or np.ogrid."""
+    if not (
+        tx.rules.whole_arrays
+        and isinstance(container, Static)
+        and any(container.value is x for x in (np.mgrid, np.ogrid))
+    ):
         return None
-    try:
-        if isinstance(handler, functools.partial):
-            _signature(handler.func).bind(*handler.args, tx, *args, **keywords)
-        else:
-            _signature(handler).bind(tx, *args, **keywords)
-    except TypeError:  # an option that we lack, or a bad call, which numpy will explain
-        return None
-    start = len(tx.arm.statements)
-    try:
-        return handler(tx, *args, **keywords)
-    except NotFused:
-        del tx.arm.statements[start:]
-        return None
+    from lightrt.compiler.frontend.arraycode.functions import creation
+
+    return creation.grid(tx, key, sparse=container.value is np.ogrid)

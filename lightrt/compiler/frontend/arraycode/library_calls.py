@@ -3,13 +3,11 @@
 Only that line pays for Python. The kinds of its results are compiled in, and checked at each call.
 """
 
-import itertools
 import operator
 import pkgutil
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from types import ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,7 +16,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.analysis.effects import buffers_in
 from lightrt.compiler.frontend.arraycode.operands import as_array, dtype_of_operand
 from lightrt.compiler.frontend.arraycode.probes import Form, Group, Guess, Kind, Unprobed, probe
-from lightrt.compiler.frontend.arraycode.registry import option
+from lightrt.compiler.frontend.arraycode.registry import library_name, option
 from lightrt.compiler.frontend.arrays.outputs import output_of
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.translator import Translator
@@ -51,21 +49,6 @@ _NEVER = re.compile(
 
 #: How to make an argument from its boxed value at run time, and for a trial.
 _Makers = tuple[Callable[[Any], Any], Callable[[Guess], Any]]
-
-
-def library_name(function: Any) -> str | None:
-    """The full name of a function of numpy's or scipy's. Such a function is not written to be inlined."""
-    owner = getattr(function, "__self__", None)
-    if isinstance(owner, np.ufunc):
-        return f"{library_name(owner)}.{function.__name__}"
-    module = getattr(function, "__module__", None)
-    if isinstance(function, np.ufunc) and module is None:
-        module = "numpy" if getattr(np, function.__name__, None) is function else "scipy.special"
-    is_function = (owner is None or isinstance(owner, ModuleType)) and hasattr(function, "__name__")
-    if not (is_function and isinstance(module, str) and module.partition(".")[0] in ("numpy", "scipy")):
-        return None
-    public = itertools.takewhile(lambda part: not part.startswith("_"), module.split("."))
-    return ".".join((*public, function.__name__))
 
 
 def call_library(tx: Translator, function: Any, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:

@@ -25,7 +25,18 @@ from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import Complex, Flat, Number, Scalar, Sequence, Static, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import (
+    Complex,
+    Flat,
+    Number,
+    Scalar,
+    Sequence,
+    Static,
+    Tuple,
+    Value,
+    View,
+    is_array_like,
+)
 from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.dtypes import dtype_of, part_type
 from lightrt.compiler.ir.operations import FALSE, apply, cast, const, product_of, trip_count
@@ -33,12 +44,6 @@ from lightrt.compiler.ir.operations import FALSE, apply, cast, const, product_of
 Operand: TypeAlias = View | Scalar
 
 _PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
-
-
-def is_array_like(value: Value) -> bool:
-    if isinstance(value, Static):
-        return isinstance(value.value, list | tuple | range)
-    return isinstance(value, View | Flat | Tuple | Sequence)
 
 
 def operand(tx: Translator, value: Value) -> Operand:

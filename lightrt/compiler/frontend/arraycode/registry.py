@@ -2,8 +2,10 @@
 
 import contextlib
 import copy
+import itertools
 import warnings
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -79,3 +81,18 @@ def numpy_errors(tx: Translator) -> Iterator[None]:
         raise again
 
     tx.leave(ir.Fail(tx.site(type(model).__name__, numbers_output(), handler)))
+
+
+def library_name(function: Any) -> str | None:
+    """The full name of a function of numpy's or scipy's. Such a function is not written to be inlined."""
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, np.ufunc):
+        return f"{library_name(owner)}.{function.__name__}"
+    module = getattr(function, "__module__", None)
+    if isinstance(function, np.ufunc) and module is None:
+        module = "numpy" if getattr(np, function.__name__, None) is function else "scipy.special"
+    is_function = (owner is None or isinstance(owner, ModuleType)) and hasattr(function, "__name__")
+    if not (is_function and isinstance(module, str) and module.partition(".")[0] in ("numpy", "scipy")):
+        return None
+    public = itertools.takewhile(lambda part: not part.startswith("_"), module.split("."))
+    return ".".join((*public, function.__name__))

@@ -31,6 +31,7 @@ from lightrt.compiler.frontend.model.values import (
     View,
     ViewAxis,
     describe,
+    is_array_like,
     is_in_memory,
 )
 from lightrt.compiler.ir import Expr, Type, Var
@@ -327,3 +328,19 @@ def unraveled(tx: Translator, position: Expr, shape: tuple[Expr, ...]) -> tuple[
         indices.insert(0, apply("sub", position, apply("mul", rest, extent)))
         position = rest
     return (position, *indices) if shape else ()
+
+
+def is_index_array(key: Value) -> bool:
+    return is_array_like(key) and not (isinstance(key, View) and not key.axes and key.dtype.kind != "b")
+
+
+def keys_of(tx: Translator, key: Value) -> tuple[Value, ...]:
+    is_tuple = (isinstance(key, Tuple) and not key.is_list) or (
+        isinstance(key, Static) and isinstance(key.value, tuple)
+    )
+    return tuple(map(as_slice, items_of(tx, key) or () if is_tuple else (key,)))
+
+
+def is_advanced(tx: Translator, key: Value) -> bool:
+    """numpy's word for a subscript that holds an index array or a mask, and so gives a copy."""
+    return any(map(is_index_array, keys_of(tx, key)))

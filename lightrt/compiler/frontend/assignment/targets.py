@@ -6,16 +6,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.arraycode import creation, dispatch, indexing
-from lightrt.compiler.frontend.arraycode.operands import as_array
-from lightrt.compiler.frontend.arraycode.stores import assign_array
+from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays import components
 from lightrt.compiler.frontend.arrays.annotations import as_annotated, members_of, typed_like
 from lightrt.compiler.frontend.arrays.attributes import get_attribute
-from lightrt.compiler.frontend.arrays.subscripts import components_in, item_in_place, loaded, read, selection_by, write
+from lightrt.compiler.frontend.arrays.subscripts import (
+    components_in,
+    is_advanced,
+    item_in_place,
+    loaded,
+    read,
+    selection_by,
+    write,
+)
 from lightrt.compiler.frontend.core.constants import items_of, specialized
 from lightrt.compiler.frontend.core.promotion import with_default_type
 from lightrt.compiler.frontend.core.scalars import is_scalar
@@ -23,10 +27,8 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax, views
 from lightrt.compiler.frontend.model.values import (
-    NONE,
     Flat,
     InMemory,
-    Slice,
     Static,
     Struct,
     Tensor,
@@ -111,13 +113,12 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
     if isinstance(container, Tensor) and not is_in_memory(container):
         return _components_of(tx, whole, selection_by(tx, container.shape, key, written_as))
     if isinstance(container, View | Flat) and tx.rules.whole_arrays:
-        return _part_of_array(tx, container, key, written_as, is_read)
-    if (
-        isinstance(container, Static)
-        and tx.rules.whole_arrays
-        and any(container.value is x for x in (np.mgrid, np.ogrid))
-    ):
-        return Place(creation.grid(tx, key, sparse=container.value is np.ogrid), lambda new: _refuse(tx, node))
+        if is_advanced(tx, key) if isinstance(container, View) else not is_scalar(key):
+            return Place(*dispatch.gather(tx, container, key, written_as, is_read), is_copy=True)
+        part = item_in_place(tx, container, key, written_as)
+        return Place(part, functools.partial(dispatch.assign, tx, part))
+    if grid := dispatch.grid(tx, container, key):
+        return Place(grid, lambda new: _refuse(tx, node))
 
     def refuse(new: Value) -> None:
         if isinstance(container, View):
@@ -129,25 +130,6 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
     if not is_read and isinstance(container, Tuple | Static):
         refuse(container)
     return Place(item_in_place(tx, container, key, written_as), refuse)
-
-
-def _part_of_array(tx: Translator, container: View | Flat, key: Value, written_as: str, is_read: bool) -> Place:
-    """Unless `is_read`, the place is only assigned to, and its value is left out."""
-    if isinstance(container, Flat) and not is_scalar(key):
-        flat = indexing.select_flat(tx, container.view, key)
-        return Place(flat.read(tx) if is_read else NONE, lambda new: indexing.write_flat(tx, flat, new), is_copy=True)
-    if isinstance(container, Flat) or not indexing.is_advanced(tx, key):
-        part = item_in_place(tx, container, key, written_as)
-        return Place(part, lambda new: assign_array(tx, as_array(tx, part), new))
-    select = functools.cache(lambda: indexing.select_advanced(tx, container, key, written_as))
-
-    def put(new: Value) -> None:
-        if is_scalar(new) and (mask := indexing.mask_of(tx, container, key)):
-            assign_array(tx, container, new, mask)
-        else:
-            select().write(tx, new)
-
-    return Place(select().read(tx) if is_read else NONE, put, is_copy=True)
 
 
 def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: bool = True) -> Place:
@@ -164,9 +146,7 @@ def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: boo
     value = dispatch.attribute(tx, owner, name) if isinstance(owner, View) else None
     if isinstance(owner, View) and tx.rules.whole_arrays and name in ("real", "imag", "flat"):
         part = value or get_attribute(tx, owner, name)
-        if isinstance(part, Flat):
-            return Place(part, lambda new: indexing.write_flat(tx, indexing.select_flat(tx, owner, Slice()), new))
-        return Place(part, lambda new: assign_array(tx, as_array(tx, part), new))
+        return Place(part, functools.partial(dispatch.assign, tx, part))
     if not is_read:
         _refuse(tx, node)
     return Place(value or get_attribute(tx, loaded(tx, owner), name), lambda new: _refuse(tx, node))

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.arraycode.creation import ALLOCATORS
 from lightrt.compiler.frontend.arrays import iterables
 from lightrt.compiler.frontend.arrays.outputs import site_showing
 from lightrt.compiler.frontend.calls import constructors
@@ -227,5 +226,4 @@ _HANDLERS: dict[object, Handler] = {
     **bits.HANDLERS,
     **constructors.HANDLERS,
     **mathematics.HANDLERS,
-    **ALLOCATORS,
 }

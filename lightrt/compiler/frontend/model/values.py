@@ -311,3 +311,9 @@ def describe_object(value: object) -> str:
     if isinstance(value, int | float | complex | str | np.generic):
         return f"{type(value).__name__} {reprlib.repr(value.item() if isinstance(value, np.number) else value)}"
     return repr(value.__qualname__) if hasattr(value, "__qualname__") else f"a {type(value).__name__}"
+
+
+def is_array_like(value: Value) -> bool:
+    if isinstance(value, Static):
+        return isinstance(value.value, list | tuple | range)
+    return isinstance(value, View | Flat | Tuple | Sequence)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler.frontend.arraycode import dispatch
-from lightrt.compiler.frontend.arraycode.registry import FUNCTIONS
 from lightrt.compiler.frontend.arrays.subscripts import loaded
 from lightrt.compiler.frontend.assignment.targets import place_of
 from lightrt.compiler.frontend.calls import comprehensions, resolution
@@ -158,7 +157,7 @@ def _compared(tx: Translator, operator: ast.cmpop, left: Value, right: Value) ->
     if type(operator) in ORDERINGS and dispatch.has_arrays(tx, left, right):
         return dispatch.operate(tx, ORDERINGS[type(operator)], left, right)
     if isinstance(operator, ast.In | ast.NotIn) and dispatch.has_arrays(tx, right):
-        holds = truth(tx, FUNCTIONS[np.any](tx, dispatch.operate(tx, "eq", right, left)))
+        holds = truth(tx, dispatch.apply_function(tx, np.any, dispatch.operate(tx, "eq", right, left)))
         return from_truth(holds if isinstance(operator, ast.In) else apply("not", holds))
     return compare(tx, operator, left, right)
 

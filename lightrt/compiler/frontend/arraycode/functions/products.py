@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lightrt.compiler.frontend.arraycode import blas, small_matrices
 from lightrt.compiler.frontend.arraycode.elements import apply_ufunc
 from lightrt.compiler.frontend.arraycode.folds import fold_terms
+from lightrt.compiler.frontend.arraycode.functions import blas, small_matrices
+from lightrt.compiler.frontend.arraycode.functions.ufuncs import call_ufunc, ufunc_outer
 from lightrt.compiler.frontend.arraycode.library_calls import call_for_size
 from lightrt.compiler.frontend.arraycode.loops import (
     Indices,
@@ -33,7 +34,6 @@ from lightrt.compiler.frontend.arraycode.shapes import (
     without,
 )
 from lightrt.compiler.frontend.arraycode.stores import into
-from lightrt.compiler.frontend.arraycode.ufuncs import call_ufunc, ufunc_outer
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator

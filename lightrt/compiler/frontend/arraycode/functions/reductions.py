@@ -10,6 +10,8 @@ import numpy as np
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arraycode.elements import apply_ufunc, is_nan
 from lightrt.compiler.frontend.arraycode.folds import after_first, along_axes, can_regroup, fold_terms, scan
+from lightrt.compiler.frontend.arraycode.functions.reshaping import diagonal
+from lightrt.compiler.frontend.arraycode.functions.ufuncs import call_ufunc, elementwise
 from lightrt.compiler.frontend.arraycode.loops import Indices, as_dtype, load, loop_over, new_array, order_of, store
 from lightrt.compiler.frontend.arraycode.operands import as_array, converted, fitted, flattened, stand_in
 from lightrt.compiler.frontend.arraycode.registry import (
@@ -22,10 +24,8 @@ from lightrt.compiler.frontend.arraycode.registry import (
     numpy_errors,
     option,
 )
-from lightrt.compiler.frontend.arraycode.reshaping import diagonal
 from lightrt.compiler.frontend.arraycode.shapes import axes_given, require
 from lightrt.compiler.frontend.arraycode.stores import into
-from lightrt.compiler.frontend.arraycode.ufuncs import call_ufunc, elementwise
 from lightrt.compiler.frontend.core.constants import dtype_named_by
 from lightrt.compiler.frontend.core.conversions import truth
 from lightrt.compiler.frontend.core.scalars import parts, real, scalar

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lightrt.compiler.frontend.arraycode.functions.reshaping import contiguous, diagonal
 from lightrt.compiler.frontend.arraycode.loops import (
     AxisOrder,
     Indices,
@@ -28,11 +29,9 @@ from lightrt.compiler.frontend.arraycode.operands import (
     dtype_of_operand,
     fitted,
     flattened,
-    is_array_like,
     stand_in,
 )
 from lightrt.compiler.frontend.arraycode.registry import Handler, NotFused, dtype_option, fuses, is_none, option
-from lightrt.compiler.frontend.arraycode.reshaping import contiguous, diagonal
 from lightrt.compiler.frontend.arraycode.shapes import (
     broadcast_shape,
     require,
@@ -49,7 +48,18 @@ from lightrt.compiler.frontend.core.scalars import integer, is_scalar, real, sca
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import NONE, Complex, Flat, Number, Slice, Static, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import (
+    NONE,
+    Complex,
+    Flat,
+    Number,
+    Slice,
+    Static,
+    Tuple,
+    Value,
+    View,
+    is_array_like,
+)
 from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.dtypes import dtype_of, part_type
 from lightrt.compiler.ir.operations import all_of, apply, cast, const, select
@@ -112,7 +122,6 @@ def _full_like(
     return _new_like(fill_value, tx, a, dtype, order, shape=shape)
 
 
-#: Every dialect has these, even one with no other array code.
 ALLOCATORS: dict[object, Handler] = {
     np.empty: functools.partial(_new, None),
     np.ndarray: lambda tx, shape, dtype=NONE, *, order=_C_ORDER: _new(None, tx, shape, dtype, order),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lightrt.compiler.frontend.arraycode import blas, small_matrices
+from lightrt.compiler.frontend.arraycode.functions import blas, small_matrices
 from lightrt.compiler.frontend.arraycode.library_calls import call_for_size
 from lightrt.compiler.frontend.arraycode.loops import Indices, Shape, load, loop_over, new_array, store
 from lightrt.compiler.frontend.arraycode.operands import as_array, converted, stand_in

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from lightrt.compiler import ir
+from lightrt.compiler.frontend.arraycode.functions.reshaping import at_least
+from lightrt.compiler.frontend.arraycode.functions.ufuncs import call_ufunc
 from lightrt.compiler.frontend.arraycode.loops import (
     Indices,
     common_order,
@@ -27,7 +29,6 @@ from lightrt.compiler.frontend.arraycode.registry import (
     numpy_errors,
     option,
 )
-from lightrt.compiler.frontend.arraycode.reshaping import at_least
 from lightrt.compiler.frontend.arraycode.shapes import (
     axis_given,
     require,
@@ -39,7 +40,6 @@ from lightrt.compiler.frontend.arraycode.shapes import (
     without,
 )
 from lightrt.compiler.frontend.arraycode.stores import into
-from lightrt.compiler.frontend.arraycode.ufuncs import call_ufunc
 from lightrt.compiler.frontend.arrays.subscripts import sliced
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.scalars import is_scalar, scalar

@@ -10,6 +10,8 @@ import numpy as np
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arraycode.elements import apply_ufunc
 from lightrt.compiler.frontend.arraycode.folds import fold_terms
+from lightrt.compiler.frontend.arraycode.functions.reductions import count_nonzero
+from lightrt.compiler.frontend.arraycode.functions.ufuncs import call_ufunc, loop_dtypes
 from lightrt.compiler.frontend.arraycode.loops import (
     Indices,
     Shape,
@@ -20,13 +22,17 @@ from lightrt.compiler.frontend.arraycode.loops import (
     new_array,
     store,
 )
-from lightrt.compiler.frontend.arraycode.operands import Operand, as_array, as_dense, flattened, is_array_like
-from lightrt.compiler.frontend.arraycode.reductions import count_nonzero
+from lightrt.compiler.frontend.arraycode.operands import Operand, as_array, as_dense, flattened
 from lightrt.compiler.frontend.arraycode.registry import NotFused, fuses, is_none
 from lightrt.compiler.frontend.arraycode.shapes import axis_given, broadcast, broadcast_to, equal, require, without
-from lightrt.compiler.frontend.arraycode.stores import for_assignment, require_writable, write_from
-from lightrt.compiler.frontend.arraycode.ufuncs import call_ufunc, loop_dtypes
-from lightrt.compiler.frontend.arrays.subscripts import as_slice, locate, unraveled
+from lightrt.compiler.frontend.arraycode.stores import assign_array, for_assignment, require_writable, write_from
+from lightrt.compiler.frontend.arrays.subscripts import (
+    is_advanced,
+    is_index_array,
+    keys_of,
+    locate,
+    unraveled,
+)
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.conversions import truth
 from lightrt.compiler.frontend.core.scalars import integer, is_scalar, parts, real
@@ -89,21 +95,6 @@ class Selection:
         return self.locate(at, [cast(parts(each, each.type)[0], Type.I64) for each in indices])
 
 
-def _is_advanced(key: Value) -> bool:
-    return is_array_like(key) and not (isinstance(key, View) and not key.axes and key.dtype.kind != "b")
-
-
-def _keys_of(tx: Translator, key: Value) -> tuple[Value, ...]:
-    is_tuple = (isinstance(key, Tuple) and not key.is_list) or (
-        isinstance(key, Static) and isinstance(key.value, tuple)
-    )
-    return tuple(map(as_slice, items_of(tx, key) or () if is_tuple else (key,)))
-
-
-def is_advanced(tx: Translator, key: Value) -> bool:
-    return any(map(_is_advanced, _keys_of(tx, key)))
-
-
 def _index_array(tx: Translator, key: Value) -> View:
     is_empty = not isinstance(key, View | Flat | Sequence) and not items_of(tx, key)
     try:
@@ -135,7 +126,7 @@ def _checked(tx: Translator, indices: Operand, extent: Expr, axis: int, is_used:
 
 def select_advanced(tx: Translator, array: View, key: Value, written_as: str) -> Selection:
     tx.holds_array_code = True
-    keys = [_index_array(tx, each) if _is_advanced(each) else each for each in _keys_of(tx, key)]
+    keys = [_index_array(tx, each) if is_index_array(each) else each for each in keys_of(tx, key)]
     basic: list[Value] = []
     indices: dict[int, Operand] = {}  # by the axis of the view that the other keys leave
     masks: dict[int, View] = {}
@@ -294,3 +285,27 @@ def write_flat(tx: Translator, selection: Selection, value: Value) -> None:
         )
         selection.write(tx, as_dense(tx, repeated, selection.shape))
     return tx.emit(ir.If(apply("gt", count, 0), arm.body))
+
+
+def subscript(
+    tx: Translator, array: View | Flat, key: Value, written_as: str, is_read: bool
+) -> tuple[Value, Callable[[Value], None]]:
+    if isinstance(array, Flat):
+        flat = select_flat(tx, array.view, key)
+        return flat.read(tx) if is_read else NONE, functools.partial(write_flat, tx, flat)
+    selection = functools.cache(lambda: select_advanced(tx, array, key, written_as))
+
+    def put(value: Value) -> None:
+        if is_scalar(value) and (mask := mask_of(tx, array, key)):
+            assign_array(tx, array, value, mask)
+        else:
+            selection().write(tx, value)
+
+    return selection().read(tx) if is_read else NONE, put
+
+
+def assign_whole(tx: Translator, target: Value, value: Value) -> None:
+    if isinstance(target, Flat):
+        write_flat(tx, select_flat(tx, target.view, Slice()), value)
+    else:
+        assign_array(tx, as_array(tx, target), value)

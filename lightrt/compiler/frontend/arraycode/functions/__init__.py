@@ -1,0 +1,1 @@
+"""One handler for each of numpy's functions that is fused, a family to a file."""
