@@ -245,7 +245,7 @@ def assembled(shape: tuple[int, ...], entries: Iterable[Any]) -> Matrix:
 
 @inlined
 def _filled(value: int, dt: Any, n: int, m: int | None) -> Any:
-    return Matrix([value if m is None else [value for _ in range(m)] for _ in range(n)], dt)
+    return Matrix((value if m is None else (value,) * m,) * n, dt)
 
 
 @inlined

@@ -7,7 +7,7 @@ pixels the types alone show that no check is needed.
 import math
 from collections.abc import Mapping
 
-from lightrt.compiler.ir import Apply, Const, Expr, Var
+from lightrt.compiler.ir import Apply, Axis, Const, Expr, Var
 
 #: Least and most. A float that may be NaN or infinite has none.
 Interval = tuple[float, float]
@@ -21,6 +21,12 @@ class Intervals:
     def __init__(self, definitions: Mapping[Var, Expr]) -> None:
         self._definitions = definitions
         self._known: dict[Var, Interval | None] = {}
+
+    def count(self, axis: Axis) -> None:
+        """Its index stays between the bounds of a loop."""
+        begin, end = self.of(axis.begin), self.of(axis.end)
+        if begin and end and begin[0] < end[1]:
+            self._known[axis.index] = begin[0], end[1] - 1
 
     def of(self, expr: Expr) -> Interval | None:
         if isinstance(expr, Const):

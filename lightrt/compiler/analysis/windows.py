@@ -46,6 +46,7 @@ class Window:
         moduli = {check.target for check in walk(body) if isinstance(check, ir.Modulo)}
         subscripts = {check.index for check in walk(body) if isinstance(check, ir.Index)}
         subscripts |= {index for load in walk(body) if isinstance(load, ir.Load) for index in load.indices}
+        subscripts |= {each.indices[0] for each in walk(body) if isinstance(each, ir.Store) and each.is_local}
         # A view's index is a start plus the index that was written.
         subscripts |= {
             var for index in subscripts if isinstance(index, ir.Apply) for var in variables(index) if var in moduli

@@ -19,6 +19,8 @@ class Arm:
 
     statements: list[Stmt] = field(default_factory=list)
     falls_through: bool = True
+    outer: "Arm | None" = field(default=None, repr=False)  # the body that it will be part of
+    given: tuple[Var, ...] = ()  # defined at its start, by the loop whose body it is
 
     @property
     def body(self) -> ir.Body:
@@ -49,7 +51,7 @@ class Builder:
     @contextmanager
     def nested(self, arm: Arm | None = None) -> Iterator[Arm]:
         """Collect statements apart: in a new arm, or at the end of an earlier one."""
-        outer, self.arm = self.arm, arm or Arm()
+        outer, self.arm = self.arm, arm or Arm(outer=self.arm)
         try:
             yield self.arm
         except Diverged as diverged:

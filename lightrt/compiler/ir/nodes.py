@@ -187,6 +187,7 @@ class Store:
     indices: tuple[Expr, ...]
     value: Expr
     updates: bool = False  # the second half of an augmented assignment that no Update can express
+    is_local: bool = False  # only `array.data`, and later copies of that pointer, lead to a read of what it stores
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,8 @@ class _Sweeper(Liveness):
                 return None
             case ir.Allocate() if stmt.owner not in live:
                 return replace(stmt, owner=None) if stmt.data in live else None
+            case ir.Store(is_local=True) if stmt.array.data not in live:
+                return None
             case ir.Update() if stmt.old not in live:
                 return replace(stmt, old=None)
             case ir.If(then=(), otherwise=()) | ir.For(body=()):

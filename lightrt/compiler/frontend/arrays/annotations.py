@@ -7,6 +7,7 @@ import numpy as np
 from lightrt.compiler.definition import Annotation, accepts, describe_annotation
 from lightrt.compiler.errors import ArgumentMisuse, CompileError
 from lightrt.compiler.frontend.arrays.subscripts import loaded
+from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.promotion import with_default_type
@@ -18,12 +19,14 @@ from lightrt.compiler.frontend.model.values import (
     FieldView,
     InMemory,
     Number,
+    Spilled,
     Static,
     Struct,
     Tensor,
     Tuple,
     Value,
     View,
+    each_once,
 )
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.ir.dtypes import dtype_of
@@ -36,6 +39,10 @@ def as_annotated(tx: Translator, value: Value, annotation: Annotation) -> Value:
     """Convert a number, or each number of a vector, a struct or a tuple. An array is checked against its annotation."""
     if annotation is None:
         return value
+    if isinstance(value, Spilled) and isinstance(annotation, MatrixType) and value.shape == annotation.shape:
+        return spills.converted(tx, value, lambda each: as_annotated(tx, each, annotation.dtype))
+    if isinstance(value, Spilled) and not isinstance(annotation, types.template):
+        value = spills.reload(tx, value)
     if isinstance(annotation, np.dtype | type):
         return convert(tx, value, *tx.dialect.dtype_meant_by(annotation))
     if isinstance(annotation, MatrixType):
@@ -67,7 +74,7 @@ def _as_matrix(tx: Translator, value: Value, kind: MatrixType) -> Tensor:
         _require_last_extents(tx, value, kind.shape)
         value = loaded(tx, InMemory(value, kind.shape))
     components = tensors.spread(tx, value, kind.shape)
-    return tensors.tensor(tx, kind.shape, (as_annotated(tx, each, kind.dtype) for each in components))
+    return tensors.tensor(tx, kind.shape, each_once(lambda each: as_annotated(tx, each, kind.dtype), components))
 
 
 def is_accepted(annotation: types.ndarray, value: Value) -> bool:
@@ -111,6 +118,11 @@ def _require_last_extents(tx: Translator, view: View, wanted: tuple[int, ...]) -
 
 def typed_like(tx: Translator, value: Value, example: Value) -> Value:
     """`value` in the type of `example`, if that is made of numbers."""
+    if isinstance(value, Spilled) and isinstance(example, Tensor | Spilled) and value.shape == example.shape:
+        component = example.like if isinstance(example, Spilled) else example.items[0]
+        return spills.converted(tx, value, lambda each: typed_like(tx, each, component))
+    if isinstance(example, Spilled):
+        example = Tensor((example.like,) * example.size, example.shape)
     if isinstance(example, Tensor):
         components = tensors.spread(tx, value, example.shape)
         return replace(example, items=tuple(map(lambda *pair: typed_like(tx, *pair), components, example.items)))

@@ -20,6 +20,11 @@ from lightrt.language.elements import swizzle
 class Selection:
     shape: tuple[int, ...]  # of what is selected: () for one component
     positions: tuple[Expr, ...]  # row by row, in the whole
+    row: Expr | None = None  # the position of its first component, if it is one whole row of a matrix
+
+    @property
+    def is_computed(self) -> bool:
+        return not all(isinstance(position, ir.Const) for position in self.positions)
 
     def gathered(self, pick: Callable[[Expr], Value]) -> Value:
         items = tuple(map(pick, self.positions))
@@ -40,7 +45,9 @@ Check = Callable[[Value, int], Expr]
 def by_keys(tx: Translator, shape: tuple[int, ...], keys: list[Value], checked: Check) -> Selection:
     kept, points = points_of(tx, shape, keys, checked)
     positions = (at[0] if len(at) == 1 else apply("add", apply("mul", at[0], shape[1]), at[1]) for at in points)
-    return Selection(kept, tuple(map(tx.let, positions)))
+    chosen = tuple(map(tx.let, positions))
+    is_row = (len(keys), len(shape)) == (1, 2) and bool(chosen) and not isinstance(keys[0], Slice)
+    return Selection(kept, chosen, chosen[0] if is_row else None)
 
 
 def points_of(

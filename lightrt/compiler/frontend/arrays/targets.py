@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from lightrt.compiler.frontend.arrays import components
+from lightrt.compiler.frontend.arrays import components, large_locals
 from lightrt.compiler.frontend.arrays.annotations import as_annotated, members_of, typed_like
 from lightrt.compiler.frontend.arrays.attributes import get_attribute
 from lightrt.compiler.frontend.arrays.subscripts import components_in, item_in_place, loaded, read, selection_by, write
+from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.constants import items_of, specialized
 from lightrt.compiler.frontend.core.promotion import with_default_type
 from lightrt.compiler.frontend.core.snapshots import snapshot
@@ -16,6 +17,7 @@ from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax, views
 from lightrt.compiler.frontend.model.values import (
     InMemory,
+    Spilled,
     Static,
     Struct,
     Tensor,
@@ -61,19 +63,22 @@ def _assign_name(tx: Translator, name: str, value: Value, is_loop_target: bool =
     scope.bind(tx, name, value)
 
 
-def place_of(tx: Translator, node: ast.expr) -> Place:
+def place_of(tx: Translator, node: ast.expr, may_be_spilled: bool = False) -> Place:
     """Evaluates each part of the expression once, whether it is then read, written or both."""
     match node:
         case ast.Name(id=name):
             value, put = tx.scope.lookup(tx, name), lambda new: _change_local(tx, node, name, new)
+            value = large_locals.as_declared(value, tx.scope.declared.get(name))
             if name in tx.scope.assigned_midway:
                 value = snapshot(tx, value)  # := or an atomic may assign to it before the expression is done
         case ast.Subscript():
-            value, put = _item_of(tx, node, place_of(tx, node.value))
+            value, put = _item_of(tx, node, place_of(tx, node.value, may_be_spilled=True))
         case ast.Attribute():
-            value, put = attribute_of(tx, node, place_of(tx, node.value))
+            value, put = attribute_of(tx, node, place_of(tx, node.value, may_be_spilled=True))
         case _:
             value, put = tx.evaluate(node), lambda new: _refuse(tx, node)
+    if not may_be_spilled:
+        value = spills.reloaded(tx, value)
     if tx.is_static:
         value = specialized(tx, value)
     return Place(value, (lambda new: store(tx, value, new)) if is_in_memory(value) else put)
@@ -91,8 +96,8 @@ def _change_local(tx: Translator, node: ast.expr, name: str, value: Value) -> No
 
 def _item_of(tx: Translator, node: ast.Subscript, whole: Place) -> Place:
     container, key, written_as = whole.value, tx.evaluate(node.slice), syntax.text_of(node.value)
-    if isinstance(container, Tensor) and not is_in_memory(container):
-        return _components_of(tx, whole, selection_by(tx, container.shape, key, written_as))
+    if isinstance(container, Tensor | Spilled) and not is_in_memory(container):
+        return _components_of(tx, node, whole, selection_by(tx, container.shape, key, written_as))
 
     def refuse(new: Value) -> None:
         if isinstance(container, View):
@@ -108,25 +113,28 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place) -> Place:
 
 def attribute_of(tx: Translator, node: ast.Attribute, whole: Place) -> Place:
     owner, name = whole.value, tx.scope.source.mangled(node.attr)
-    if isinstance(owner, Tensor | InMemory) and (selection := components.by_name(owner.shape, name)):
-        return _components_of(tx, whole, selection)
+    if isinstance(owner, Tensor | InMemory | Spilled) and (selection := components.by_name(owner.shape, name)):
+        return _components_of(tx, node, whole, selection)
     if isinstance(owner, Struct) and name in owner.members:
 
         def put(new: Value) -> None:
             members = owner.members | {name: as_annotated(tx, new, owner.form.members[name])}
             whole.put(replace(owner, items=tuple(members.values())))
 
-        return Place(owner.members[name], put)
+        return Place(large_locals.as_declared(owner.members[name], owner.form.members[name]), put)
     if isinstance(node.ctx, ast.Store):
         _refuse(tx, node)
-    return Place(get_attribute(tx, loaded(tx, owner), name), lambda new: _refuse(tx, node))
+    return Place(get_attribute(tx, loaded(tx, spills.reloaded(tx, owner)), name), lambda new: _refuse(tx, node))
 
 
-def _components_of(tx: Translator, whole: Place, selection: components.Selection) -> Place:
+def _components_of(tx: Translator, node: ast.expr, whole: Place, selection: components.Selection) -> Place:
     owner = components_in(whole.value) if isinstance(whole.value, InMemory) else whole.value
+    assert isinstance(owner, Tensor | Spilled)
+    if not is_in_memory(owner) and large_locals.takes(tx, owner, selection):
+        return Place(*large_locals.select_from(tx, node, owner, whole.put, selection))
     assert isinstance(owner, Tensor)
     part = selection.gathered(lambda position: components.picked(tx, owner, position))
-    return Place(part, lambda new: whole.put(components.replaced(tx, owner, selection, new)))
+    return Place(part, lambda new: whole.put(components.replaced(tx, owner, selection, spills.reloaded(tx, new))))
 
 
 def paired(tx: Translator, place: Value, value: Value) -> list[tuple[View, Value]]:
@@ -144,7 +152,7 @@ def paired(tx: Translator, place: Value, value: Value) -> list[tuple[View, Value
 
 
 def store(tx: Translator, place: Value, value: Value, updates: bool = False) -> None:
-    for element, number in paired(tx, place, value):
+    for element, number in paired(tx, place, spills.reloaded(tx, value)):
         write(tx, element, number, updates)
 
 

@@ -7,6 +7,7 @@ from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.frontend.arrays.annotations import typed_like
 from lightrt.compiler.frontend.arrays.subscripts import as_element, loaded, part_indices, read, write
 from lightrt.compiler.frontend.arrays.targets import paired, store
+from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import parts, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
@@ -31,7 +32,7 @@ def update(tx: Translator, place: Value, op: str, translate_operand: Callable[[]
         raise tx.error(f"there is no arithmetic on {describe(place)}; update its members")
 
     # Python reads the element before it evaluates the operand, which matters only if that writes to memory.
-    if op != "matmul" and (tx.rules.explicit_updates or not effects_of(evaluation).writes):
+    if op != "matmul" and (tx.rules.explicit_updates or effects_of(evaluation).writes <= spills.BUFFERS):
         olds = [_update_one(tx, element, op, number) for element, number in paired(tx, place, operand)]
         shape = getattr(place, "shape", ())
         return Tensor(tuple(olds), shape) if shape else olds[0]

@@ -12,7 +12,7 @@ from lightrt.compiler.frontend.core.constants import dtype_named_by, known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import is_scalar, real
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import NONE, Sequence, Static, Struct, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import NONE, Sequence, Static, Struct, Tuple, Value, View, each_once
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import chained
 from lightrt.compiler.ir.dtypes import dtype_of
@@ -39,7 +39,7 @@ def _matrix(tx: Translator, arr: Value, dt: Value = NONE) -> Value:
     if isinstance(dt, Static) and dt.value is None:
         return made
     dtype, weak = dtype_named_by(tx, dt)
-    return tensors.componentwise(tx, lambda number: convert(tx, number, dtype, weak), made)
+    return tensors.tensor(tx, made.shape, each_once(lambda number: convert(tx, number, dtype, weak), made.items))
 
 
 def _contents_of(tx: Translator, view: View) -> Value:

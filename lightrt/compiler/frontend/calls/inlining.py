@@ -12,6 +12,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.definition import Definition, definition_of
 from lightrt.compiler.dialect import KERNEL_RULES
 from lightrt.compiler.frontend.arrays.annotations import as_annotated
+from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.merges import assign_at_once
@@ -198,7 +199,7 @@ def _inline(tx: Translator, scope: Scope, arguments: dict[str, Value]) -> Value:
             raise tx.unsupported(f"{name!r} is recursive, and helpers are inlined: recursion")
         raise tx.error(f"helpers are inlined at most {MOST_DEPTH} deep")
     annotations = scope.definition.annotations if scope.definition else {}
-    for name, value in arguments.items():
+    for name, value in (arguments if scope.is_internal else spills.as_arguments(tx, arguments)).items():
         refuse_iterator(tx, value)
         value = value.value if isinstance(value, ByReference) else value
         scope.bindings[name] = snapshot(tx, as_annotated(tx, value, annotations.get(name)), name)

@@ -18,6 +18,7 @@ from lightrt.compiler.frontend.arrays.targets import Place, attribute_of, place_
 from lightrt.compiler.frontend.arrays.updates import update, updated
 from lightrt.compiler.frontend.calls import comprehensions, constructors, foreign_calls, launches, library
 from lightrt.compiler.frontend.calls.inlining import inline_helper
+from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.merges import Retranslate
@@ -31,6 +32,7 @@ from lightrt.compiler.frontend.model.values import (
     InMemory,
     Number,
     Routine,
+    Spilled,
     Static,
     Struct,
     Tensor,
@@ -70,9 +72,9 @@ def evaluate_call(tx: Translator, node: ast.Call) -> Value:
         args = receivers
         for each in node.args:
             is_lent = len(args) in by_reference and not isinstance(each, ast.Starred)
-            args += [_by_reference_argument(tx, each, place_of(tx, each))] if is_lent else evaluate_all(tx, [each])
+            args += [_by_reference_argument(tx, each)] if is_lent else evaluate_all(tx, [each])
         keywords = {
-            each.arg or "": _by_reference_argument(tx, each.value, place_of(tx, each.value))
+            each.arg or "": _by_reference_argument(tx, each.value)
             if each.arg in by_reference
             else tx.evaluate(each.value)
             for each in node.keywords
@@ -84,11 +86,12 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
     """The function, and the receiver if it is a method that may change that."""
     if not isinstance(node, ast.Attribute):
         return tx.evaluate(node), []
-    owner = place_of(tx, node.value)
-    value = owner.value
+    owner = place_of(tx, node.value, may_be_spilled=True)
+    if tx.rules.by_reference and isinstance(owner.value, Struct) and node.attr in owner.value.form.methods:
+        return Static(owner.value.form.methods[node.attr]), [_by_reference_argument(tx, node.value, owner)]
+    owner = owner._replace(value=(value := spills.reloaded(tx, owner.value)))
     if isinstance(value, Struct) and node.attr in value.form.methods:
-        receiver = _by_reference_argument(tx, node.value, owner) if tx.rules.by_reference else loaded(tx, value)
-        return Static(value.form.methods[node.attr]), [receiver]
+        return Static(value.form.methods[node.attr]), [loaded(tx, value)]
     if isinstance(value, Tensor | InMemory) and node.attr == "fill":
         return Routine(functools.partial(_fill, tx, owner)), []
     return loaded(tx, attribute_of(tx, node, owner).value), []
@@ -113,18 +116,23 @@ def _by_reference(tx: Translator, callee: Value) -> set[int | str]:
     return {*names, *(code.co_varnames.index(name) - is_bound for name in names if name in code.co_varnames)}
 
 
-def _by_reference_argument(tx: Translator, node: ast.expr, place: Place) -> Value:
-    root = syntax.root_of(node)
-    if root is None or is_in_memory(place.value) or not isinstance(place.value, Number | Tensor | Struct):
+def _by_reference_argument(tx: Translator, node: ast.expr, given: Place | None = None) -> Value:
+    place = given or place_of(tx, node, may_be_spilled=True)
+    root, computed_stores = syntax.root_of(node), tx.spills.computed_stores
+    if root is None or (isinstance(place.value, Spilled) and place.value.is_row):
+        place = place._replace(value=spills.reloaded(tx, place.value))
+    if root is None or is_in_memory(place.value) or not isinstance(place.value, Number | Tensor | Spilled | Struct):
         return place.value
 
     def write_back(value: Value) -> None:
         if root not in tx.merge_slots.changed_by_helpers:
             tx.merge_slots.changed_by_helpers.add(root)
             raise Retranslate  # so that the local has a merge slot wherever paths meet
+        if computed_stores != tx.spills.computed_stores:
+            tx.spills.indexed.add(root)
         place.put(value)
 
-    return ByReference(place.value, write_back)
+    return ByReference(place.value, write_back, root.id)
 
 
 def _special_form(tx: Translator, callee: Static, node: ast.Call) -> Value | None:

@@ -1,7 +1,8 @@
 """Merge slots, which stand for phi nodes: where paths meet, a value that differs between them is in mutable variables.
 
 A slot has the widest type stored in it. That may come to light only after the slot has been read, further down a
-loop, so the function is translated again with the types learnt, until none widens.
+loop, so the function is translated again with the types learnt, until none widens. To be spilled to memory counts
+as wider than to be in registers.
 """
 
 import ast
@@ -10,9 +11,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from lightrt.compiler import ir
+from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.promotion import as_type, common_type
 from lightrt.compiler.frontend.core.scalars import all_weak, is_natural, is_scalar, parts, scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import (
@@ -21,11 +24,15 @@ from lightrt.compiler.frontend.model.values import (
     Conflict,
     Number,
     Scalar,
+    Spilled,
     Static,
+    Struct,
+    Tensor,
     Tuple,
     Value,
     View,
     describe,
+    each_once,
 )
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.traversal import variables
@@ -43,6 +50,8 @@ def storage_for(tx: Translator, name: str, value: Value, wide: bool = False) -> 
         return Number(Var(name, type, True), number.weak, number.natural)
     if isinstance(value, View):
         return _array_storage(name, value, views.layout(value), value.array.aligned, value.buffers)
+    if isinstance(value, Spilled):
+        return _spilled_storage(tx, name, wide, value)
     if isinstance(value, Tuple | Composite):
         return replace(value, items=tuple(storage_for(tx, name, item, wide) for item in value.items))
     if isinstance(value, Static | Conflict):
@@ -61,6 +70,10 @@ def widened(tx: Translator, name: str, storage: Value, value: Value, wide: bool 
     elif isinstance(storage, View) and isinstance(value, View):
         if (storage.dtype, len(storage.axes)) == (value.dtype, len(value.axes)):
             return _wider_view(name, storage, value)
+    elif isinstance(storage, Spilled) or isinstance(value, Spilled):
+        if isinstance(storage, Tensor | Spilled) and isinstance(value, Tensor | Spilled):
+            if storage.shape == value.shape:
+                return _wider_memory(storage, _spilled_storage(tx, name, wide, storage, value))
     elif isinstance(storage, Composite) or isinstance(value, Composite):
         if isinstance(storage, Composite) and isinstance(value, Composite) and storage.form == value.form:
             wider_items = tuple(widened(tx, name, a, b, wide) for a, b in zip(storage.items, value.items, strict=True))
@@ -78,6 +91,21 @@ def widened(tx: Translator, name: str, storage: Value, value: Value, wide: bool 
             return storage if wider_items == held else replace(storage, items=wider_items)
     is_optional = any(isinstance(each, Static) and each.value is None for each in (storage, value))
     return Conflict(f"{describe(storage)} on one path and {describe(value)} on another", is_optional)
+
+
+def _spilled_storage(tx: Translator, name: str, wide: bool, *values: Tensor | Spilled) -> Value:
+    """Of a type that holds every component of these values, which have one shape."""
+    first, *others = (each for value in values for each in spills.components_of(value))
+    like = storage_for(tx, name, first, wide)
+    for other in others:
+        like = widened(tx, name, like, other, wide)
+    if not isinstance(like, Number):
+        return like
+    return spills.at(Var(name, Type.PTR, True), values[0].shape, like)
+
+
+def _wider_memory(old: Value, new: Value) -> Value:
+    return old if isinstance(old, Spilled) and isinstance(new, Spilled) and _same_kind(old.like, new.like) else new
 
 
 def _held(tx: Translator, value: Value) -> Scalar:
@@ -142,11 +170,27 @@ def assignments(tx: Translator, storage: Value, value: Value) -> list[tuple[Var,
         case View():
             assert isinstance(value, View)
             pairs = list(zip(views.slots_of(storage), views.slots_of(value), strict=True))
+        case Spilled():
+            assert isinstance(value, Tensor | Spilled)
+            if not (isinstance(value, Spilled) and value.like.type is storage.like.type and not value.is_lent):
+                value = spills.spill(tx, value, storage.like)
+            pairs = [(storage.array.data, value.array.data)]
         case Tuple() | Composite():
             given = value.items if isinstance(value, Composite) else items_of(tx, value) or ()
             items = zip(storage.items, given, strict=True)
             return [pair for held, item in items for pair in assignments(tx, held, item)]
     return [(target, expr) for target, expr in pairs if isinstance(target, Var) and target is not expr]
+
+
+def spilled_like(tx: Translator, storage: Value | None, value: Value) -> Value:
+    """`value`, in memory wherever the storage is, so that the next store can change both in place."""
+    if isinstance(storage, Struct) and isinstance(value, Struct) and storage.form == value.form:
+        return replace(value, items=tuple(map(lambda *pair: spilled_like(tx, *pair), storage.items, value.items)))
+    if isinstance(storage, Spilled) and isinstance(value, Tensor) and storage.shape == value.shape:
+        if (like := spills.kind_of(tx, value)) and like.type is storage.like.type:
+            known = each_once(lambda item: snapshot(tx, item), value.items)
+            return replace(spills.spill(tx, Tensor(known, value.shape), like), known=known)
+    return value
 
 
 def assign_at_once(tx: Translator, pairs: list[tuple[Var, Expr]]) -> None:
@@ -161,6 +205,7 @@ class MergeSlot:
     name: str
     storage: Value | None = None  # None until something is stored
     wide: bool = False  # an accumulator across an outermost loop
+    in_registers: bool = False  # it must not be spilled
     bound: Var = field(init=False)  # whether anything has been stored at run time
 
     # In this translation:
@@ -173,7 +218,7 @@ class MergeSlot:
 
     def make_room(self, tx: Translator, value: Value) -> list[tuple[Var, Expr]]:
         """Widen to hold `value`, and return the assignments that store it."""
-        before = self.storage
+        before, value = self.storage, spills.reloaded(tx, value) if self.in_registers else value
         if before is None:
             self.storage = storage_for(tx, self.name, value, self.wide)
         else:
@@ -181,6 +226,13 @@ class MergeSlot:
         self.is_stale |= self.storage is not before and (self.was_read or self.was_stored)
         self.was_stored = True
         return assignments(tx, self.storage, value)
+
+    def spill(self, tx: Translator, part: Tensor) -> bool:
+        """Moves a part of the storage to memory, if it may. If it does, the translation must start again."""
+        if (before := self.storage) is not None and not self.in_registers:
+            memory = _spilled_storage(tx, self.name, self.wide, part)
+            self.storage = spills.with_parts(before, lambda each: memory if each is part else each)
+        return self.storage is not before
 
     def read(self) -> Value | None:
         self.was_read = True

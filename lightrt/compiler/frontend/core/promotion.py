@@ -5,7 +5,17 @@ from dataclasses import replace
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.core.scalars import all_weak, is_natural, is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Complex, Number, Scalar, Static, Struct, Tensor, Tuple, Value
+from lightrt.compiler.frontend.model.values import (
+    Complex,
+    Number,
+    Scalar,
+    Static,
+    Struct,
+    Tensor,
+    Tuple,
+    Value,
+    each_once,
+)
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import apply, cast
@@ -43,7 +53,7 @@ def with_default_type(tx: Translator, value: Value, keep_constants: bool = False
     if not tx.rules.numbers.fixed_width or (keep_constants and isinstance(value, Static)):
         return value
     if isinstance(value, Tuple | Tensor | Struct):
-        return replace(value, items=tuple(with_default_type(tx, item, keep_constants) for item in value.items))
+        return replace(value, items=each_once(lambda item: with_default_type(tx, item, keep_constants), value.items))
     if not is_scalar(value) or isinstance(number := scalar(tx, value), Complex):
         return value
     if not (number.weak or (number.reference and not number.reference.is_argument)):

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Annotation, Definition
 from lightrt.compiler.errors import Location
-from lightrt.compiler.frontend.core.merges import MergeSlot, assign_at_once
+from lightrt.compiler.frontend.core import spills
+from lightrt.compiler.frontend.core.merges import MergeSlot, assign_at_once, spilled_like
 from lightrt.compiler.frontend.core.promotion import with_default_type
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
@@ -18,6 +19,7 @@ from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import (
     Conflict,
     Sequence,
+    Spilled,
     Static,
     Struct,
     Tensor,
@@ -109,6 +111,7 @@ class Scope:
         if slot is None:
             self.bindings[name] = snapshot(tx, value, name)
             return
+        value = spilled_like(tx, slot.storage, value)
         pairs = slot.make_room(tx, value)
         if any(target in variables(expr) for target, expr in pairs):
             # An update stays in the form `s = s + x`, in which a reduction can be recognised.
@@ -134,7 +137,8 @@ class Scope:
     def changed_in(self, tx: Translator, node: ast.AST) -> tuple[str, ...]:
         """`v[0] = x` changes the local v if that is a vector, but not if it is an array."""
         names = [*syntax.assigned_names(node)]
-        names += (name for name in syntax.names_changed_in_part(node) if isinstance(self._held(name), Tensor | Struct))
+        in_part = syntax.names_changed_in_part(node)
+        names += (name for name in in_part if isinstance(self._held(name), Tensor | Spilled | Struct))
         if tx.merge_slots.changed_by_helpers:
             names += (each.id for each in syntax.in_scope(node) if each in tx.merge_slots.changed_by_helpers)
         if self.has_typed_locals:
@@ -167,7 +171,12 @@ class Scope:
         bound = binding.slot.bound if isinstance(binding, Merged) and not binding.certain else TRUE
         if isinstance(binding, Merged):
             binding.slot.read()
-        assign_at_once(tx, [*slot.make_room(tx, value), (slot.bound, bound)])
+        if bound is TRUE or not any(spills.parts_in(value)):
+            assign_at_once(tx, [*slot.make_room(tx, value), (slot.bound, bound)])
+            return
+        with tx.nested() as arm:  # with no value it has no memory either, which a copy would read
+            assign_at_once(tx, slot.make_room(tx, value))
+        tx.emit(ir.If(bound, arm.body), ir.Assign(slot.bound, bound))
 
     def widen_accumulators(self, loop: ast.AST) -> None:
         """One that starts from a literal and runs across an outermost loop is 64-bit."""

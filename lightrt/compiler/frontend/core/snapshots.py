@@ -4,7 +4,18 @@ from dataclasses import replace
 
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import Complex, Composite, Number, Sequence, Text, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import (
+    Complex,
+    Composite,
+    Number,
+    Sequence,
+    Spilled,
+    Text,
+    Tuple,
+    Value,
+    View,
+    each_once,
+)
 from lightrt.compiler.ir import Var
 from lightrt.compiler.ir.operations import cast
 from lightrt.compiler.ir.traversal import variables
@@ -22,12 +33,14 @@ def snapshot(tx: Translator, value: Value, name: str = "t") -> Value:
             return replace(value, real=tx.let(value.real, name), imag=tx.let(value.imag, name))
         case Tuple() | Composite():
             tx.count_effort(len(value.items))
-            return replace(value, items=tuple(snapshot(tx, item, name) for item in value.items))
+            return replace(value, items=each_once(lambda item: snapshot(tx, item, name), value.items))
         case Text():
             tx.count_effort(len(value.fields))
             return replace(value, fields=tuple(snapshot(tx, field) for field in value.fields))
         case View() if _any_mutable(variables(*views.slots_of(value))):
             return views.from_slots(value, tuple(tx.let(slot, name) for slot in views.slots_of(value)))
+        case Spilled(array=array) if _any_mutable(variables(array.data)):
+            return replace(value, array=replace(array, data=tx.let(array.data, name)))
         case Sequence():
             return replace(value, begin=tx.let(value.begin), end=tx.let(value.end))
     return value

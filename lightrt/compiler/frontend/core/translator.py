@@ -18,6 +18,7 @@ from lightrt.compiler.errors import ArgumentMisuse, CompileError, Location, Unsu
 from lightrt.compiler.foreign import ForeignCompiler
 from lightrt.compiler.frontend.core.emitter import Emitter
 from lightrt.compiler.frontend.guards.captures import Captures
+from lightrt.compiler.frontend.model.spill_log import SpillLog
 from lightrt.compiler.frontend.model.values import Reference, Value, View, describe, describe_object
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.source import Source
@@ -68,6 +69,7 @@ class Translator(Emitter, ABC):
         self.float_type = part_type(dialect.default_fp)
         self.captures = captures
         self.merge_slots = merge_slots
+        self.spills = SpillLog()
         self.foreign = foreign
         self.results: list[ir.Output] = []
         self.written: dict[ir.Buffer, Location] = {}  # where each was first stored into

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.dtypes import dtype_of
+from lightrt.compiler.ir.operations import ZERO
 from lightrt.language.elements import ArrayForm, StructType
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +150,31 @@ class Tensor(Composite):
 
 
 @dataclass(frozen=True, eq=False)
+class Spilled:
+    """A local vector or matrix that is kept in scratch memory, row by row. See core/spills.py."""
+
+    array: ir.Array
+    shape: tuple[int, ...]
+    like: Number  # of the type of its components
+    known: tuple[Value | None, ...] = ()  # the components that need no load, if any
+    start: Expr = ZERO  # of a row that a subscript has selected
+    is_lent: bool = False  # the memory is another's, and is only to be read
+    keeps_type: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def weak(self) -> bool:
+        return self.like.weak
+
+    @property
+    def is_row(self) -> bool:
+        return self.start is not ZERO
+
+
+@dataclass(frozen=True, eq=False)
 class Struct(Composite):
     form: StructType
 
@@ -181,6 +210,7 @@ class ByReference:
 
     value: Value
     write_back: Callable[[Value], None]
+    local: str  # the name of the caller's local, of which it may be a part
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,8 +264,14 @@ class Conflict:
 
 Value: TypeAlias = (
     Static | Number | Complex | Tuple | View | Tensor | Struct | FieldView | InMemory | ByReference | Slice
-    | Sequence | Grid | Routine | Text | Conflict
+    | Sequence | Grid | Routine | Text | Conflict | Spilled
 )  # fmt: skip
+
+
+def each_once(function: Callable[[Value], Result], items: tuple[Value, ...]) -> tuple[Result, ...]:
+    """As `map`. The items of a large matrix are often one object, which is then worked on once."""
+    results = {item: function(item) for item in dict.fromkeys(items)}
+    return tuple(map(results.__getitem__, items))
 
 
 def python_int(expr: Expr) -> Value:
@@ -254,7 +290,7 @@ def describe(value: Value) -> str:
             return f"a {'list' if value.is_list else 'tuple'} of {len(value.items)}"
         case View():
             return f"a {len(value.axes)}-D {value.dtype} array"
-        case Tensor() | InMemory():
+        case Tensor() | InMemory() | Spilled():
             return describe_shape(value.shape)
         case Struct():
             return f"a struct of {', '.join(value.members)}"

@@ -8,7 +8,7 @@ from lightrt.compiler.frontend.core.promotion import as_type, promoted, with_def
 from lightrt.compiler.frontend.core.scalars import all_weak, is_scalar, real
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Number, Static, Tensor, Value, describe, describe_shape
+from lightrt.compiler.frontend.model.values import Number, Static, Tensor, Value, describe, describe_shape, each_once
 from lightrt.language.elements import MOST_COMPONENTS, TOO_MANY_COMPONENTS
 
 
@@ -18,7 +18,7 @@ def tensor(tx: Translator, shape: tuple[int, ...], components: Iterable[Value]) 
     if len(items) > MOST_COMPONENTS:
         raise tx.error(TOO_MANY_COMPONENTS.format(len(items)))
     tx.count_effort(len(items))
-    numbers = [real(tx, item) for item in items]
+    numbers = each_once(lambda item: real(tx, item), items)
     if len({(each.type, each.weak) for each in numbers}) < 2:
         return Tensor(items, shape)
     type = numbers[0].type if len({each.type for each in numbers}) == 1 else promoted(tx, *numbers)
@@ -42,9 +42,9 @@ def as_tensor(tx: Translator, value: Value) -> Tensor:
     items = items_of(tx, value)
     if items is None:
         raise tx.expected("a vector, a matrix or a list", value)
-    if all(map(is_scalar, items)):
+    if all(each_once(is_scalar, items)):
         return tensor(tx, (len(items),), items)
-    rows = [as_tensor(tx, item) for item in items]
+    rows = each_once(lambda item: as_tensor(tx, item), items)
     if len({row.shape for row in rows}) > 1 or len(rows[0].shape) > 1:
         raise tx.error("the rows of a matrix must be vectors or lists of one length")
     return tensor(tx, (len(rows), *rows[0].shape), (item for row in rows for item in row.items))

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays.iterables import grid_item, indices_of, values_of
+from lightrt.compiler.frontend.arrays.large_locals import keep_loop_parallel
 from lightrt.compiler.frontend.arrays.targets import assign
+from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.randomness import Stream
 from lightrt.compiler.frontend.core.scope import Jump
 from lightrt.compiler.frontend.core.snapshots import snapshot
@@ -51,12 +53,15 @@ def translate_for(tx: Translator, node: ast.For) -> None:
         ir.Axis(Var(names[axis] if len(names) == len(bounds) else "k", Type.I64), *pair)
         for axis, pair in enumerate(bounds)
     )
-    location = tx.location
+    for axis in axes:
+        tx.intervals.count(axis)
+    location, before = tx.location, dict(tx.scope.bindings)
     with _run_time_loop(tx, node) as exit_:
         head = dict(tx.scope.bindings)
         stream = tx.stream if tx.loop_depth else Stream()
         with tx.setting(loop_depth=tx.loop_depth + 1, stream=stream), tx.nested() as body, tx.scope.block():
-            assign(tx, node.target, item(tuple(axis.index for axis in axes)), is_loop_target=True)
+            body.given = tuple(axis.index for axis in axes)
+            assign(tx, node.target, item(body.given), is_loop_target=True)
             _iteration(tx, node, exit_)
         if stream is not tx.stream and stream.is_used:
             _start_stream(tx, stream, axes, body)
@@ -69,6 +74,7 @@ def translate_for(tx: Translator, node: ast.For) -> None:
         ):
             tx.warnings.append((_VALUES_MEANT.format(ast.unparse(node.target), ast.unparse(node.iter)), location))
         tx.scope.bindings = head
+        keep_loop_parallel(tx, node, before)
         tx.execute(node.orelse)
 
 
@@ -95,6 +101,8 @@ def _subscripts(body: ir.Body, view: View, axes: tuple[ir.Axis, ...]) -> bool:
         if derived.isdisjoint(variables(*operands(stmt))):
             continue
         derived.update(targets(stmt))
+        if isinstance(stmt, ir.Store) and stmt.array.buffers == spills.BUFFERS:
+            derived.update(variables(stmt.array.data))
         if isinstance(stmt, ir.Call | ir.Launch):
             return True
         if isinstance(stmt, ir.Load | ir.Store | ir.Update) and stmt.array.name == view.array.name:
