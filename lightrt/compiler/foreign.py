@@ -42,11 +42,10 @@ class ForeignFunction(ir.Callee, ABC):
 
 
 class ForeignCompiler(Protocol):
-    apart: Any  # for jitted code: apart(source, target) is `source`, or a copy if it is an array that overlaps `target`
-
     def compile(self, function: Any, arguments: ir.Output, convention: Convention) -> ForeignFunction: ...
 
-    def jit(self, function: Callable[..., Any], check_bounds: bool, fast_math: bool) -> Any: ...
+    def jit(self, function: Callable[..., Any], check_bounds: bool, fast_math: bool) -> Any:
+        """With the checks of indices, shapes, overlap and unbound locals that numba leaves out."""
 
     def lines_that_iterate_arrays(self, function: Any) -> Iterable[int]:
         """In any version of a jitted function compiled so far."""

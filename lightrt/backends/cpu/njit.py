@@ -3,9 +3,11 @@
 This module is the compiler's ForeignCompiler.
 """
 
+import os
 import re
+import traceback
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numba
@@ -13,17 +15,13 @@ from numba.core import errors, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.np.numpy_support import as_dtype
 
-from lightrt.backends.cpu.overlap import apart as apart
+from lightrt.backends.cpu.checked.pipeline import jit as jit
 from lightrt.backends.cpu.shims import Callee, numba_type
 from lightrt.compiler import ir
 from lightrt.compiler.foreign import Convention, NotCallableHere, Refusal
 
 #: One Callee for each way of calling a function, so that equal programs print alike and share their code.
 _callees: weakref.WeakKeyDictionary[Any, dict[Any, Callee]] = weakref.WeakKeyDictionary()
-
-
-def jit(function: Callable[..., Any], check_bounds: bool, fast_math: bool) -> Any:
-    return numba.njit(function, boundscheck=check_bounds, fastmath=fast_math)
 
 
 def compile(function: Any, arguments: ir.Output, convention: Convention) -> Callee:
@@ -50,14 +48,19 @@ def _overload(function: Any, given: tuple[Any, ...]) -> Any:
     try:
         if function._can_compile:
             function.compile(given)
-        function.typingctx.refresh()
-        chosen = function.typingctx.resolve_overload(
-            function, function.nopython_signatures, given, {}, allow_ambiguous=False
-        )
     except errors.ForceLiteralArg:
         raise NotCallableHere("asks for an argument as a literal") from None
     except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
         raise _in_brief(error, function) from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise _internal_failure(error) from None
+    try:
+        function.typingctx.refresh()
+        chosen = function.typingctx.resolve_overload(
+            function, function.nopython_signatures, given, {}, allow_ambiguous=False
+        )
     except TypeError:
         chosen = None
     if given in function.overloads:
@@ -77,6 +80,7 @@ def _result(type: Any) -> Any:
     return None
 
 
+_LIBRARIES = (numba.__path__[0] + os.sep, os.path.dirname(__file__) + os.sep)
 _PLACE = re.compile(r'File "(?P<file>[^"]+)", line (?P<line>\d+):')
 _BOILERPLATE = (
     "Failed in ",
@@ -98,12 +102,35 @@ def _in_brief(error: Exception, function: Any) -> Refusal:
         if line.startswith(">>>"):  # the call that has no implementation
             gist = [f"it has no version of {line[4:]}", *(x for x in gist[number:] if "Error: " in x)][:2]
             break
-    place = getattr(error, "loc", None)
-    code = function.py_func.__code__
-    if not getattr(place, "line", None) or numba.__path__[0] in place.filename:  # type: ignore[union-attr]
-        mentioned = re.search(r"[Ll]ine (\d+)", text)
-        return Refusal("; ".join(gist[:2]), code.co_filename, int(mentioned[1]) if mentioned else code.co_firstlineno)
-    return Refusal("; ".join(gist[:2]), place.filename, place.line)  # type: ignore[union-attr]
+    cause, code = "; ".join(gist[:2]), function.py_func.__code__
+    if _is_the_users(place := getattr(error, "loc", None)) or (place := _place_in_traceback(error)):
+        return Refusal(cause, place.filename, place.line)
+    for mention in _PLACE.finditer(text):
+        if mention["file"].endswith(os.path.basename(code.co_filename)):
+            return Refusal(cause, code.co_filename, int(mention["line"]))
+    mentioned = re.search(r"[Ll]ine (\d+)", _PLACE.sub("", text))
+    return Refusal(cause, code.co_filename, int(mentioned[1]) if mentioned else None)
+
+
+def _internal_failure(error: Exception) -> Refusal:
+    """numba lets an error in its own code through as it is, often with no message."""
+    detail = str(error).strip().partition("\n")[0]
+    cause = f"it fails on this line with {type(error).__name__}{f' ({detail})' if detail else ''}"
+    place = _place_in_traceback(error)
+    return Refusal(cause, place and place.filename, place and place.line)
+
+
+def _place_in_traceback(error: Exception) -> Any:
+    """The innermost of numba's frames that was at work on a statement of the user's says which."""
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        for name in ("inst", "stmt", "expr", "self", "constraint"):
+            if _is_the_users(place := getattr(frame.f_locals.get(name), "__dict__", {}).get("loc")):
+                return place
+    return None
+
+
+def _is_the_users(place: Any) -> bool:
+    return bool(getattr(place, "line", None)) and not place.filename.startswith((*_LIBRARIES, "unknown"))
 
 
 def lines_that_iterate_arrays(function: Any) -> Iterator[int]:

@@ -149,6 +149,7 @@ class Specializer:
             self._warn(message, definition_site(self._subject.function))
 
     def _warn(self, message: str, location: Location) -> None:
-        if (message, location.line) not in self._warnings:
+        key = message, 0 if message.startswith(f"{self._name}: ") else location.line  # of the whole kernel, or a line
+        if key not in self._warnings:
             warnings.warn_explicit(message, UserWarning, location.filename, location.line)
-            self._warnings.add((message, location.line))
+            self._warnings.add(key)

@@ -2,7 +2,7 @@
 
 numba freezes what a function captures. So before a plain function is handed over, each captured name and
 attribute is replaced: arrays and changing numbers by a hidden argument, helpers by versions treated alike,
-and everything else by a constant that the launcher guards.
+and everything else by a constant that the launcher guards (see frozen.py for one that can change inside).
 """
 
 import ast
@@ -10,6 +10,8 @@ import copy
 from dataclasses import dataclass, field
 from types import FunctionType, MethodType
 from typing import Any
+
+import numpy as np
 
 from lightrt.compiler.definition import definition_of
 from lightrt.compiler.errors import CompileError, ForeignCompileError, Location
@@ -21,10 +23,16 @@ from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import Composite, Static, Tuple, Value, View, describe
+from lightrt.compiler.frontend.routes import frozen
 from lightrt.compiler.frontend.routes.request import Request
 from lightrt.compiler.frontend.routes.route import Route
 
-_HIDDEN, _APART = "_lightrt_captured", "_lightrt_apart"
+_HIDDEN = "_lightrt_captured"
+
+_WARNING = (
+    "{}: this line is not in the kernel language, so numba compiles the whole function, and its meaning is numba's. "
+    "Put @numba.njit beneath @lr.kernel to say that this is wanted"
+)
 
 
 class NumbaRoute(Route):
@@ -43,6 +51,9 @@ class NumbaRoute(Route):
         lifted = lifter.lift(Static(request.subject.function), known, arguments)
         passed = [lifter.as_data(value) for name, value in arguments.items() if name not in lifted.known]
         hidden: list[Value] = [Tuple(tuple(lifter.hidden))] * lifted.captures
+        lifter.guard_frozen()
+        tx.warnings.append((_WARNING.format(request.subject.name), self._chosen_by._location))
+        tx.location = self._chosen_by._location  # for a failure of numba's that names no line
         try:
             foreign_calls.return_call(tx, lifted.jitted, hidden + passed, request.in_batch)
         except ForeignCompileError as error:
@@ -76,6 +87,8 @@ class _Lifter:
         self.tx = tx
         self.hidden: list[Value] = []
         self._chosen_by = chosen_by
+        self._frozen: dict[str, object] = {}
+        self._attributes: set[str] = set()  # every one that the lifted functions name
         self._lifted: dict[object, _Lifted] = {}
         self._in_progress: dict[FunctionType, _Lifted | None] = {}
 
@@ -87,6 +100,7 @@ class _Lifter:
             return earlier
         source = self.tx.source_of(function)
         node = _as_plain_definition(source.node)
+        self._attributes.update(part.attr for part in ast.walk(node) if isinstance(part, ast.Attribute))
         reassigned = {name for stmt in node.body for name in syntax.assigned_names(ast.Module([stmt], []))}
         lifted = self._lifted[key] = _Lifted({name: known[name] for name in known if name not in reassigned})
 
@@ -106,7 +120,11 @@ class _Lifter:
         defined: dict[str, FunctionType] = {}
         module = ast.fix_missing_locations(ast.Module([node], []))
         lifted.namespace["__name__"] = function.__module__
-        exec(compile(module, source.filename, "exec"), lifted.namespace, defined)
+        try:
+            exec(compile(module, source.filename, "exec"), lifted.namespace, defined)
+        except SyntaxError as error:  # a `nonlocal` has lost the function that it referred to
+            location = source.locate(error.lineno or node.lineno)
+            raise CompileError(f"numba cannot compile {function.__qualname__!r}: {error.msg}", location) from None
         plain = defined[node.name]
         plain.__qualname__ = function.__qualname__
         if not arguments and (function.__defaults__ or function.__kwdefaults__):
@@ -114,6 +132,8 @@ class _Lifter:
                 known_value(self.tx, self.tx.captures.attribute(helper, name))
                 for name in ("__defaults__", "__kwdefaults__")
             )
+            defaults = (*(plain.__defaults__ or ()), *(plain.__kwdefaults__ or {}).values())
+            self.freeze(defaults, f"the defaults of {function.__qualname__}")
         dialect = self.tx.dialect
         lifted.jitted = self.tx.foreign.jit(plain, dialect.check_bounds, dialect.build.fast_math)
         for namespace, name in lifted.waiting:
@@ -122,7 +142,19 @@ class _Lifter:
 
     def as_data(self, value: Value) -> Value:
         items = items_of(self.tx, value)
+        if items is None and isinstance(value, Static) and value.reference:
+            self.freeze(value.value, value.reference.path)
         return value if items is None else Tuple(tuple(map(self.as_data, items)))
+
+    def freeze(self, value: Any, name: str) -> Any:
+        """Notes an object that numba will compile in."""
+        if frozen.can_change(value):
+            self._frozen[name if self._frozen.get(name, value) is value else f"{name} {len(self._frozen)}"] = value
+        return value
+
+    def guard_frozen(self) -> None:
+        for name, value in self._frozen.items():
+            frozen.guard_contents(self.tx, value, name, self._attributes)
 
     def mixed(self, form: str, location: Location) -> CompileError:
         chosen_by = self._chosen_by
@@ -184,17 +216,6 @@ class _Rewriter(ast.NodeTransformer):
         self._locals = outer
         return visited
 
-    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
-        """numpy reads all of the right side of `a[1:] += a[:-1]` before it writes. numba does not."""
-        if isinstance(node.value, ast.Name | ast.Attribute | ast.Subscript):
-            target = ast.parse(ast.unparse(node.target), mode="eval").body
-            if not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(target)):
-                for part in ast.walk(target):
-                    ast.copy_location(part, node)
-                self._lifted.known[_APART] = Static(self._cx.foreign.apart)
-                node.value = ast.Call(ast.Name(_APART, ast.Load()), [node.value, target], [])
-        return self.generic_visit(node)
-
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         node.annotation = ast.Constant(None)
         return self.generic_visit(node)
@@ -224,11 +245,11 @@ class _Rewriter(ast.NodeTransformer):
         if not isinstance(owner, Static) or is_scalar(owner):
             return None
         try:
-            if isinstance(node, ast.Attribute) and not isinstance(owner.value, str | list | dict):
+            if isinstance(node, ast.Attribute) and not isinstance(owner.value, str | list | dict | np.void):
                 return self._cx.captures.attribute(owner, self._source.mangled(node.attr))
-            if isinstance(node, ast.Subscript) and isinstance(owner.value, dict | list | tuple):
+            if isinstance(node, ast.Subscript) and isinstance(owner.value, dict | list | tuple | np.void):
                 return self._cx.captures.item(owner, node.slice.value) if isinstance(node.slice, ast.Constant) else None
-        except (AttributeError, LookupError, TypeError) as error:
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise self._cx.error(f"`{ast.unparse(node)}` raises {error!r}") from None
         return None
 
@@ -261,5 +282,5 @@ class _Rewriter(ast.NodeTransformer):
             namespace[name] = helper.jitted
             helper.waiting.append((namespace, name))
         else:
-            namespace[name] = known_value(self._cx, value)
+            namespace[name] = self._lifter.freeze(known_value(self._cx, value), name)
         return ast.Name(name, ast.Load())
