@@ -1,5 +1,6 @@
 """The grammar of a kernel's outermost level: its loops, and the host's work between them."""
 
+import contextlib
 import re
 
 from .expressions import Array, Expression, widened
@@ -83,21 +84,44 @@ class Kernel(Statements):
         self.arrays = [each._replace(buffers=either) if each in (first, second) else each for each in self.arrays]
 
     def loop(self, _):
-        outside, self.i = self.i, Expression("i", "int")
-        match self.pick("for", *self.given("sweeps", "for", "while", "in time")):
+        outside = self.i
+        match self.pick("for", *self.given("sweeps", "for", "while", "in time"), *self.given("time", *["in time"] * 9)):
             case "while":
+                self.i = Expression("i", "int")
                 self.counted(self.i, "0", "n")
             case "in time":
-                self.scatters_floats = True
-                with self.block(f"for {self.fresh('sweep')} in range({self.pick(2, 'k % 3')}):", is_loop=True):
-                    self.for_loop()
+                self.time_loop(outside, depth=1)
             case "for":
                 self.for_loop()
         self.i, self.owned = outside, None
         if mentions("\n".join(self.lines), "total") and self.pick(False, True):
             self.emit("x = int(total % 40)")
 
+    def time_loop(self, outside, depth):
+        """A serial loop around whole loops. Between them is what its turns decide and carry."""
+        turn, turns = self.fresh("turn"), self.pick(2, 3, "k % 3", f"{self.integer(0)} % 3" if depth else 2)
+        is_while = self.pick(False, False, True)
+        self.emit(f"{turn} = 0" if is_while else "lr.loop_config(parallel=False)")
+        header = f"while {turn} < {turns}:" if is_while else f"for {turn} in range({turns}):"
+        with self.block(header, Expression(turn, "int"), is_loop=True):
+            if is_while:
+                self.emit(f"{turn} += 1")
+            for _ in range(self.pick(1, 1, 2)):
+                self.between_loops(outside)
+                with self.block(f"if {self.condition(0)}:") if self.rng.random() < 0.2 else contextlib.nullcontext():
+                    if depth and self.rng.random() < 0.15:
+                        self.time_loop(outside, depth - 1)
+                    else:
+                        self.for_loop()
+            self.between_loops(outside)
+
+    def between_loops(self, outside):
+        self.i, self.owned = outside, None
+        for _ in range(self.pick(0, 0, 1, 2) * ("time" in self.features)):
+            self.pick(self.carry, self.carry, self.store, self.jump, self.branch, self.show)(0)
+
     def for_loop(self):
+        self.i, self.enclosing = Expression("i", "int"), self.loops
         header, bound = self.pick(self.declaration, self.in_order, self.in_order)() or self.in_order()
         with self.block(f"for {header}:", *bound, is_loop=True):
             if header.startswith("at "):

@@ -232,8 +232,17 @@ def test_ctrl_c_interrupts_each_kind_of_outermost_loop(run_script):
                 x, n = 3.9 * x * (1 - x), n - 1
             return x
 
+        cells = np.zeros(10_000, np.int8)
+
+        @lr.kernel
+        def in_time(n):
+            for t in range(n):
+                for i in cells:
+                    cells[i] = t
+            return cells[0]
+
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        for kernel in (parallel, serial, conditional):
+        for kernel in (parallel, serial, conditional, in_time):
             expected = kernel(10)
             threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
             try:
@@ -244,4 +253,4 @@ def test_ctrl_c_interrupts_each_kind_of_outermost_loop(run_script):
         prelude=SCRIPT,
         LIGHTRT_NUM_THREADS="4",
     )
-    assert output.splitlines() == ["parallel True", "serial True", "conditional True"]
+    assert output.splitlines() == ["parallel True", "serial True", "conditional True", "in_time True"]

@@ -41,7 +41,7 @@ def kernel(function: Any = None, /, **options: Unpack[Options]) -> Any:
 
     check_bounds (True): raise IndexError for an index out of range.
     fast_math (False): let float operations be reordered, and assume that no NaN or infinity occurs.
-    parallel (True): share outermost loops among threads when that is safe and pays.
+    parallel (True): share loops among threads when that is safe and pays.
     cache (True): keep the compiled code on disk, for later processes.
     default_fp, default_ip (64-bit): what `float` and `int` mean.
 
