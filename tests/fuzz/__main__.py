@@ -15,6 +15,7 @@ os.environ["LIGHTRT_CACHE_MB"] = "0"  # no program comes twice
 
 from .. import call_generator
 from ..cuda.gpu import Cuda
+from . import local_vectors
 from .program import generate
 from .ways import Trial
 
@@ -57,6 +58,9 @@ def _try(program, options, gpu, counts):
                 counts["CUDA batch"] += 1
                 trial.batch(gpu)
         counts["captures rebound"] += seed % 2 and trial.rebound()
+        if seed % 5 == 0:  # a family of its own, which is what a fault then prints
+            counts["local vectors"] += 1
+            local_vectors.check(program := local_vectors.generate(seed), gpu if on_gpu else None)
     except Exception:
         counts["faults"] += 1
         every = f"--batch-every {options.batch_every} --cuda-every {options.cuda_every}"

@@ -143,7 +143,7 @@ class _Writer:
             lambda: f"A[{self.index('M')}{self.rng.choice(['', ', :'])}] = {self.vector()}",
             lambda: f"A[:, {self.index()}] = {self.number()}",
             lambda: f"{self.name()}[1:3] = {self.name()}[:2]",
-            lambda: "{0}, {1} = {1}, {0}".format(self.component(), self.component()),  # noqa: UP030, UP032
+            lambda: "{0}, {1} = {1}, {0}".format(self.component(), self.component()),
             lambda: f"{self.name()}.fill({self.number()})",
             lambda: f"out[{self.row}, 0] += lr.atomic_add({self.component()}, 2)",
             lambda: "s.top += 1",

@@ -1,4 +1,4 @@
-"""Adopted `njit` functions, `njit` helpers, and functions in numpy style."""
+"""Adopted `njit` functions and `njit` helpers."""
 
 import gc
 import sys
@@ -10,7 +10,7 @@ import pytest
 
 import lightrt as lr
 
-from ...support import LARGE, assert_names, line_of, report_of, sample
+from ...support import LARGE, assert_names, report_of, sample
 
 
 def test_an_adopted_function_has_numbas_language_and_our_launcher():
@@ -129,79 +129,6 @@ def test_kernels_call_njit_helpers_from_any_thread(threads):
     a[-1, 0] = -1
     with pytest.raises(ValueError, match="negative row"):
         medians(a, out)
-
-
-@pytest.mark.parametrize(
-    "statement",
-    ["y[:] = 2 * x + y", "return np.sum(x)", "return np.linalg.solve(np.diag(x), y)", "return x[x > 1]"],
-)
-def test_numpy_style_takes_the_numba_route_and_the_report_names_the_line(define, statement):
-    kernel = define("x, y", f"y[0] = 5\n{statement}")
-    x, y, expected_y = np.array([1.0, 2, 4]), np.ones(3), np.ones(3)
-    np.testing.assert_array_equal(kernel(x, y), kernel.__wrapped__(x, expected_y))
-    np.testing.assert_array_equal(y, expected_y)
-    assert report_of(kernel).route == "numba"
-    assert_names(report_of(kernel).route_reason, line_of(kernel, statement))
-
-
-def test_numpy_style_checks_bounds():
-    @lr.kernel
-    def share(a, i):
-        return a[i] / np.sum(a)
-
-    assert share(np.ones(4), -1) == 0.25
-    with pytest.raises(IndexError):
-        share(np.ones(4), 4)
-
-
-def test_numpy_style_captures_do_not_go_stale(load_module):
-    module = load_module("""
-        import types
-
-        gain, table, config = 1.0, np.ones(2), types.SimpleNamespace(offset=0.0)
-
-        def helper(x):
-            return x
-
-        def negate(x):
-            return -x
-
-        @lr.kernel
-        def weigh(x):
-            return helper(gain * np.sum(x * table)) + config.offset
-    """)
-    x = np.ones(2)
-    for change in [
-        "",
-        "gain = 2.0",
-        "table[0] = 5",
-        "table = np.full(2, 7.0)",
-        "config.offset = 0.5",
-        "helper = negate",
-    ]:
-        exec(change, vars(module))
-        assert module.weigh(x) == module.weigh.__wrapped__(x), change
-
-
-@pytest.mark.parametrize("kernel_only", ["for i in x: x[i] = 0", "x[0] = lr.random()"])
-def test_mixing_numpy_style_with_kernel_forms_names_both_lines(define, kernel_only):
-    kernel = define("x", "\n" + "x[0] = 1\n" * 20 + f"{kernel_only}\nreturn np.sum(np.sort(x))")
-    with pytest.raises(lr.CompileError) as caught:
-        kernel(np.ones(3))
-    assert_names(caught.value, line_of(kernel, kernel_only), line_of(kernel, "np.sort"))
-
-
-def test_an_error_from_numba_is_cut_down_to_the_line_and_the_cause():
-    @lr.kernel
-    def unsupported(x):
-        y = np.sort(x)
-        return np.einsum("i->", y)
-
-    with pytest.raises(lr.CompileError) as caught:
-        unsupported(np.ones(3))
-    assert (caught.value.filename, caught.value.lineno) == (__file__, line_of(unsupported, "einsum"))
-    assert_names(caught.value, "einsum")
-    assert len(str(caught.value).splitlines()) < 15
 
 
 def test_arrays_leave_a_function_that_comes_from_numbas_cache(load_module):

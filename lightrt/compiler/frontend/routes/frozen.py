@@ -42,7 +42,7 @@ class _Watch:
 
     def _parts(self, value: object, seen: set[ModuleType]) -> Iterator[bytes]:
         if isinstance(value, np.ndarray | np.generic):
-            yield from (f"{value.dtype!r}{value.shape}".encode(), value.tobytes())
+            yield from (f"{hash(value.dtype)}{value.shape}".encode(), value.tobytes())
         elif isinstance(value, tuple):
             yield f"tuple of {len(value)}".encode()
             yield from (part for item in value for part in self._parts(item, seen))
