@@ -103,7 +103,8 @@ def _in_brief(error: Exception, function: Any) -> Refusal:
             gist = [f"it has no version of {line[4:]}", *(x for x in gist[number:] if "Error: " in x)][:2]
             break
     cause, code = "; ".join(gist[:2]), function.py_func.__code__
-    if _is_the_users(place := getattr(error, "loc", None)) or (place := _place_in_traceback(error)):
+    place: Any = getattr(error, "loc", None)
+    if _is_the_users(place) or (place := _place_in_traceback(error)):
         return Refusal(cause, place.filename, place.line)
     for mention in _PLACE.finditer(text):
         if mention["file"].endswith(os.path.basename(code.co_filename)):

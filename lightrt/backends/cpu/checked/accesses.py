@@ -135,7 +135,7 @@ class _Checker(Writer):
 
     def _call(self, call: Any) -> None:
         type, method = self._type(call.func), None
-        function = getattr(type, "typing_key", None)
+        function: Any = getattr(type, "typing_key", None)
         function = getattr(function, "ufunc", function)  # of numba.vectorize
         if isinstance(type, types.BoundFunction) and isinstance(type.this, types.Array):
             method = guard(get_definition, self._function, call.func)

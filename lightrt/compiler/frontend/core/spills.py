@@ -114,11 +114,17 @@ def reloaded(tx: Translator, value: Value) -> Value:
 def as_arguments(tx: Translator, arguments: dict[str, Value]) -> dict[str, Value]:
     """A helper reads its caller's local in place if nothing else can change that, and copies it before it writes."""
     references = [each for each in arguments.values() if isinstance(each, ByReference)]
-    changeable = {part.array.data for each in references for part in parts_in(each.value)}
+
+    def memory(part: Spilled) -> Expr:
+        """The pointer in the local itself, of which this may be a snapshot."""
+        data = part.array.data
+        return tx.definitions.get(data, data) if isinstance(data, Var) else data
+
+    changeable = {memory(part) for each in references for part in parts_in(each.value)}
 
     def source(part: Value) -> Value:
         whole, stores = tx.spills.reloads.get(part, (None, 0))
-        if whole is None or stores != tx.spills.stores or whole.array.data in changeable:
+        if whole is None or stores != tx.spills.stores or memory(whole) in changeable:
             return part
         return replace(whole, is_lent=True, keeps_type=False)
 
