@@ -7,8 +7,10 @@ from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import (
     Complex,
     Composite,
+    Flat,
     Number,
     Sequence,
+    Slice,
     Spilled,
     Text,
     Tuple,
@@ -41,6 +43,10 @@ def snapshot(tx: Translator, value: Value, name: str = "t") -> Value:
             return views.from_slots(value, tuple(tx.let(slot, name) for slot in views.slots_of(value)))
         case Spilled(array=array) if _any_mutable(variables(array.data)):
             return replace(value, array=replace(array, data=tx.let(array.data, name)))
+        case Flat() if isinstance(view := snapshot(tx, value.view, name), View):
+            return Flat(view)
+        case Slice():
+            return Slice(*(snapshot(tx, each, name) for each in (value.start, value.stop, value.step)))
         case Sequence():
             return replace(value, begin=tx.let(value.begin), end=tx.let(value.end))
     return value
