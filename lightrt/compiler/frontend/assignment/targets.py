@@ -174,8 +174,8 @@ def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: boo
         return Place(part, lambda new: assign_array(tx, as_array(tx, part), new))
     if not is_read:
         _refuse(tx, node)
-    owner = spills.reloaded(tx, owner)
-    return Place(value or get_attribute(tx, loaded(tx, owner), name), lambda new: _refuse(tx, node))
+    value = value or get_attribute(tx, loaded(tx, spills.reloaded(tx, owner)), name)
+    return Place(value, lambda new: _refuse(tx, node))
 
 
 def _components_of(tx: Translator, node: ast.expr, whole: Place, selection: components.Selection) -> Place:
