@@ -189,8 +189,9 @@ class _Writer:
         return f"u = {self.fresh()}\nv{declared} = {self.fresh()}\nA = {matrix}\ns = Stack()"
 
     def finish(self):
-        whole = ["u[q]", "3 * v[q]", "5 * s.data[q]", "7 * s.other[q]", "A[0, q]", "2 * A[M - 1, q]"]
-        return f"for q in lr.static(range(N)):\n    out[{self.row}, q] += {' + '.join(self.rng.sample(whole, 4))}"
+        """Reads every component. In registers a loop that changes only unread ones would be removed, not reported."""
+        whole = "u[q] + 3 * v[q] + 5 * s.data[q] + 7 * s.other[q] + A[:, q].sum() + 2 * A[M - 1, q]"
+        return f"for q in lr.static(range(N)):\n    out[{self.row}, q] += {whole}"
 
     def outermost_loop(self):
         """It has locals of its own, or reduces into those from before it, or does whatever it likes with them."""
