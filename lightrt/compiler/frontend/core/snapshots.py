@@ -12,6 +12,7 @@ from lightrt.compiler.frontend.model.values import (
     Sequence,
     Slice,
     Spilled,
+    Tensor,
     Text,
     Tuple,
     Value,
@@ -33,9 +34,12 @@ def snapshot(tx: Translator, value: Value, name: str = "t") -> Value:
             return replace(value, expr=tx.let(value.expr, name))
         case Complex():
             return replace(value, real=tx.let(value.real, name), imag=tx.let(value.imag, name))
-        case Tuple() | Composite():
+        case Tensor():
             tx.count_effort(len(value.items))
             return replace(value, items=each_once(lambda item: snapshot(tx, item, name), value.items))
+        case Tuple() | Composite():  # each item counts, or a tuple could double unnoticed
+            tx.count_effort(len(value.items))
+            return replace(value, items=tuple(snapshot(tx, item, name) for item in value.items))
         case Text():
             tx.count_effort(len(value.fields))
             return replace(value, fields=tuple(snapshot(tx, field) for field in value.fields))
