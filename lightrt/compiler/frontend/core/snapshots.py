@@ -11,10 +11,13 @@ from lightrt.compiler.frontend.model.values import (
     Number,
     Sequence,
     Slice,
+    Spilled,
+    Tensor,
     Text,
     Tuple,
     Value,
     View,
+    each_once,
 )
 from lightrt.compiler.ir import Var
 from lightrt.compiler.ir.operations import cast
@@ -31,7 +34,10 @@ def snapshot(tx: Translator, value: Value, name: str = "t") -> Value:
             return replace(value, expr=tx.let(value.expr, name))
         case Complex():
             return replace(value, real=tx.let(value.real, name), imag=tx.let(value.imag, name))
-        case Tuple() | Composite():
+        case Tensor():
+            tx.count_effort(len(value.items))
+            return replace(value, items=each_once(lambda item: snapshot(tx, item, name), value.items))
+        case Tuple() | Composite():  # each item counts, or a tuple could double unnoticed
             tx.count_effort(len(value.items))
             return replace(value, items=tuple(snapshot(tx, item, name) for item in value.items))
         case Text():
@@ -39,6 +45,8 @@ def snapshot(tx: Translator, value: Value, name: str = "t") -> Value:
             return replace(value, fields=tuple(snapshot(tx, field) for field in value.fields))
         case View() if _any_mutable(variables(*views.slots_of(value))):
             return views.from_slots(value, tuple(tx.let(slot, name) for slot in views.slots_of(value)))
+        case Spilled(array=array) if _any_mutable(variables(array.data)):
+            return replace(value, array=replace(array, data=tx.let(array.data, name)))
         case Flat() if isinstance(view := snapshot(tx, value.view, name), View):
             return Flat(view)
         case Slice():
