@@ -124,7 +124,9 @@ class Expressions:
         while found.ndim > max(ranks):
             found = self.value(f"{found}[{self.pick('0', '-1', '..., 0', '..., -1')}]")
         while found.ndim < min(ranks):
-            found = self.value(self.pick(f"{found}[None]", f"{found}[..., None]", f"({found}[..., None] + {found})"))
+            # With no axes, `x[None]` is the element, as in Taichi.
+            leading = f"{found}[None]" if found.ndim else f"{found}[None, ...]"
+            found = self.value(self.pick(leading, f"{found}[..., None]", f"({found}[..., None] + {found})"))
         if found.dtype.kind not in kinds:
             dtype = self.pick(*_FOR_KIND[self.pick(*kinds)])
             found = self.value(f"({found} > 0)" if dtype == "bool" else f"{found}.astype({spelled(dtype)})")
@@ -186,7 +188,7 @@ class Expressions:
         if len(items) < array.ndim and self.chance(0.4):
             items.insert(0, "...")
         if self.chance(0.15):
-            items.insert(self.rng.randint(0, len(items)), "None")
+            items.insert(self.rng.randint(0, len(items)), "None" if items else "None, ...")
         return ", ".join(items) or "..."
 
     def indices(self):

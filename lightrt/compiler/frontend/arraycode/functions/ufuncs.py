@@ -87,6 +87,9 @@ def loop_dtypes(
     with numpy_errors(tx):
         signature = (*[None] * len(given), dtype)
         chosen: tuple[np.dtype[Any], ...] = ufunc.resolve_dtypes((*given, out), signature=signature, casting=casting)
+    if is_supported(chosen[-1]):
+        # numpy tests a small integer as a float16, and a float32 holds each of those exactly.
+        chosen = tuple(np.dtype(np.float32) if each == np.float16 else each for each in chosen)
     if not all(map(is_supported, chosen)):
         raise tx.unsupported(f"`{ufunc.__name__}` in {chosen[-1]}, as numpy computes it for these dtypes,")
     return chosen
