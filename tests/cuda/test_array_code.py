@@ -80,3 +80,25 @@ def test_a_long_sum_on_one_thread_is_as_accurate_as_numpys(cuda, define):
     a = np.full((2, 100_000), 0.1)
     result = define("a", "return a.sum(axis=1)")(cuda.array(a))
     np.testing.assert_allclose(cuda.host(result), a.sum(axis=1), rtol=1e-14)
+
+
+def test_a_batch_carries_the_result_of_a_parallel_loop_of_array_code(cuda):
+    @lr.kernel
+    def normalized(a):
+        out = np.empty_like(a)
+        for i in range(len(a)):
+            row = np.cumsum(a[i] + 1)
+            out[i] = row / row[-1]
+        return out
+
+    def repeat(a, step):
+        for _ in range(5):
+            a = step(a)
+        return a
+
+    @lr.batch
+    def as_batch(a):
+        return repeat(a, normalized)
+
+    a = sample((300, 400))
+    np.testing.assert_allclose(cuda.host(as_batch(cuda.array(a))), repeat(a, normalized.__wrapped__))

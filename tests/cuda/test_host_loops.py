@@ -8,7 +8,7 @@ import pytest
 import lightrt as lr
 
 from ..oracle import check, run_in_python
-from ..support import sample
+from ..support import line_of, sample
 from .gpu import WAITS
 
 SWAPPED = "for t in range(n):\n  for i in range(1, len(a)):\n    b[i] = a[i - 1] + t\n  a, b = b, a"
@@ -52,6 +52,15 @@ def test_tiny_arrays_take_one_launch_and_no_warning(cuda, driver, define):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert counted(driver, kernel, cuda.zeros(4), cuda.zeros(4), 10_000)[0] == 1
+
+
+def test_a_loop_over_rows_warns_only_when_it_takes_one_thread(cuda, define):
+    kernel = define("a", "for i in range(1, len(a)):\n  for j in range(a.shape[1]):\n    a[i, j] = a[i - 1, j] + 1")
+    with warnings.catch_warnings(action="error"):
+        kernel(cuda.zeros((5, 500)))
+    with pytest.warns(UserWarning, match="one GPU thread, because it must run in order") as caught:
+        kernel(cuda.zeros((5000, 2)))
+    assert [each.lineno for each in caught] == [line_of(kernel, "for i")]
 
 
 def test_a_loop_that_is_always_on_one_thread_still_warns(cuda, define):

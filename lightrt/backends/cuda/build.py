@@ -1,7 +1,6 @@
 """From a program to its host code and a module that is loaded on a GPU."""
 
 import functools
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,11 +16,6 @@ from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir.traversal import walk
 from lightrt.compiler.ir.verify import checked
 from lightrt.profiling.passes import timed_pass
-
-_OVERLAP = (
-    "a loop runs on one GPU thread, because the arrays that it uses overlap or its indices cross zero. "
-    "Pass separate arrays or, if its iterations are independent all the same, loop with `for i in array`"
-)
 
 #: The driver's modules are never unloaded, so kernels with equal stages share one.
 _load = functools.cache(_native.CudaModule)
@@ -41,7 +35,7 @@ def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], 
     defined_at = program.location
     _refuse_host_objects(program, defined_at)
     with timed_pass("partition"):
-        parts = partition(program, _warning_once(f"{program.name}: {_OVERLAP}", defined_at))
+        parts = partition(program)
     if parts.shared_slots > _native.SHARED_SLOTS:
         problem = f"on a GPU, at most {_native.SHARED_SLOTS} values can pass from one parallel loop to another"
         raise CompileError(problem, defined_at)
@@ -55,7 +49,7 @@ def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], 
         image = compile(source, capability, program.options.fast_math) if stages else b""
     except nvrtc.Rejected as log:
         raise CompileError(f"NVRTC cannot compile this kernel:\n{log}", defined_at) from None
-    loops = (stmt.location for stmt in serial if isinstance(stmt, ir.For) and not is_short(stmt))
+    loops = (stmt.location for stmt in serial if isinstance(stmt, ir.For) and not (is_short(stmt) or stmt.rare))
     return Built(
         checked(parts.host, after="partition"),
         _load(device, image, stages, prints),
@@ -63,14 +57,6 @@ def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], 
         capability,
         frozenset(filter(None, loops)),
     )
-
-
-def _warning_once(message: str, location: Location) -> Callable[[object], None]:
-    @functools.cache
-    def warn(_: object) -> None:
-        warnings.warn_explicit(message, UserWarning, location.filename, location.line)
-
-    return warn
 
 
 def _refuse_host_objects(program: ir.Program, location: Location) -> None:

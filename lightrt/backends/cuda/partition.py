@@ -8,7 +8,7 @@ Some things only the host can do, and it cannot do them both ways: return, alloc
 loop that holds a stage, issuing that at each turn. It waits where the device decides whether or how they are done.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from lightrt.backends.cpu.schedule import FUEL
@@ -36,6 +36,12 @@ from lightrt.compiler.ir.traversal import (
 #: many turns, by when the driver's queue has made it wait anyway. It is a power of two.
 _TURNS_BETWEEN_WAITS = 4096
 
+_TINY_INSIDE = (
+    "this loop runs on one GPU thread, because it must run in order, as the overhead report explains, and the loops "
+    "inside it are too short to be worth launching. If its iterations are independent, declare it parallel with "
+    "lr.loop_config(parallel=True) before it; if one thread is what you want, say so with parallel=False"
+)
+
 _HOST_ONLY = (ir.Allocate, ir.Collect, ir.CallPython)
 
 
@@ -46,19 +52,17 @@ class Partition:
     shared_slots: int
 
 
-def partition(program: ir.Program, on_overlap: Callable[[object], None]) -> Partition:
-    """The host calls `on_overlap` when a long parallel loop must run on one thread after all."""
-    overlap = ir.Site(len(program.sites), "overlap", normalize.NO_RESULT, on_overlap)
+def partition(program: ir.Program) -> Partition:
     results = (*program.results, normalize.NO_RESULT)
     plan = plan_memory(normalize.with_explicit_failures(program.body))
     body, which, returns = normalize.with_returns_last(plan.body, results)
-    out = Issuer(overlap)
+    out = Issuer(program)
     splitter = _Splitter(out, plan, live_at_starts(body, {which, *reads(returns)}))
     splitter.block(body)
     splitter.finish(which, returns)
     stages = tuple(replace(stage, after=out.sharing.store(written)) for stage, written in out.stages)
     host_body = normalize.with_mutable_locals(tuple(out.host))
-    host = replace(program, body=host_body, results=results, sites=(*program.sites, overlap))
+    host = replace(program, body=host_body, results=results, sites=tuple(out.sites))
     return Partition(host, stages, len(out.sharing.slots))
 
 
@@ -247,6 +251,10 @@ class _Splitter:
     # Stages
 
     def _defer(self, stmt: Stmt) -> None:
+        # parallelize.py marks in this way the serial copy of a loop whose author may expect threads.
+        if isinstance(stmt, ir.For) and stmt.rare and stmt.location and stmt.order is not ir.Order.INDEPENDENT:
+            if self._host_knows(*operands(stmt)):
+                self._out.warn_if_long(total_trips(stmt.axes), _TINY_INSIDE, stmt.location)
         guard, body = self._guard(), self._with_exits_noted(stmt)
         self._out.defer(body if guard == TRUE else (ir.If(guard, body),))
         # An exit from the host's loop is followed at once, so that the rest of the turn needs no guard.

@@ -136,6 +136,7 @@ class _Parallelizer:
         if pays == FALSE:
             del self._nested[stages_before:]
             stages = []
+        is_a_surprise = False
         if reason and isinstance(loop, ir.For) and loop.location:
             if not stages:  # it all runs on one thread, and one report says so
                 del self.serial_loops[reports_before:]
@@ -143,9 +144,10 @@ class _Parallelizer:
             if not stages or picks_elements(loop, tuple(stage for stage, _ in stages)):
                 was_asked_for = not self._options.parallel or loop.order is ir.Order.SERIAL
                 self.serial_loops.insert(reports_before, SerialLoop(loop.location, reason, was_asked_for))
+                is_a_surprise = not was_asked_for
         if not stages:
             return (loop,)
-        return (staged,) if pays == TRUE else (ir.If(pays, (staged,), _unreported(clone((loop,)))),)
+        return (staged,) if pays == TRUE else (ir.If(pays, (staged,), _for_one_thread(loop, is_a_surprise)),)
 
 
 def _is_users(stmt: Stmt) -> TypeGuard[ir.For]:
@@ -171,10 +173,16 @@ def _pays_on_gpu(loop: ir.For | ir.Loop, stages: list[tuple[ir.Stage, ir.Order]]
     return fold("or", dict.fromkeys(tests), FALSE)
 
 
-def _unreported(body: Body) -> Body:
-    """A loop with no location draws no warning, and this copy runs only where one thread is the faster way."""
+def _for_one_thread(loop: ir.For | ir.Loop, is_a_surprise: bool) -> Body:
+    """A copy that runs only where one GPU thread is the faster way, so it must draw no warning when it is compiled.
+    A loop with no location never draws one, and a rare loop does only if it runs."""
 
-    def visit(stmt: Stmt) -> Body | None:
-        return (replace(stmt, location=None, body=_unreported(stmt.body)),) if isinstance(stmt, ir.For) else None
+    def unlocated(stmt: Stmt) -> Body | None:
+        if not isinstance(stmt, ir.For):
+            return None
+        return (replace(stmt, location=None, body=rewrite(stmt.body, unlocated)),)
 
-    return rewrite(body, visit)
+    [copy] = rewrite(clone((loop,)), unlocated)
+    if is_a_surprise and isinstance(loop, ir.For) and isinstance(copy, ir.For):
+        copy = replace(copy, location=loop.location, rare=True)
+    return (copy,)
