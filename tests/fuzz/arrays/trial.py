@@ -96,7 +96,7 @@ def _compare_errors(actual, wanted):
         raise Fault(f"no {_public_type(wanted).__name__}", f"numpy raises {wanted!r}")
     if actual is not None and not (wanted is not None and isinstance(actual, _public_type(wanted))):
         instead = "" if wanted is None else f" in place of {_public_type(wanted).__name__}"
-        trace = "".join(traceback.format_exception(actual, limit=-6))
+        trace = "".join(traceback.format_exception(actual, limit=-4, chain=False))
         raise Fault(f"{type(actual).__name__}{instead} ({_gist(actual)})", f"numpy raises {wanted!r}\n{trace}")
 
 
