@@ -325,12 +325,13 @@ def test_numba_is_refused(cuda):
         a[0] = helper(a[0])
 
     @lr.kernel
-    def numpy_style(a):
-        return np.sort(a)[0]
+    def with_a_dict(a):
+        seen = {0: a.sum()}
+        return seen[0]
 
     for kernel, error in (
         (calls_njit, lr.CompileError),
-        (numpy_style, lr.CompileError),
+        (with_a_dict, lr.CompileError),
         (lr.kernel(helper), TypeError),
     ):
         with pytest.raises(error, match=r"(njit|numba).*GPU"):

@@ -11,5 +11,6 @@ int allocate_on_device(Slot *arguments, Slot *results, Frame *frame);
 /* The result is the address of the workspace's SCRATCH_BYTES, which are this kernel's until it returns. */
 int find_scratch(Slot *arguments, Slot *results, Frame *frame);
 
-/* Comes before a library call, which will put work of its own on the stream, and may keep views of the launch's arrays. */
+/* Comes before a library call, which will put work of its own on the stream, and may keep views of the launch's
+ * arrays. */
 int yield_stream(Slot *arguments, Slot *results, Frame *frame);

@@ -29,9 +29,9 @@ int fetch_shared(Slot *arguments, Slot *results, Frame *frame);
 /* Prepares the frame for a launch's first use of the GPU. Returns nonzero with an exception set. */
 int open_queue(Frame *frame);
 
-/* Called when a launch fails on the host, with `status`. The host may have run ahead of a stage that had already failed,
- * so this waits for the GPU, and raises that earlier failure if there is one. An interrupt such as Ctrl-C does not
- * wait. Returns the status to pass on. */
+/* Called when a launch fails on the host, with `status`. The host may have run ahead of a stage that had already
+ * failed, so this waits for the GPU, and raises that earlier failure if there is one. An interrupt such as Ctrl-C does
+ * not wait. Returns the status to pass on. */
 COLD int prefer_device_failure(Frame *frame, int status);
 
 /* Any driver call, even a kernel launch, may block until a callback that needs the GIL has run. Holding the GIL across

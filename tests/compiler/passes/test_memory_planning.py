@@ -58,5 +58,5 @@ def test_a_carried_array_alternates_between_two_cells():
 
 def test_python_arrays_are_collected_in_a_loop_but_for_the_live_ones():
     pointer, body = carrying(turns=6, owner=Var("owner", Type.PTR))
-    assert [each.roots for each in found(ir.Collect, collect_garbage(body, on_gpu=False))] == [(pointer,)]
-    assert not found(ir.Collect, collect_garbage(carrying(turns=6)[1], on_gpu=False))
+    assert [each.roots for each in found(ir.Collect, collect_garbage(body))] == [(pointer,)]
+    assert not found(ir.Collect, collect_garbage(carrying(turns=6)[1]))
