@@ -99,6 +99,24 @@ def test_a_result_of_another_kind_than_was_compiled_for_is_an_error():
         spectrum(np.array([[0.0, 1], [-1, 0]]))
 
 
+def test_a_result_that_may_be_complex_is_real_unless_the_argument_is_complex():
+    @lr.kernel
+    def roots(p):
+        return np.sort(np.roots(p))
+
+    np.testing.assert_allclose(roots(np.array([1.0, -3, 2])), np.array([1.0, 2]), strict=True)
+    np.testing.assert_allclose(np.abs(roots(np.array([1, 0, 4], complex)).imag), [2, 2])
+
+
+def test_an_empty_result_takes_the_dtype_that_was_compiled_for():
+    @lr.kernel
+    def weigh(bins, weights):
+        return np.bincount(bins, weights)
+
+    assert weigh(np.array([1, 1]), np.array([0.5, 2])).tolist() == [0, 2.5]
+    np.testing.assert_array_equal(weigh(np.zeros(0, int), np.zeros(0)), np.zeros(0), strict=True)
+
+
 def test_compiling_runs_nothing_that_the_user_could_see(tmp_path):
     path, seen = str(tmp_path / "saved.npy"), []
 

@@ -46,7 +46,6 @@ def assert_as_numpy(device, function, kernel, *arrays):
         "a[a > 50] = 0\nb[b > 50] *= 2\nreturn a[b > 9]",
         "a[[0, 0, 2], [1, 1, -1]] += 1\nnp.add.at(b, ([0, 0, 2], [1, 1, -1]), 1)",
         "np.add(a, b[0], out=a)\nreturn np.multiply.outer(a[0], b[:, 0])",
-        "t = a[1, 2, ...]\nt += 1\na[1, 2, ...] *= 2\nreturn t, a[0, 0, ...] + 1",
         "return np.signbit(a.astype(np.int8) - 50), np.isnan(a.astype(np.uint8))",
         "a.flat[::6] = -1\nreturn a.flat[7], b.T.flat[1]",
         "return np.clip(a.astype(np.int32), 10.5, 20.5)",

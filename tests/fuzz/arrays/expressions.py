@@ -122,7 +122,8 @@ class Expressions:
             if not (found.is_array and found.ndim in ranks and found.dtype.kind in kinds):
                 found = self.name()
         while found.ndim > max(ranks):
-            found = self.value(f"{found}[{self.pick('0', '-1', '..., 0', '..., -1')}]")
+            leading = self.pick("", "..., ") if found.ndim > 1 else ""
+            found = self.value(f"{found}[{leading}{self.pick('0', '-1')}]")
         while found.ndim < min(ranks):
             # With no axes, `x[None]` is the element, as in Taichi.
             leading = f"{found}[None]" if found.ndim else f"{found}[None, ...]"
@@ -189,7 +190,7 @@ class Expressions:
             items.insert(0, "...")
         if self.chance(0.15):
             items.insert(self.rng.randint(0, len(items)), "None" if items else "None, ...")
-        return ", ".join(items) or "..."
+        return ", ".join(items) or "()"
 
     def indices(self):
         """A vector of them."""

@@ -171,11 +171,14 @@ def _checked(result: Any, form: Form, name: str, arguments: tuple[Any, ...]) -> 
             yield from _checked(item, each, name, arguments)
     elif isinstance(form, Kind) and _is_of_kind(result, form):
         yield _as_compiled(result, form, name, arguments)
+    elif isinstance(form, Kind) and getattr(result, "size", 1) == 0 and result.ndim == form.rank:
+        yield result.astype(form.dtype)  # With nothing to go by, numpy often gives its default dtype.
     elif form is not None or result is not None:
         wanted = f"{len(form.items)} items" if isinstance(form, Group) else form
         raise TypeError(
             f"{name} returned {describe_value(result)}, but the kernel was compiled for {wanted}. "
-            "The kind of this result depends on the data, so make the call outside the kernel"
+            "The kind of this result depends on the data: pass arguments of the result's dtype, "
+            "or make the call outside the kernel"
         )
 
 

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -89,8 +89,12 @@ def _well_behaved(shape: list[int], dtype: np.dtype[Any]) -> np.ndarray[Any, Any
 
 
 def probe(extents: Extents, call: Callable[[Guess], Any]) -> Form:
-    """If no trial works, raises what the first one raised."""
-    errors = []
+    """If no trial works, raises what the first one raised.
+
+    A result such as a polynomial's roots is real or complex as the data decide. It is taken to be real if any trial
+    finds it so, since the user can ask for the complex one by passing complex arguments, but not the other way round.
+    """
+    errors, forms = [], []
     for length, number in _GUESSES:
         guess = Guess(extents, length, number)
         try:
@@ -100,8 +104,24 @@ def probe(extents: Extents, call: Callable[[Guess], Any]) -> Form:
         except Exception as error:  # another library's code may raise anything
             errors.append(f"{type(error).__name__}: {error}")
         else:
-            return _form_of(result, guess.arrays)
-    raise Unprobed(f"which fails on trial arguments ({errors[0]})")
+            forms.append(_form_of(result, guess.arrays))
+            if not _is_complex(forms[0]) or any(each.dtype.kind == "c" for each in guess.arrays):
+                return forms[0]
+            if forms[-1] == _as_real(forms[0]):
+                return forms[-1]
+    if not forms:
+        raise Unprobed(f"which fails on trial arguments ({errors[0]})")
+    return forms[0]
+
+
+def _is_complex(form: Form) -> bool:
+    return form != _as_real(form)
+
+
+def _as_real(form: Form) -> Form:
+    if isinstance(form, Group):
+        return replace(form, items=tuple(map(_as_real, form.items)))
+    return form and replace(form, dtype=np.zeros(0, form.dtype).real.dtype)
 
 
 def _form_of(result: Any, arguments: list[np.ndarray[Any, Any]]) -> Form:

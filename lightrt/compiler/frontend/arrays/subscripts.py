@@ -61,8 +61,7 @@ def item_in_place(tx: Translator, container: Value, key: Value, written_as: str)
     """An element of an array is left in memory, to be loaded or stored into."""
     if isinstance(container, View):
         selected = locate(tx, container, key, written_as)
-        has_ellipsis = any(isinstance(each, Static) and each.value is Ellipsis for each in keys_of(tx, key))
-        return selected if selected.axes else InMemory(selected, stays_view=has_ellipsis and tx.rules.whole_arrays)
+        return selected if selected.axes else InMemory(selected)
     if isinstance(container, Static) and any(container.value is each for each in (np.s_, np.index_exp)):
         return key if container.value is np.s_ or isinstance(key, Tuple) else Tuple((key,))
     if isinstance(container, Flat):
@@ -202,8 +201,6 @@ def components_in(whole: InMemory) -> Tensor:
 
 def loaded(tx: Translator, value: Value) -> Value:
     if isinstance(value, InMemory):
-        if value.stays_view:
-            return value.view
         return loaded(tx, components_in(value)) if value.shape else read(tx, value.view)
     if isinstance(value, Tensor | Struct) and is_in_memory(value):
         return replace(value, items=tuple(loaded(tx, item) for item in value.items))

@@ -1,7 +1,6 @@
 """`a[k] += x` and its kin, as single Updates wherever possible, so that a parallel loop can keep them whole."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.effects import effects_of
@@ -13,7 +12,7 @@ from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import parts, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Complex, InMemory, Scalar, Struct, Tensor, Value, View, describe
+from lightrt.compiler.frontend.model.values import Complex, Scalar, Struct, Tensor, Value, View, describe
 from lightrt.compiler.frontend.numbers.arithmetic import binary
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import cast
@@ -38,7 +37,7 @@ def update(tx: Translator, place: Value, op: str, translate_operand: Callable[[]
         shape = getattr(place, "shape", ())
         return Tensor(tuple(olds), shape) if shape else olds[0]
     del tx.arm.statements[start:]
-    previous = loaded(tx, replace(place, stays_view=False) if isinstance(place, InMemory) else place)
+    previous = loaded(tx, place)
     tx.emit(*evaluation)
     store(tx, place, binary(tx, op, previous, operand), updates=True)
     return previous

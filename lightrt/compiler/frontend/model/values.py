@@ -207,7 +207,6 @@ class InMemory:
 
     view: View
     shape: tuple[int, ...] = ()
-    stays_view: bool = False  # As a value it is an array with no axes, as `a[i, ...]` is in numpy.
 
 
 def is_in_memory(value: Value) -> bool:

@@ -95,7 +95,7 @@ def _require_one_name_per_axis(tx: Translator, node: ast.For, grid: Grid) -> Non
     if not grid.grouped and count != rank and (grid.of or count > 1):
         raise tx.error(
             f"`{ast.unparse(node.iter)}` has {rank} axes, and the loop takes one index for each, not {count}; "
-            "lr.grouped(...) gives them as one vector, whatever the rank"
+            "lr.grouped(...) gives them as one vector, whatever the rank. For its rows, loop over range(len(...))"
         )
 
 
