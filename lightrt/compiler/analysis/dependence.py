@@ -104,7 +104,10 @@ def byte_range(facts: LoopFacts, array: ir.Array) -> tuple[Expr, Expr]:
     last = apply("add", first, array.element.bytes)
     for extent, stride in zip(extents, strides, strict=True):
         reach = apply("mul", apply("sub", extent, 1), stride)
-        first, last = apply("add", first, apply("min", reach, 0)), apply("add", last, apply("max", reach, 0))
+        if isinstance(stride, ir.Const) and stride.value >= 0:  # Only an empty array, never accessed, reaches back.
+            last = apply("add", last, reach)
+        else:
+            first, last = apply("add", first, apply("min", reach, 0)), apply("add", last, apply("max", reach, 0))
     return first, last
 
 

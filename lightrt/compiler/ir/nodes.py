@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from lightrt.compiler.errors import Location
+from lightrt.compiler.immutable import immutable
 
 
 class Type(enum.Enum):
@@ -45,7 +45,7 @@ class Type(enum.Enum):
 # Expressions
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@immutable(slots=True, eq=False)
 class Var:
     """Unless it is mutable, a variable has one definition, which comes before every use."""
 
@@ -54,13 +54,13 @@ class Var:
     mutable: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Const:
     value: Any
     type: Type
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Apply:
     op: str  # a key of operations.OPERATIONS
     args: tuple[Expr, ...]
@@ -73,7 +73,7 @@ Expr: TypeAlias = Var | Const | Apply
 # Memory
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Buffer:
     """Where memory comes from: one of the launch's values, or one allocation in the program's text.
 
@@ -87,7 +87,7 @@ class Buffer:
         return self.source if isinstance(self.source, int) else None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@immutable(slots=True, eq=False)
 class Array:
     """A way to address memory. Complex elements are pairs of floats along one more axis."""
 
@@ -113,7 +113,7 @@ class Layout(enum.Enum):
         return self in (Layout.C, Layout.FORTRAN)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Output:
     """A whole value that leaves the program, as a result or as a callee's argument. `slots` hold it, 64 bits each."""
 
@@ -130,7 +130,7 @@ class Output:
     aligned: bool = True
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@immutable(slots=True, eq=False)
 class Site:
     """A place that fails or prints. Its handler is Python, which makes the message from the values of `output`."""
 
@@ -140,7 +140,7 @@ class Site:
     handler: Callable[[Any], None]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@immutable(slots=True, eq=False)
 class Label:
     name: str
 
@@ -148,13 +148,13 @@ class Label:
 # Statements
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Assign:
     target: Var
     value: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Index:
     """Count a negative index from the end. If it is then out of range, fail at `site`, when there is one."""
 
@@ -164,7 +164,7 @@ class Index:
     site: Site | None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Modulo:
     """target = general, which is `value` itself if 0 <= value < divisor, as a periodic index nearly always is."""
 
@@ -174,14 +174,14 @@ class Modulo:
     general: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Load:
     target: Var
     array: Array
     indices: tuple[Expr, ...]  # in range, like all indices of memory
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Store:
     array: Array
     indices: tuple[Expr, ...]
@@ -190,7 +190,7 @@ class Store:
     is_local: bool = False  # only `array.data`, and later copies of that pointer, lead to a read of what it stores
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Update:
     """element = op(element, operand), computed in the operand's type."""
 
@@ -202,14 +202,14 @@ class Update:
     atomic: bool = False  # two iterations of the enclosing stage may meet here
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class If:
     condition: Expr
     then: Body
     otherwise: Body = ()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Block:
     """`break`, `continue` and a helper's `return` are each an Exit from a block."""
 
@@ -217,12 +217,12 @@ class Block:
     body: Body
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Exit:
     label: Label
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Axis:
     """`index` counts up by one from `begin` while it is below `end`. Neither bound changes in the loop."""
 
@@ -242,7 +242,7 @@ class Order(enum.Enum):
     SERIAL = "in order"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class For:
     axes: tuple[Axis, ...]  # the last varies fastest
     body: Body
@@ -255,14 +255,14 @@ class For:
     staged: tuple[Array, ...] = ()  # temporaries that exist only so that all is read before the loop writes anything
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Loop:
     """Repeats its body until that exits, returns or fails."""
 
     body: Body
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Reduction:
     """Each group of iterations starts `private` at `identity`. Afterwards `total` is `op` over all groups."""
 
@@ -272,7 +272,7 @@ class Reduction:
     identity: Const
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Stage:
     """A loop whose iterations may run in any order or at once, provided `independent` holds at its start."""
 
@@ -282,7 +282,7 @@ class Stage:
     independent: Expr
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Allocate:
     """A new dense array, which lives for as long as a pointer into it may be read. No extent is negative.
 
@@ -299,7 +299,7 @@ class Allocate:
     site: Site  # for when there is no such scratch memory
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Stack:
     """Memory that lasts until the function returns: the program's entry, or a stage. Each run gives the same."""
 
@@ -307,7 +307,7 @@ class Stack:
     bytes: int
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Reserve:
     """Replace the `size` bytes at `data` by enough for an array, unless they are. They last as a Stack's do."""
 
@@ -318,7 +318,7 @@ class Reserve:
     site: Site
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Collect:
     """Let go of the Python arrays that this program has made, apart from those that `roots` are or point into."""
 
@@ -326,7 +326,7 @@ class Collect:
     roots: tuple[Var, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Seed:
     """Draw this launch's random seed."""
 
@@ -337,7 +337,7 @@ class Callee:
     """Machine code that a back end has by its own means: an njit function, or a call into the runtime."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Call:
     """The callee may read and write any array that it is given."""
 
@@ -347,7 +347,7 @@ class Call:
     site: Site | None  # for an exception, whose values the back end supplies; None if the callee raises by itself
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Launch:
     """Run another program, as a batch does. If that fails, so does this one."""
 
@@ -359,14 +359,14 @@ class Launch:
     location: Location
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class RawArgument:
     description: str
     sizes: tuple[int, ...]  # in bytes, of the parameters that would read it rightly
     slots: tuple[Expr, Expr]  # its bytes, as the device expects them
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class RawLaunch:
     """Launch a cupy.RawKernel."""
 
@@ -376,7 +376,7 @@ class RawLaunch:
     buffers: frozenset[Buffer]  # it may read and write all of these
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class CallPython:
     """A library call. The site's handler may read and write any array that it is given, and returns the results."""
 
@@ -385,7 +385,7 @@ class CallPython:
     buffer: Buffer  # of the arrays among them that are new
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class LinearAlgebra:
     """One matrix through BLAS or LAPACK, on the CPU. See native/exec/linear_algebra.h."""
 
@@ -397,23 +397,23 @@ class LinearAlgebra:
     writes: frozenset[Buffer]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Print:
     site: Site
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Fail:
     site: Site
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Return:
     number: int
     output: Output
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class Safepoint:
     """Count the work done, and poll once it is much: a long launch then releases the GIL and answers Ctrl-C."""
 
@@ -429,7 +429,7 @@ Stmt: TypeAlias = (
 Body: TypeAlias = tuple[Stmt, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(slots=True)
 class BuildOptions:
     """All that the passes and the back ends know of how a function was decorated."""
 
@@ -439,7 +439,7 @@ class BuildOptions:
     is_batch: bool = False  # it is host code wherever its arrays are
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@immutable(slots=True, eq=False)
 class Program:
     name: str
     location: Location  # of its definition

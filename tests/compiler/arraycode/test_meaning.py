@@ -123,7 +123,7 @@ def test_a_sum_keeps_infinities_and_an_extreme_keeps_nan(both):
     np.testing.assert_equal(kernel(a, b), (np.inf, np.nan, np.nan, 300))
 
 
-@pytest.mark.parametrize("n", [2, 5, 7, 12, 70])
+@pytest.mark.parametrize("n", [2, 5, 7, 16, 17, 70])
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])
 def test_linear_algebra_agrees_on_both_sides_of_its_thresholds(both, n, dtype):
     body = "s = a @ a.conj().T + len(a) * np.eye(len(a), dtype=a.dtype)\n"

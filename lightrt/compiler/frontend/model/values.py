@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import reprlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from lightrt.compiler import ir
+from lightrt.compiler.immutable import immutable
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.dtypes import dtype_of
 from lightrt.compiler.ir.operations import ZERO, apply
@@ -19,7 +20,7 @@ from lightrt.language.elements import ArrayForm, StructType
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Reference:
     """A Python object that the launcher can reach again: an argument, or a path from one or from a global."""
 
@@ -34,7 +35,7 @@ class Reference:
         return self.path == self.parameter
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Static:
     """A Python object known at compile time. What is read from it is guarded through `reference`."""
 
@@ -45,7 +46,7 @@ class Static:
 NONE = Static(None)
 
 
-@dataclass(frozen=True)
+@immutable()
 class Derivation:
     """A number computed from literals and captured numbers alone, which guarding `sources` would make a constant."""
 
@@ -53,7 +54,7 @@ class Derivation:
     sources: tuple[Reference, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Number:
     expr: Expr
     weak: bool = False  # a Python scalar, which yields to a typed float
@@ -68,7 +69,7 @@ class Number:
         return self.expr.type
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Complex:
     real: Expr
     imag: Expr
@@ -83,7 +84,7 @@ class Complex:
 Scalar = Number | Complex
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Tuple:
     items: tuple[Value, ...]
     is_list: bool = False  # written as a list; it can be read, but neither changed nor returned
@@ -91,7 +92,7 @@ class Tuple:
     names: tuple[str, ...] = ()  # of its items, if a library function returned it as a named tuple
 
 
-@dataclass(frozen=True)
+@immutable()
 class ViewAxis:
     """One step along it moves by `steps` in the array beneath: none for a new or broadcast axis, two for a diagonal."""
 
@@ -102,7 +103,7 @@ class ViewAxis:
         return ViewAxis(tuple((axis, apply("mul", step, by)) for axis, step in self.steps), extent)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class View:
     """An array as the user sees it. Keeping the map to the whole array lets a pass see that rows differ."""
 
@@ -126,14 +127,14 @@ class View:
         return dtype_of(self.array.element, self.is_complex)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Flat:
     """`a.flat`."""
 
     view: View
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Composite:
     """A fixed number of values. Two of one class and one form correspond item by item."""
 
@@ -141,7 +142,7 @@ class Composite:
     form: Any
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Tensor(Composite):
     """A vector or a matrix: real numbers of one type, row by row."""
 
@@ -160,7 +161,7 @@ class Tensor(Composite):
         return tuple(Tensor(self.items[i * m : (i + 1) * m], (m,)) for i in range(n))
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Spilled:
     """A local vector or matrix that is kept in scratch memory, row by row. See core/spills.py."""
 
@@ -185,7 +186,7 @@ class Spilled:
         return self.start is not ZERO
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Struct(Composite):
     form: StructType
 
@@ -194,14 +195,14 @@ class Struct(Composite):
         return dict(zip(self.form.members, self.items, strict=True))
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class FieldView(Composite):
     """An array with a form. Its one item is the plain view; or, if it holds structs, it has one for each member."""
 
     form: ArrayForm
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class InMemory:
     """A number, a vector or a matrix in an array, not yet loaded. A Tensor or a Struct may be made of these."""
 
@@ -215,7 +216,7 @@ def is_in_memory(value: Value) -> bool:
     return isinstance(value, InMemory)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class ByReference:
     """A local that is passed by reference. If the helper changes it, `write_back` stores the change."""
 
@@ -224,14 +225,14 @@ class ByReference:
     local: str  # the name of the caller's local, of which it may be a part
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Slice:
     start: Value = NONE
     stop: Value = NONE
     step: Value = NONE
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Sequence:
     """What range, enumerate, zip and reversed make: item(k) for k from `begin` to `end`."""
 
@@ -241,7 +242,7 @@ class Sequence:
     is_iterator: bool = False  # in Python it would be used up
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Grid:
     """The indices of an array or an ndrange."""
 
@@ -250,14 +251,14 @@ class Grid:
     of: View | FieldView | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Routine:
     """Something callable that exists only in the kernel: a lambda, an inner function, a method of a number."""
 
     call: Callable[[list[Value], dict[str, Value]], Value]
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Text:
     """An f-string: `render` makes it from the run-time values of `fields`."""
 
@@ -265,7 +266,7 @@ class Text:
     render: Callable[[tuple[Any, ...]], str] = field(repr=False)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable(eq=False)
 class Conflict:
     """Where paths that give incompatible values meet. It is an error only if it is used."""
 

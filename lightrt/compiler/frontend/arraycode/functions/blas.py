@@ -16,9 +16,9 @@ from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import ONE, TRUE, all_of, apply, const
 from lightrt.compiler.ir.traversal import rewrite
 
-#: A product with at most this many multiplications, or a factorisation of at most this order, is over before a call
-#: of the library would have begun. On a GPU such a call takes tens of microseconds.
-MOST_IN_LOOPS = {"matmul": 216, "factorization": 8}
+#: A product with at most this many multiplications, or a factorisation of at most this order, is quicker in our own
+#: loops than through the library. On a GPU such a call takes tens of microseconds.
+MOST_IN_LOOPS = {"matmul": 216, "factorization": 16}
 MOST_IN_LOOPS_ON_GPU = {"matmul": 1 << 18, "factorization": 32}
 
 _MOST_UNROLLED_EXTENT = 6
