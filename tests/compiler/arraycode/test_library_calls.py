@@ -2,11 +2,13 @@
 
 import json
 import pickle
+import warnings
 
 import numpy as np
 import pytest
 import scipy.linalg
 import scipy.special
+import scipy.stats
 
 import lightrt as lr
 from tests.support import line_of, report_of, sample
@@ -115,6 +117,42 @@ def test_an_empty_result_takes_the_dtype_that_was_compiled_for():
 
     assert weigh(np.array([1, 1]), np.array([0.5, 2])).tolist() == [0, 2.5]
     np.testing.assert_array_equal(weigh(np.zeros(0, int), np.zeros(0)), np.zeros(0), strict=True)
+
+
+def test_concatenation_by_subscript_and_a_distributions_methods_are_library_calls():
+    def subject(w, n):
+        return np.r_[0, w, 1:n], np.c_[w, 2 * w], scipy.stats.norm.cdf(w, scale=n)
+
+    kernel = lr.kernel(subject)
+    for w, n in (sample(3) / 50, 4), (sample(5) / 50, 2):
+        for actual, expected in zip(kernel(w, n), subject(w, n), strict=True):
+            np.testing.assert_array_equal(actual, expected, strict=True)
+    assert (report_of(kernel).route, len(report_of(kernel).library_calls)) == ("lightrt", 3)
+
+
+def test_errstate_silences_the_library_calls_inside_it_and_no_others():
+    @lr.kernel
+    def subject(a, again):
+        with np.errstate(invalid="ignore", divide="ignore"):
+            quiet = np.modf(1 / a)[1] + np.corrcoef(a, a)[0, 1]
+        if again:
+            quiet += np.corrcoef(a, a)[0, 1]
+        return quiet
+
+    with warnings.catch_warnings(action="error"):
+        assert np.isnan(subject(np.zeros(3), False)).all()
+    with pytest.warns(RuntimeWarning, match="invalid"):
+        subject(np.zeros(3), True)
+
+
+def test_errstate_that_would_raise_is_refused():
+    @lr.kernel(strict=True)
+    def subject(a):
+        with np.errstate(divide="raise"):
+            return 1 / a
+
+    with pytest.raises(lr.CompileError, match="errstate"):
+        subject(np.zeros(3))
 
 
 def test_compiling_runs_nothing_that_the_user_could_see(tmp_path):

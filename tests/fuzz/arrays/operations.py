@@ -26,7 +26,7 @@ FOLDS = {"biufc": "add add multiply subtract logical_and logical_or", "biuf": "m
 #: What is not fused. A program with one of these cannot be strict.
 LIBRARY = {
     "sort", "argsort", "fft", "interp", "convolve", "cov", "median", "searchsorted", "tile", "repeat", "tril",
-    "flatnonzero", "cumprod",
+    "flatnonzero", "cumprod", "r_", "c_",
 }  # fmt: skip
 
 _METHODS = {
@@ -283,4 +283,5 @@ class Operations(Expressions):
             f"np.searchsorted(np.sort({vector}), {array})",
             f"np.{self.pick('median', 'flatnonzero', 'cumprod')}({array})",
             f"np.{self.pick('tile', 'repeat', 'tril')}({array}, 2)",
+            f"np.{self.pick('r_', 'c_')}[{array}, {array}]",
         )

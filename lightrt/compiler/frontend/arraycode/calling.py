@@ -45,6 +45,13 @@ def call_function(tx: Translator, function: Any, name: str, args: list[Value], k
     return try_handler(tx, handler, args, keywords) or call_library(tx, function, name, args, keywords)
 
 
+def construct(tx: Translator, name: str, key: Value) -> Value:
+    """np.<name>[key]"""
+    if name in ("mgrid", "ogrid"):
+        return creation.grid(tx, key, sparse=name == "ogrid")
+    return call_function(tx, getattr(np, name).__getitem__, f"numpy.{name}.__getitem__", [key], {})
+
+
 def try_handler(tx: Translator, handler: Handler | None, args: list[Value], keywords: dict[str, Value]) -> Value | None:
     tx.holds_array_code = True
     if handler is None:

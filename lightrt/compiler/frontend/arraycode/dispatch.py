@@ -4,6 +4,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Hashable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def call(
     )
     if has_scalar_form and not takes_arrays:
         return None
-    is_method = isinstance(getattr(function, "__self__", None), np.ufunc)  # a bound method is new at every read
+    is_method = not isinstance(getattr(function, "__self__", None), ModuleType | None)  # so it is new at every read
     known_value(tx, tx.captures.attribute(callee, "__self__") if is_method else callee)
     return apply_function(tx, function, *args, **keywords)
 
@@ -119,14 +120,13 @@ def gather(
     return subscript(tx, array, key, written_as, is_read)
 
 
-def grid(tx: Translator, container: Value, key: Value) -> Value | None:
-    """None unless the container is np.mgrid or np.ogrid."""
-    if not (
-        tx.rules.whole_arrays
-        and isinstance(container, Static)
-        and any(container.value is x for x in (np.mgrid, np.ogrid))
-    ):
+def constructed(tx: Translator, container: Value, key: Value) -> Value | None:
+    """None unless the container is one of numpy's objects whose subscript makes arrays."""
+    if not (tx.rules.whole_arrays and isinstance(container, Static)):
         return None
-    from lightrt.compiler.frontend.arraycode.functions import creation
+    for name in ("mgrid", "ogrid", "r_", "c_"):
+        if container.value is getattr(np, name):
+            from lightrt.compiler.frontend.arraycode.calling import construct
 
-    return creation.grid(tx, key, sparse=container.value is np.ogrid)
+            return construct(tx, name, key)
+    return None

@@ -44,7 +44,7 @@ from lightrt.compiler.library_call import LibraryCall
 
 #: Trying these would have effects that the user can see, and the random ones have a state.
 _NEVER = re.compile(
-    r"(numpy|scipy)\.(random|io|testing)\.|.*\.(save|load|set|dump|tofile|from(file|regex)|genfromtxt|memmap|resize$|open_)(?!diff|xor)"
+    r"(numpy|scipy)\.(random|io|testing)\.|.*\.(save|load|set|dump|tofile|from(file|regex)|genfromtxt|memmap|resize$|rvs$|open_)(?!diff|xor)"
 )
 
 #: How to make an argument from its boxed value at run time, and for a trial.
@@ -78,6 +78,8 @@ def _call(
     except Unprobed as reason:
         raise tx.unsupported(f"calling `{name}`, {reason},") from None
     callee = _for_gpu(tx, name) if tx.is_on_gpu() else function
+    if tx.ignored_errors:
+        callee = np.errstate(**dict.fromkeys(tx.ignored_errors, "ignore"))(callee)  # type: ignore[arg-type]
 
     def run(values: Any) -> tuple[Any, ...]:
         return tuple(_checked(call(callee, given := restore(values)), form, name, given))

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -88,6 +89,9 @@ def library_name(function: Any) -> str | None:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, np.ufunc):
         return f"{library_name(owner)}.{function.__name__}"
+    distribution = getattr(owner, "name", None)
+    if isinstance(distribution, str) and getattr(sys.modules.get("scipy.stats"), distribution, None) is owner:
+        return f"scipy.stats.{distribution}.{function.__name__}"
     module = getattr(function, "__module__", None)
     if isinstance(function, np.ufunc) and module is None:
         module = "numpy" if getattr(np, function.__name__, None) is function else "scipy.special"

@@ -122,8 +122,8 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
             return Place(*dispatch.gather(tx, container, key, written_as, is_read), is_copy=True)
         part = item_in_place(tx, container, key, written_as)
         return Place(part, functools.partial(dispatch.assign, tx, part))
-    if grid := dispatch.grid(tx, container, key):
-        return Place(grid, lambda new: _refuse(tx, node))
+    if made := dispatch.constructed(tx, container, key):
+        return Place(made, lambda new: _refuse(tx, node))
 
     def refuse(new: Value) -> None:
         if isinstance(container, View):

@@ -50,6 +50,7 @@ class Settings(TypedDict, total=False):
     is_static: bool
     active: tuple[ast.AST, ...]
     trail: tuple[Hashable, ...]
+    ignored_errors: frozenset[str]
 
 
 class Translator(Emitter, ABC):
@@ -80,6 +81,7 @@ class Translator(Emitter, ABC):
         self.is_static = False  # inside static(...)
         self.active: tuple[ast.AST, ...] = ()  # the helpers being inlined
         self.trail: tuple[Hashable, ...] = ()  # the calls and unrolled iterations that lead here
+        self.ignored_errors: frozenset[str] = frozenset()  # the keywords of the `np.errstate` blocks around here
         self.extents = Extents(self.definitions, captures.inputs.examples)
         self.holds_array_code = False
         self.doubtful_loops: list[tuple[str, Location]] = []  # each `for v in a` that array code would make an error

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, NoReturn
 
+import numpy as np
+
 from lightrt.compiler import ir
 from lightrt.compiler.definition import read_annotation
 from lightrt.compiler.frontend.arraycode import dispatch
@@ -51,6 +53,20 @@ def _execute(node: ast.stmt, tx: Translator) -> None:
 @_execute.register
 def _pass(node: ast.Pass, tx: Translator) -> None:
     pass
+
+
+@_execute.register
+def _with(node: ast.With, tx: Translator) -> None:
+    """Only `np.errstate` that ignores errors. Fused code never reports them, so it matters only to library calls."""
+    match node.items:
+        case [ast.withitem(ast.Call(function, [], keywords), None)] if tx.rules.whole_arrays:
+            callee = tx.evaluate(function)
+            if isinstance(callee, Static) and callee.value is np.errstate and known_value(tx, callee):
+                actions = {each.arg or "**": known_value(tx, tx.evaluate(each.value)) for each in keywords}
+                if actions.keys() <= {"all", *np.geterr()} and all(each == "ignore" for each in actions.values()):
+                    with tx.setting(ignored_errors=tx.ignored_errors.union(actions)):
+                        return execute(tx, node.body)
+    raise tx.unsupported("a `with` statement, other than of `np.errstate` that ignores errors,")
 
 
 @_execute.register
