@@ -26,7 +26,7 @@ class TooLarge(Exception):
 
 @dataclass(frozen=True)
 class Unit:
-    """Unless it has `njit_callees`, the text is all that LLVM is given, and it holds no address."""
+    """Unless it has `njit_callees`, the text holds no address, and alone decides what machine code is made."""
 
     text: str
     stages: int
