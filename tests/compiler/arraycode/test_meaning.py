@@ -57,6 +57,12 @@ def assert_as_numpy(device, function, kernel, *arrays):
         "for k in range(7):\n    a, b = b, a * 0.5 + b[::-1]\nreturn a",
         "for i in range(len(a)):\n    row = a[i] - a[i].min()\n    b[i] = np.concatenate((row[2:], row[:2]))",
         "t = np.zeros(0)\nfor k in range(9):\n    t = np.append(t, a[0, :k % 3])\nreturn t",
+        "s = 0\nfor i in range(len(a)):\n    s = s + a[i]\nreturn s",
+        "m = v = 0.0\nfor i in range(3):\n    m += a[i]\n    v = 0.5 * v + m * m\n    b[i] = v\nreturn m",
+        "for k in range(3):\n    s = 0\n    for i in range(k + 1):\n        s = s + a[i]\n    b[k] = s",
+        "y = a.astype(int)\nfor k in range(9):\n    y = y // 2 + 0.5\n    if y.max() < 9:\n        break\nreturn y, k",
+        "y = a[0]\nwhile y.sum() < 1e5:\n    y[0] += 1\n    y = y + b\nreturn y",
+        "for k in range(2):\n    a[0] += 1\n    a = a * 1j\nreturn a",
         "return sum(a), max(a[0]), abs(-a), 3 in a",
     ],
 )
@@ -196,3 +202,17 @@ def test_a_batch_that_stores_an_array_result_still_runs_as_it_did_when_released(
     with pytest.warns(UserWarning, match="numba"):
         run(np.zeros(2), out := np.zeros((3, 2)))
     assert out.tolist() == [[1, 1], [2, 2], [3, 3]]
+
+
+def test_a_name_that_its_loop_never_made_an_array_is_an_error_only_if_it_is_read():
+    @lr.kernel
+    def total(rows, is_wanted):
+        s = 0
+        for i in range(len(rows)):
+            s = s + rows[i]
+        return s if is_wanted else rows.sum(axis=0)
+
+    assert total(np.ones((2, 3)), True).tolist() == [2, 2, 2]
+    assert total(np.ones((0, 3)), False).tolist() == [0, 0, 0]
+    with pytest.raises(TypeError, match=r"'s' is compiled as the array .* no turn of the loop has assigned it"):
+        total(np.ones((0, 3)), True)

@@ -85,7 +85,7 @@ class Statements(Operations):
             "aliases": (self.alias, self.alias, self.store, self.update),
             "views": (self.alias, self.define),
             "indexing": (self.scatter, self.scatter, self.at),
-            "loops": (self.time_loop, self.row_loop) if self.nesting < 2 else (self.rebind,),
+            "loops": (*[self.time_loop, self.row_loop] * 2, self.sum_of_rows) if self.nesting < 2 else (self.rebind,),
             "branches": (self.branch, self.branch, self.either) if self.nesting < 2 else (self.rebind,),
             "helpers": (self.helper,) if self.nesting < 2 else (self.define,),
         }
@@ -235,6 +235,13 @@ class Statements(Operations):
 
     def time_loop(self, _):
         return f"for _ in range({self.pick('2', '3', 'min(k, 3)')}):\n{self.block()}"
+
+    def sum_of_rows(self, depth):
+        """A number, which the first turn makes an array."""
+        array, counter, name = self.array(depth, (2, 3)), self.fresh("i"), self.named()
+        term = f"{array}[{counter}]"
+        step = self.pick(f"{name} = {name} + {term}", f"{name} += {term}", f"{name} = {term} * 2 - {name}")
+        return f"{name} = {self.pick('0', '1.5')}\nfor {counter} in range({self.pick(1, 2)}):\n    {step}"
 
     def row_loop(self, depth):
         array, counter = self.name(), self.fresh("i")

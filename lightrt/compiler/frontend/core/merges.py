@@ -9,6 +9,7 @@ import ast
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple, NoReturn
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.core import spills
@@ -203,6 +204,20 @@ def assign_at_once(tx: Translator, pairs: list[tuple[Var, Expr]]) -> None:
     tx.emit(*(ir.Assign(target, expr) for target, expr in pairs))
 
 
+class Kind(NamedTuple):
+    """Two values of different kinds share no storage. All numbers are of one kind."""
+
+    dtype_kind: str = ""
+    rank: int | None = None
+
+
+def kind_of(value: object) -> Kind | None:
+    """None for what is neither a number nor an array. Widths are left out, since numba's rules may make them agree."""
+    if isinstance(value, View):
+        return Kind(value.dtype.kind.replace("u", "i"), len(value.axes))
+    return Kind() if isinstance(value, Scalar | Static) and is_scalar(value) else None
+
+
 @dataclass(eq=False)
 class MergeSlot:
     name: str
@@ -210,6 +225,8 @@ class MergeSlot:
     wide: bool = False  # an accumulator across an outermost loop
     in_registers: bool = False  # it must not be spilled
     bound: Var = field(init=False)  # whether anything has been stored at run time
+    first_kind: Kind | None = None  # what the name is before a loop that makes it an array of another kind
+    skips_first_kind: bool = False  # it holds only the later kind, and the loop's first turn is translated by itself
 
     # In this translation:
     was_read: bool = False
@@ -237,6 +254,9 @@ class MergeSlot:
             self.storage = spills.with_parts(before, lambda each: memory if each is part else each)
         return self.storage is not before
 
+    def skips(self, value: Value) -> bool:
+        return self.skips_first_kind and kind_of(value) == self.first_kind
+
     def read(self) -> Value | None:
         self.was_read = True
         return self.storage
@@ -263,6 +283,14 @@ class MergeSlots:
         if (place, name) not in self._slots:
             self._slots[place, name] = MergeSlot(name)
         return self._slots[place, name]
+
+    def skip_first_kind(self, slot: MergeSlot) -> NoReturn:
+        """Resolves the slot's conflict, which it may have handed on to others."""
+        slot.skips_first_kind = True
+        for each in self._slots.values():
+            if isinstance(each.storage, Conflict):
+                each.storage = None
+        raise Retranslate
 
     def settle(self) -> bool:
         """Whether the translation just made used every merge slot at its final type. Readies them for another."""

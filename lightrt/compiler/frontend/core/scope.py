@@ -6,12 +6,13 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Annotation, Definition
 from lightrt.compiler.errors import Location
 from lightrt.compiler.frontend.core import spills
-from lightrt.compiler.frontend.core.merges import MergeSlot, assign_at_once, spilled_like
+from lightrt.compiler.frontend.core.merges import MergeSlot, assign_at_once, kind_of, spilled_like
 from lightrt.compiler.frontend.core.promotion import with_default_type
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
@@ -33,6 +34,11 @@ from lightrt.compiler.ir.operations import FALSE, TRUE, apply
 from lightrt.compiler.ir.traversal import variables
 from lightrt.compiler.source import Source
 
+_STILL_OF_ITS_FIRST_KIND = (
+    "{!r} is compiled as the array that its loop makes of it, but no turn of the loop has assigned it. "
+    "Start it as an array of that dtype and rank"
+)
+
 
 @dataclass(frozen=True)
 class Merged:
@@ -42,7 +48,18 @@ class Merged:
     certain: bool  # that every path has assigned it
 
 
-Bindings = dict[str, Value | Merged]
+@dataclass(frozen=True)
+class Unmerged:
+    """The name's merge slot does not hold this value, so it lasts only until paths meet.
+
+    It is the 0 of `s = 0` before a loop that adds arrays to `s`. The loop's first turn is translated by itself.
+    """
+
+    value: Value
+    certain: ClassVar[bool] = False
+
+
+Bindings = dict[str, Value | Merged | Unmerged]
 
 
 @dataclass
@@ -94,12 +111,16 @@ class Scope:
         if binding is None:
             raise tx.error(f"local variable {name!r} is read before anything is assigned to it")
         if not isinstance(binding, Merged):
-            return binding
+            return binding.value if isinstance(binding, Unmerged) else binding
         value = binding.slot.read()
         if not binding.certain:
             unbound = TRUE if value is None else apply("not", binding.slot.bound)
+            if binding.slot.skips_first_kind:
+                tx.raise_if(unbound, TypeError, _STILL_OF_ITS_FIRST_KIND.format(name))
             tx.raise_if(unbound, UnboundLocalError, f"local variable {name!r} has no value yet")
         assert value is not None
+        if isinstance(value, Conflict) and binding.slot.first_kind and not binding.slot.skips_first_kind:
+            tx.merge_slots.skip_first_kind(binding.slot)
         if isinstance(value, Conflict) and value.suits_numba:
             raise tx.unsupported(f"{name!r}, which is {value.reason},")
         if isinstance(value, Conflict):
@@ -112,6 +133,9 @@ class Scope:
         if slot is None:
             self.bindings[name] = snapshot(tx, value, name)
             return
+        if slot.skips(value):
+            self._bind_unmerged(tx, name, value)
+            return
         value = spilled_like(tx, slot.storage, value)
         pairs = slot.make_room(tx, value)
         if any(target in variables(expr) for target, expr in pairs):
@@ -121,6 +145,20 @@ class Scope:
             value = self.bindings[name] = snapshot(tx, value, name)
             pairs = slot.make_room(tx, value)
         assign_at_once(tx, [*pairs, (slot.bound, TRUE)])
+
+    def _bind_unmerged(self, tx: Translator, name: str, value: Value) -> None:
+        self.bindings[name] = Unmerged(snapshot(tx, value, name))
+        tx.emit(ir.Assign(self.merge_slots[name].bound, FALSE))
+
+    def needs_first_turn(self, names: Iterable[str]) -> bool:
+        return any(isinstance(self.bindings.get(name), Unmerged) for name in names)
+
+    def note_changes_of_kind(self, before: Bindings) -> None:
+        """At the end of a loop's body. It comes to matter only if such a name is read where paths have met."""
+        for name, slot in self.merge_slots.items():
+            first, later = kind_of(before.get(name)), self.bindings.get(name)
+            if first and isinstance(later, View) and first != kind_of(later):
+                slot.first_kind = slot.first_kind or first
 
     @contextmanager
     def diverging(self, tx: Translator, node: ast.AST) -> Iterator[tuple[str, ...]]:
@@ -149,6 +187,8 @@ class Scope:
 
     def _held(self, name: str) -> Value | None:
         binding = self.bindings.get(name)
+        if isinstance(binding, Unmerged):
+            return binding.value
         return binding.slot.storage if isinstance(binding, Merged) else binding
 
     @contextmanager
@@ -167,6 +207,9 @@ class Scope:
         binding, value = self.bindings.get(name), self._held(name)
         if value is None:
             tx.emit(ir.Assign(slot.bound, FALSE))
+            return
+        if slot.skips(value) and not isinstance(binding, Merged):
+            self._bind_unmerged(tx, name, value)
             return
         if self.has_typed_locals:
             value = with_default_type(tx, value)

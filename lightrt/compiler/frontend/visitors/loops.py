@@ -9,12 +9,13 @@ from lightrt.compiler.frontend.arrays.iterables import grid_item, indices_of, va
 from lightrt.compiler.frontend.arrays.large_locals import keep_loop_parallel
 from lightrt.compiler.frontend.assignment.targets import assign
 from lightrt.compiler.frontend.core import spills
+from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.randomness import Stream
 from lightrt.compiler.frontend.core.scope import Jump
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import FieldView, Grid, Sequence, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import NONE, FieldView, Grid, Sequence, Tuple, Value, View
 from lightrt.compiler.frontend.visitors.expressions import condition
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.builder import Arm, Diverged
@@ -49,20 +50,33 @@ def translate_for(tx: Translator, node: ast.For) -> None:
     if not bounds:
         no_indices = item(())
         bounds, item = ((ZERO, ONE),), lambda indices: no_indices
-    axes = tuple(
-        ir.Axis(Var(names[axis] if len(names) == len(bounds) else "k", Type.I64), *pair)
-        for axis, pair in enumerate(bounds)
-    )
-    for axis in axes:
-        tx.intervals.count(axis)
     location, before = tx.location, dict(tx.scope.bindings)
-    with _run_time_loop(tx, node) as exit_:
+    with _run_time_loop(tx, node) as (exit_, changed):
+
+        def turn(indices: tuple[Expr, ...]) -> Value:
+            assign(tx, node.target, item(indices), is_loop_target=True)
+            _iteration(tx, node, exit_)
+            return NONE
+
+        if tx.scope.needs_first_turn(changed) and len(bounds) == 1:
+            [(begin, end)] = bounds
+            with tx.setting(trail=(*tx.trail, node)):
+                branch(tx, apply("lt", begin, end), lambda: turn((begin,)), lambda: NONE)
+            bounds = ((tx.let(apply("add", begin, 1)), end),)
+        axes = tuple(
+            ir.Axis(Var(names[axis] if len(names) == len(bounds) else "k", Type.I64), *pair)
+            for axis, pair in enumerate(bounds)
+        )
+        for axis in axes:
+            tx.intervals.count(axis)
+        _merge_at_head(tx, changed)
         head = dict(tx.scope.bindings)
         stream = tx.stream if tx.loop_depth else Stream()
         with tx.setting(loop_depth=tx.loop_depth + 1, stream=stream), tx.nested() as body, tx.scope.block():
             body.given = tuple(axis.index for axis in axes)
-            assign(tx, node.target, item(body.given), is_loop_target=True)
-            _iteration(tx, node, exit_)
+            turn(body.given)
+            if len(axes) == 1 and tx.rules.whole_arrays:
+                tx.scope.note_changes_of_kind(before)
         if stream is not tx.stream and stream.is_used:
             _start_stream(tx, stream, axes, body)
         tx.emit(loop := ir.For(axes, body.body, order, location))
@@ -136,10 +150,11 @@ def translate_while(tx: Translator, node: ast.While) -> None:
     if tx.scope.next_loop_is_parallel:
         raise tx.error("a `while` loop cannot be parallel")
     tx.scope.next_loop_is_parallel = None
-    changed = tx.scope.changed_in(tx, node)
-    with _run_time_loop(tx, node) as exit_:
+    before = dict(tx.scope.bindings)
+    with _run_time_loop(tx, node) as (exit_, changed):
         finished = Jump(ir.Label("finished"))
-        with tx.setting(loop_depth=tx.loop_depth + 1), tx.nested() as body, tx.scope.block():
+
+        def turn() -> None:
             holds = condition(tx, node.test)
             if holds == FALSE:
                 tx.scope.jump(tx, finished)
@@ -147,19 +162,34 @@ def translate_while(tx: Translator, node: ast.While) -> None:
                 finished.paths.append(dict(tx.scope.bindings))
                 tx.emit(ir.If(apply("not", holds), (ir.Exit(finished.label),)))
             _iteration(tx, node, exit_)
-        tx.emit(ir.Block(finished.label, (ir.Loop(body.body),)))
+
+        with tx.nested() as turns:
+            if tx.scope.needs_first_turn(changed):
+                with tx.setting(trail=(*tx.trail, node)):
+                    turn()
+            _merge_at_head(tx, changed)
+            with tx.setting(loop_depth=tx.loop_depth + 1), tx.nested() as body, tx.scope.block():
+                turn()
+                if tx.rules.whole_arrays:
+                    tx.scope.note_changes_of_kind(before)
+            tx.emit(ir.Loop(body.body))
+        tx.emit(ir.Block(finished.label, turns.body))
         tx.scope.meet(finished.paths, changed)
         tx.execute(node.orelse)
 
 
 @contextmanager
-def _run_time_loop(tx: Translator, node: ast.For | ast.While) -> Iterator[Jump]:
+def _run_time_loop(tx: Translator, node: ast.For | ast.While) -> Iterator[tuple[Jump, tuple[str, ...]]]:
+    """Yields the target of `break`, and the names that the loop changes."""
     with tx.scope.diverging(tx, node) as names, _landing(tx, "break", names) as exit_:
         if not tx.loop_depth and not (tx.dialect.is_batch or tx.rules.numbers.fixed_width):
             tx.scope.widen_accumulators(node)
-        tx.scope.merge_at_head(names)
-        tx.extents.note_loop_head()
-        yield exit_
+        yield exit_, names
+
+
+def _merge_at_head(tx: Translator, changed: tuple[str, ...]) -> None:
+    tx.scope.merge_at_head(changed)
+    tx.extents.note_loop_head()
 
 
 @contextmanager
