@@ -216,3 +216,10 @@ def test_a_name_that_its_loop_never_made_an_array_is_an_error_only_if_it_is_read
     assert total(np.ones((0, 3)), False).tolist() == [0, 0, 0]
     with pytest.raises(TypeError, match=r"'s' is compiled as the array .* no turn of the loop has assigned it"):
         total(np.ones((0, 3)), True)
+
+
+def test_the_sign_of_a_complex_number_follows_an_infinite_part(both):
+    function, kernel = both("return np.sign(a)")
+    edges = [np.nan, np.inf, -np.inf, 2, 0]
+    z = np.array([complex(x, y) for x in edges for y in edges])
+    np.testing.assert_allclose(kernel(z, 0).view(float), function(z, 0).view(float), rtol=1e-15)

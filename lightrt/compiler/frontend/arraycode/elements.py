@@ -11,7 +11,6 @@ import numpy as np
 from lightrt.compiler import ir
 from lightrt.compiler.errors import CompileError, PastLimit
 from lightrt.compiler.frontend.arraycode.registry import NotFused
-from lightrt.compiler.frontend.core.conversions import truth
 from lightrt.compiler.frontend.core.scalars import parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
@@ -45,9 +44,7 @@ def apply_ufunc(tx: Translator, ufunc: np.ufunc, *operands: Scalar) -> Scalar:
         if (result := special(tx, ufunc, first.expr, last.expr)) is not None:
             return Number(result)
     elif ufunc is np.sign:
-        return chosen(
-            tx, truth(tx, first), apply_ufunc(tx, np.divide, first, apply_ufunc(tx, np.absolute, first)), first
-        )
+        return _direction(tx, first)
     try:
         return scalar(tx, mathematics.HANDLERS[ufunc](tx, *numbers))
     except PastLimit:
@@ -84,6 +81,20 @@ def _extreme(tx: Translator, a: Scalar, b: Scalar, op: str, nan_wins: bool) -> S
         names = ("and", "or") if a.type is Type.BOOL else ("min", "max")
         return Number(apply(names[op == "gt"], a.expr, b.expr))
     return chosen(tx, apply("or", _ordered(op, b, a), is_nan(b if nan_wins else a)), b, a)
+
+
+def _direction(tx: Translator, z: Scalar) -> Complex:
+    """z / abs(z). If just one part is infinite, the direction is that part's, even when the other is NaN."""
+    length, zero, one = real(tx, apply_ufunc(tx, np.absolute, z)).expr, const(0, z.type), const(1, z.type)
+    x, y = parts(z, z.type)
+    is_x_infinite, is_y_infinite = (tx.let(apply("eq", apply("abs", part), math.inf)) for part in (x, y))
+
+    def scaled(part: Expr, is_infinite: Expr) -> Expr:
+        along_axis = select(is_infinite, apply("copysign", one, part), zero)
+        quotient = select(apply("eq", length, 0), zero, apply("div", part, length))
+        return select(apply("xor", is_x_infinite, is_y_infinite), along_axis, quotient)
+
+    return Complex(scaled(x, is_x_infinite), scaled(y, is_y_infinite))
 
 
 def _of_floats(tx: Translator, ufunc: np.ufunc, x: Expr, y: Expr) -> Expr | None:
