@@ -42,7 +42,7 @@ def check(program, gpu=None, decorate=as_kernel, data_sets=None):
             actual = launch(kernel, program, data, gpu, errors=Exception)
         try:
             _compare(actual, expected, gpu)
-            for warning in warned:
+            for warning in () if program.calls_a_library else warned:  # numpy's own function may warn
                 if issubclass(warning.category, RuntimeWarning):
                     raise Fault("a RuntimeWarning", str(warning.message))
         except Fault as fault:
