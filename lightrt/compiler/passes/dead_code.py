@@ -5,7 +5,7 @@ from dataclasses import replace
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.liveness import Live, Liveness
 from lightrt.compiler.ir import Body, Stmt
-from lightrt.compiler.ir.traversal import assigned
+from lightrt.compiler.ir.traversal import assigned, variables
 
 
 def remove_dead_code(body: Body) -> Body:
@@ -21,8 +21,10 @@ class _Sweeper(Liveness):
                 return replace(stmt, owner=None) if stmt.data in live else None
             case ir.Store(is_local=True) if stmt.array.data not in live:
                 return None
-            case ir.Update() if stmt.old not in live:
-                return replace(stmt, old=None)
+            case ir.Load() | ir.Store() | ir.Update():
+                # An access needs no extents, but a later pass may write a test of overlap that does.
+                live.update(variables(*stmt.array.extents))
+                return replace(stmt, old=None) if isinstance(stmt, ir.Update) and stmt.old not in live else stmt
             case ir.If(then=(), otherwise=()) | ir.For(body=()):
                 return None
             case ir.For():

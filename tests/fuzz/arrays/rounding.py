@@ -78,6 +78,8 @@ def _size_of_error(name, operands, result):
     if name in _ELEMENTARY:
         # A complex function is put together from real ones, whose results may cancel.
         return (size + (is_complex and "." not in name)) * max(terms, 1) ** 0.5
+    if name in _PRODUCTS:  # BLAS adds term by term, so its error grows with their number
+        return size * max(terms / 1e3, 1) ** 0.5 + size_of_terms(name, operands) * max(terms, 1) ** 0.5
     if name in SUMS:
         return size + size_of_terms(name, operands) * max(terms, 1) ** 0.5
     if name in FACTORISATIONS and result.size:

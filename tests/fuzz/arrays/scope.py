@@ -63,6 +63,8 @@ def check_result(name, operands, options, result):
         # Which part is NaN and which infinite depends on numpy's C library and vector instructions.
         numbers = [*rounding.numbers(operands), result]
         require(all(np.isfinite(each).all() for each in numbers), "complex arithmetic on NaN or infinity")
+    if result.dtype.kind == "c" and name in ("min", "max", "minimum.reduce", "maximum.reduce"):
+        require(np.isnan(operands[0]).sum() < 2, "which complex NaN comes first in numpy's order of memory")
     if result.dtype.kind in "fc":
         limit = np.log(np.finfo(result.dtype).max) - 10
         if name in ("prod", "multiply.reduce"):

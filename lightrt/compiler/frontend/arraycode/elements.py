@@ -80,7 +80,10 @@ def _extreme(tx: Translator, a: Scalar, b: Scalar, op: str, nan_wins: bool) -> S
     if isinstance(a, Number) and isinstance(b, Number) and not a.type.is_float:
         names = ("and", "or") if a.type is Type.BOOL else ("min", "max")
         return Number(apply(names[op == "gt"], a.expr, b.expr))
-    return chosen(tx, apply("or", _ordered(op, b, a), is_nan(b if nan_wins else a)), b, a)
+    second_wins = apply("or", _ordered(op, b, a), is_nan(b if nan_wins else a))
+    if isinstance(a, Complex):  # two of these NaNs can be told apart, and numpy keeps the first
+        second_wins = apply("and", second_wins, apply("not", is_nan(a if nan_wins else b)))
+    return chosen(tx, second_wins, b, a)
 
 
 def _direction(tx: Translator, z: Scalar) -> Complex:

@@ -63,6 +63,9 @@ def fold_terms(
         held, op = Type.F64, "accurate_sum" if type is Type.F64 else op
     totals = [Var("total", held, mutable=True) for _ in range(1 + (dtype.kind == "c"))]
     identity = {"product": 1, "and": -1, "min": held.most, "max": held.least}.get(op, 0)
+    if type.is_float and held.is_integer:  # an infinity's key, since the ends of the range stand for NaN
+        bits = int(np.array(np.inf, dtype).view(f"i{held.bytes}"))
+        identity = bits if op == "min" else ~bits
     tx.emit(*(ir.Assign(total, const(identity, held)) for total in totals))
 
     def step(indices: Indices) -> None:

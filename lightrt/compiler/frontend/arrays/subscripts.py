@@ -217,6 +217,8 @@ def checked_index(
     """The index, counted from zero. A negative one counts from the end, unless the axis has a `first` index."""
     if is_scalar(key) and scalar(tx, key).type is Type.BOOL and not tx.rules.plain_indices:
         raise tx.error("numpy takes a bool index as a mask; write int(...) around it to index with 0 or 1")
+    if isinstance(key, Scalar) and key.type.is_float and not (key.reference and key.reference.parameter):
+        raise BadSubscript(f"expected an integer, but got {describe(key)}", tx.location)
     index, site = tx.let(integer(tx, key), "i"), None
     if tx.dialect.check_bounds:
         extents = ", ".join(["{}"] * len(shape)) + "," * (len(shape) == 1)

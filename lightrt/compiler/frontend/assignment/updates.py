@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.effects import effects_of
+from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays.annotations import typed_like
 from lightrt.compiler.frontend.arrays.subscripts import as_element, loaded, part_indices, read, write
 from lightrt.compiler.frontend.assignment.targets import paired, store
@@ -12,7 +13,7 @@ from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import parts, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Complex, Scalar, Struct, Tensor, Value, View, describe
+from lightrt.compiler.frontend.model.values import Complex, InMemory, Scalar, Struct, Tensor, Value, View, describe
 from lightrt.compiler.frontend.numbers.arithmetic import binary
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import cast
@@ -30,16 +31,18 @@ def update(tx: Translator, place: Value, op: str, translate_operand: Callable[[]
     evaluation = tx.arm.statements[start:]
     if isinstance(place, Struct):
         raise tx.error(f"there is no arithmetic on {describe(place)}; update its members")
+    is_array_code = isinstance(place, InMemory) and not place.shape and dispatch.has_arrays(tx, operand)
 
     # Python reads the element before it evaluates the operand, which matters only if that writes to memory.
-    if op != "matmul" and (tx.rules.explicit_updates or effects_of(evaluation).writes <= spills.BUFFERS):
+    may_read_last = tx.rules.explicit_updates or effects_of(evaluation).writes <= spills.BUFFERS
+    if op != "matmul" and may_read_last and not is_array_code:
         olds = [_update_one(tx, element, op, number) for element, number in paired(tx, place, operand)]
         shape = getattr(place, "shape", ())
         return Tensor(tuple(olds), shape) if shape else olds[0]
     del tx.arm.statements[start:]
     previous = loaded(tx, place)
     tx.emit(*evaluation)
-    store(tx, place, binary(tx, op, previous, operand), updates=True)
+    store(tx, place, (dispatch.operate if is_array_code else binary)(tx, op, previous, operand), updates=True)
     return previous
 
 

@@ -160,6 +160,10 @@ def complex_log(z: Any) -> Any:
     return complex(np.log(abs(z)), np.arctan2(z.imag, z.real))
 
 
+def complex_log2(z: Any) -> Any:
+    return complex_log(z) / math.log(2)
+
+
 def complex_log10(z: Any) -> Any:
     return complex_log(z) / math.log(10)
 

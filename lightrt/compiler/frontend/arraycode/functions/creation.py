@@ -288,10 +288,14 @@ def grid(tx: Translator, key: Value, sparse: bool) -> Value:
             raise tx.expected("a slice", each)
         start, step = _ZERO if is_none(each.start) else each.start, _ONE if is_none(each.step) else each.step
         if isinstance(number := scalar(tx, step), Complex):
-            count = Number(float_to_integer(tx, apply("hypot", number.real, number.imag)))
-            vectors.append(as_array(tx, _linspace(tx, start, each.stop, count)))
+            points = Number(float_to_integer(tx, apply("hypot", number.real, number.imag)))
+            vectors.append(as_array(tx, _linspace(tx, start, each.stop, points)))
         else:
             vectors.append(_arange(tx, start, each.stop, step))
+            if isinstance(key, Tuple) and not sparse:  # only here does numpy refuse a range that runs backwards
+                first, last, by = (cast(real(tx, x).expr, Type.F64) for x in (start, each.stop, step))
+                count = apply("div", apply("sub", last, first), by)
+                require(tx, apply("gt", count, -1), "negative dimensions are not allowed")
     if not isinstance(key, Tuple):
         return vectors[0]
     dtype = common_dtype(*vectors)

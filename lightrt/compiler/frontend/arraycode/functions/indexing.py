@@ -62,15 +62,18 @@ _UPDATES: dict[np.ufunc, str] = {
 
 @dataclass(frozen=True)
 class Selection:
-    """Elements of `array`, in the shape that reading them gives. Every index has been checked."""
+    """Elements of `array`, in the shape that reading them gives."""
 
     array: View
     shape: Shape
     indices: list[Operand]  # each has that shape
     locate: Callable[[Indices, list[Expr]], Indices]  # from a place in the result, and the `indices` there
     is_unique: bool  # no element is selected twice
+    check: Callable[[], object] = tuple  # that the indices are in range, which numpy does after it has checked shapes
 
     def read(self, tx: Translator) -> Value:
+        self.check()
+
         def element(at: Indices) -> Value:
             return load(tx, self.array, self._place(at, [load(tx, each, at) for each in self.indices]))
 
@@ -83,6 +86,7 @@ class Selection:
     def visit(self, tx: Translator, sources: list[Operand], change: Callable[..., object]) -> None:
         """Call change(indices in the array, *elements of sources) for each element, in order."""
         require_writable(tx, self.array)
+        self.check()
         count = len(self.indices)
 
         def put(at: Indices, *elements: Scalar) -> None:
@@ -152,10 +156,16 @@ def select_advanced(tx: Translator, array: View, key: Value, written_as: str) ->
         indices |= enumerate(nonzero(tx, mask), first)
     axes = sorted(indices)
     common, stretched_indices = broadcast(tx, *(indices[axis] for axis in axes), kind=IndexError)
-    for axis, each in given.items():
-        is_used = apply("gt", product_of(common), 0) if isinstance(each, View) else TRUE
-        if tx.dialect.check_bounds:
-            _checked(tx, each, view.shape[axis], axis, is_used)
+    checked = given if tx.dialect.check_bounds else {}
+    for axis, each in checked.items():
+        if not isinstance(each, View):
+            _checked(tx, each, view.shape[axis], axis)
+
+    @functools.cache
+    def check_arrays() -> None:
+        for axis, each in checked.items():
+            if isinstance(each, View):
+                _checked(tx, each, view.shape[axis], axis, is_used=apply("gt", product_of(common), 0))
 
     # The indexed axes give way to the shape of the indices: in their place if they are together, and otherwise first.
     are_together = sum(is_indexing for is_indexing, _ in itertools.groupby(is_index)) == 1
@@ -176,7 +186,7 @@ def select_advanced(tx: Translator, array: View, key: Value, written_as: str) ->
         )
 
     is_unique = len(masks) == 1 and not any(isinstance(each, View) for each in given.values())
-    return Selection(view, shape, list(map(spread, stretched_indices)), in_view, is_unique)
+    return Selection(view, shape, list(map(spread, stretched_indices)), in_view, is_unique, check_arrays)
 
 
 def _is_mask(key: Value) -> bool:
