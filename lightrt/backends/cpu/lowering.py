@@ -271,14 +271,16 @@ class Lowering:
         self.assign(stmt.target, self.expr(result))
 
     def _modulo(self, stmt: ir.Modulo) -> None:
-        """Dividing by a variable takes tens of cycles, so it is worth a branch to avoid."""
-        if isinstance(stmt.divisor, ir.Const):
+        """A branch that is nearly always predicted costs less than dividing by a variable, which takes tens of cycles,
+        and less than a clamp, which would delay the load or the store that follows."""
+        is_clamp = isinstance(stmt.general, ir.Apply) and stmt.general.args[1:2] == (stmt.value,)
+        if isinstance(stmt.divisor, ir.Const) and not (is_clamp and self._is_hot):
             self.assign(stmt.target, self.expr(stmt.general))
             return
         result = self.assign(Var("", Type.I64, mutable=True), self.expr(stmt.value))
-        self._if(
-            ir.If(apply("not", is_below(result, apply("max", stmt.divisor, 0))), (ir.Assign(result, stmt.general),))
-        )
+        is_outside = apply("not", is_below(result, apply("max", stmt.divisor, 0)))
+        with self.out.when(self.expr(is_outside), UNLIKELY * is_clamp):
+            self.assign(result, self.expr(stmt.general))
         self.assign(stmt.target, self.expr(result))
 
     def _safepoint(self, stmt: ir.Safepoint) -> None:
