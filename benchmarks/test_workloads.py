@@ -8,11 +8,11 @@ import pytest
 from benchmarks.contenders import Peer
 from benchmarks.harness import machine
 from benchmarks.harness.race import Entry, Race
-from benchmarks.harness.targets import Target, at_most, faster_by
+from benchmarks.harness.targets import NO_SLOWER, Target, faster_by
 from benchmarks.workloads import picture
 from benchmarks.workloads.peers import DIRECT, NJIT, NJIT_DRIVER, NUMPY, QUADRANTS, TAICHI, WARP, WARP_GRAPH
 from benchmarks.workloads.picture import Panel
-from benchmarks.workloads.steps import Steps, count_launches
+from benchmarks.workloads.steps import Steps
 from kernels.workloads import CART_POLE, CAVITY, CONJUGATE_GRADIENTS, JACOBI, WAVE, Workload
 
 ROUNDS = 7
@@ -75,7 +75,7 @@ def test_direct(race: Race, panels: dict[Series, Panel], series: Series, size: i
 
 def test_batch(race: Race, panels: dict[Series, Panel], series: Series, size: int) -> None:
     workload, work = series.workload, Steps.of(series.workload.name, size, series.steps)
-    peers = entries(work, {NJIT_DRIVER: at_most(1.15).plus(10, count_launches(work)), DIRECT: None})
+    peers = entries(work, {NJIT_DRIVER: NO_SLOWER, DIRECT: None})
     if series.no_graph:
         peers[WARP_GRAPH.name] = Entry({}, absence=series.no_graph)
     else:

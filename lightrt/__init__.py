@@ -24,8 +24,8 @@ __all__ = [
     "atomic_mul", "atomic_or", "atomic_sub", "atomic_xor", "batch", "cast", "compile_report", "cpu", "cuda",
     "data_oriented", "f32", "f64", "field", "func", "get_num_threads", "gpu", "grouped", "i8", "i16", "i32", "i64",
     "init", "kernel", "loop_config", "math", "merge_reports", "ndarray", "ndrange", "overhead_report",
-    "polar_decompose", "random", "reset_overhead", "seed", "select", "set_num_threads", "solve", "static", "svd",
-    "sym_eig", "sync", "template", "types", "u8", "u16", "u32", "u64",
+    "polar_decompose", "randn", "random", "reset_overhead", "seed", "select", "set_num_threads", "solve", "static",
+    "svd", "sym_eig", "sync", "template", "types", "u8", "u16", "u32", "u64", "vectorize",
 ]  # fmt: skip
 
 # The rest are imported when they are first used. A test keeps these two branches in step.
@@ -46,6 +46,7 @@ if _typing.TYPE_CHECKING:
         grouped,
         loop_config,
         ndrange,
+        randn,
         random,
         select,
         static,
@@ -60,14 +61,14 @@ if _typing.TYPE_CHECKING:
     from lightrt.runtime.data.arrays import ndarray
     from lightrt.runtime.data.devices import cpu, cuda, gpu, init, sync
     from lightrt.runtime.data.fields import field
-    from lightrt.runtime.dispatch.decorators import batch, data_oriented, func, kernel
+    from lightrt.runtime.dispatch.decorators import batch, data_oriented, func, kernel, vectorize
 else:
     _NAMES_BY_MODULE = {
         "compiler.errors": "CompileError",
         "language": "math types",
         "language.decompositions": "polar_decompose solve svd sym_eig",
         "language.intrinsics": "atomic_add atomic_and atomic_max atomic_min atomic_mul atomic_or atomic_sub atomic_xor "
-        "cast grouped loop_config ndrange random select static",
+        "cast grouped loop_config ndrange randn random select static",
         "language.matrix": "Matrix Vector",
         "language.structs": "Struct",
         "language.types": "template",
@@ -78,7 +79,7 @@ else:
         "runtime.data.arrays": "ndarray",
         "runtime.data.devices": "cpu cuda gpu init sync",
         "runtime.data.fields": "field",
-        "runtime.dispatch.decorators": "batch data_oriented func kernel",
+        "runtime.dispatch.decorators": "batch data_oriented func kernel vectorize",
     }
 
     def __getattr__(name: str) -> object:

@@ -13,6 +13,8 @@ FETCH_ATTRIBUTE: int
 FETCH_LIST_ITEM: int
 FETCH_TUPLE_ITEM: int
 FETCH_ITEM: int
+FETCH_DICT_ITEM: int
+FETCH_INHERITED: int
 FETCH_BORROWED: int
 FETCH_STORED: int
 GUARD_TYPE_KEY: int
@@ -21,9 +23,12 @@ GUARD_CONSTANT: int
 GUARD_LENGTH: int
 GUARD_FUNCTION: int
 GUARD_ABSENT: int
+GUARD_ALIAS: int
 FRAME_VALUES: int
 FRAME_CODE: int
 FRAME_ORIGIN: int
+FRAME_STATE: int
+STATE_VARIABLES: int
 STATUS_ABANDONED: int
 STATUS_FIRST_SITE: int
 PACK_DENSE: int
@@ -47,6 +52,9 @@ BOX_COMPLEX: int
 BOX_TUPLE: int
 BOX_ARRAY: int
 BOX_OBJECT: int
+BOX_SCALAR: int
+BOX_DICT: int
+BOX_REFERENCE: int
 MOST_THREADS: int
 LINEAR_ALGEBRA: dict[str, int]
 FLAG_C_CONTIGUOUS: int
@@ -75,13 +83,20 @@ class Code:
         cls,
         entry: int | tuple[Callable[..., object], int],
         results: tuple[_Box, ...],
-        sites: tuple[tuple[_Box, Callable[[Any], None]], ...],
+        sites: tuple[tuple[_Box, Callable[[Any], object]], ...],
         stages: int,
         keep_alive: object,
         module: object = ...,
         label: object = ...,
         /,
     ) -> Code: ...
+    def keep_state(
+        self,
+        slots: int,
+        variables: tuple[tuple[int, bool, object], ...],
+        assignments: tuple[tuple[int, int, _Box], ...],
+        /,
+    ) -> None: ...
     def hold_back_stages(self) -> None: ...
     def follow_streams(self, gpu: int, owners: tuple[Exchange | None, ...], /) -> None: ...
 
@@ -97,6 +112,8 @@ class BorrowedArray:
     @property
     def gpu(self) -> int | None: ...
 
+def load_draws(path: str, /) -> dict[str, int]: ...
+
 @final
 class Exchange:
     def __new__(
@@ -105,6 +122,7 @@ class Exchange:
         vet: Callable[[Any], None] = ...,
         keep: Callable[[Any], object] = ...,
         offsets: tuple[int, int, int] = ...,
+        on_gradient: Callable[[Any], object] = ...,
         /,
     ) -> Exchange: ...
     def __call__(self, array: object, /) -> BorrowedArray: ...

@@ -40,10 +40,20 @@ class Launchable:
     dialect: Dialect
     dispatcher: Any = None  # if it is an adopted njit function
     raw: Any = None  # if it is an adopted cupy.RawKernel
+    is_vectorized: bool = False  # `function` is applied to each element
 
     @property
     def name(self) -> str:
         return self.function.__qualname__
+
+
+def signature_of(function: FunctionType, is_vectorized: bool) -> inspect.Signature:
+    """That of the kernel which is made from it."""
+    signature = inspect.signature(function, follow_wrapped=False)
+    if not is_vectorized or any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values()):
+        return signature
+    out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None)
+    return inspect.Signature([*signature.parameters.values(), out])
 
 
 def launchable(decorated: object) -> Launchable | None:

@@ -41,6 +41,10 @@ class Rules:
     parallel_by_default: bool = False
     #: `for v in a` gives values, not indices.
     iterates_values: bool = False
+    #: A loop runs in order, and its sums have the types of their terms.
+    loops_in_order: bool = False
+    #: Nothing outside the function can be assigned to, and a property is read before the launch.
+    constant_objects: bool = False
     #: `a[i] += x` evaluates x before it reads the element, and `a[i] = a[i] + x` is a plain store.
     explicit_updates: bool = False
     #: A helper may assign to a template parameter, and a struct's method to `self`.
@@ -64,12 +68,13 @@ class Rules:
 
 
 KERNEL_RULES = Rules()
-BATCH_RULES = Rules(NumberRules(raises_as_python=True), iterates_values=True, never_numba=True, elements_only=True)
+BATCH_RULES = Rules(NumberRules(raises_as_python=True), iterates_values=True, loops_in_order=True, never_numba=True)
 TAICHI_RULES = Rules(
     NumberRules(fixed_width=True, truncates_floats=True),
     typed_locals=True,
     plain_indices=True,
     parallel_by_default=True,
+    constant_objects=True,
     explicit_updates=True,
     by_reference=True,
     static_self=True,

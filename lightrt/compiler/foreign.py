@@ -3,7 +3,7 @@
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from lightrt.compiler import ir
 
@@ -31,10 +31,19 @@ class Convention(enum.Enum):
     BOXED = "a whole kernel: the call holds the GIL, makes a Python object of the result and raises by itself"
 
 
+class ArrayResult(NamedTuple):
+    dtype: Any
+    ndim: int
+    layout: ir.Layout
+    is_writable: bool
+
+
 class ForeignFunction(ir.Callee, ABC):
     """One function, compiled for one list of argument types."""
 
     result: Any  # None, a numpy dtype, a tuple of these, or `object` if it comes boxed
+    unboxed: Any  # what a boxed result holds, in that form but for an ArrayResult; or `object` if it is none of these
+    python_entry: Callable[..., Any]  # this very version, for Python to call
     failure_slots: int
 
     @abstractmethod

@@ -35,3 +35,6 @@ MOST_NESTED_STAGES = 64
 
 #: The passes recurse into expressions, so a longer chain of operations is cut or regrouped.
 LONGEST_CHAIN = 32
+
+#: Each item of a captured list that a computed index may assign to takes a branch and a variable.
+MOST_ASSIGNED_ITEMS = 64

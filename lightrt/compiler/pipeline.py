@@ -12,6 +12,7 @@ from lightrt.compiler.passes.dead_code import remove_dead_code
 from lightrt.compiler.passes.fusion import fuse
 from lightrt.compiler.passes.garbage import collect_garbage
 from lightrt.compiler.passes.interchange import interchange_loops
+from lightrt.compiler.passes.launch_fusion import fuse_launches
 from lightrt.compiler.passes.parallelize import SerialLoop, parallelize
 from lightrt.compiler.passes.proven_checks import drop_proven_checks
 from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
@@ -37,6 +38,8 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     if program.body is not before:
         run("propagate copies", propagate_copies)
         run("remove dead code", remove_dead_code)
+    if options.is_batch:
+        run("fuse launches", lambda body: fuse_launches(body, _simplified))
     run("parallelize", lambda body: parallelize(body, options, on_gpu, serial_loops.append))
     if not on_gpu:
         run("interchange loops", interchange_loops)
@@ -46,3 +49,8 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     if not on_gpu:  # there scratch memory makes garbage too, so the back end does this once it has planned that
         run("collect garbage", collect_garbage)
     return program, serial_loops
+
+
+def _simplified(program: ir.Program) -> Body:
+    """As far as `optimize` takes it before it looks for parallel loops."""
+    return remove_dead_code(propagate_copies(version_loops(fuse(remove_dead_code(drop_proven_checks(program.body))))))

@@ -76,6 +76,11 @@ def random(dtype: npt.DTypeLike = float) -> Any:
     raise _only_in_kernels("random")
 
 
+def randn(dtype: npt.DTypeLike = float) -> Any:
+    """A standard normal number, from the stream of `random`."""
+    raise _only_in_kernels("randn")
+
+
 def _atomic(operation: str) -> Callable[[Any, Any], Any]:
     def atomic(target: Any, value: Any) -> Any:
         raise _only_in_kernels(atomic.__name__)

@@ -20,6 +20,7 @@
 #include "cuda/module.h"
 #include "cuda/queue.h"
 #include "cuda/timing.h"
+#include "exec/draws.h"
 #include "exec/linear_algebra.h"
 #include "exec/pool.h"
 #include "exec/scratch.h"
@@ -43,7 +44,8 @@ PyMODINIT_FUNC PyInit__native(void) {
                    cupy_init(module) || cuda_driver_init(module) || cuda_module_init(module) ||
                    cuda_queue_init(module) || cuda_timing_init(module) || batch_init(module) ||
                    map_init(module) || borrowed_array_init(module) || exchange_init(module) ||
-                   guard_stubs_init(module) || scratch_init(module) || linear_algebra_init(module)))
+                   guard_stubs_init(module) || scratch_init(module) || linear_algebra_init(module) ||
+                   state_init(module) || draws_init(module)))
         Py_CLEAR(module);
     return module;
 }

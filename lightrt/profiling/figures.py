@@ -69,6 +69,8 @@ class BatchedReport(Record):
     launches: int
     kernel_ns: float  # the mean of a sample
     inside: tuple["BatchedReport", ...]  # if it is a batch too
+    fused_launches: int = 0  # those made in one loop with their neighbours, whose time they share equally
+    not_fused: str = ""  # why any were not
 
 
 @dataclass(frozen=True)

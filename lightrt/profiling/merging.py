@@ -85,7 +85,8 @@ def _batched(rows: Iterable[BatchedReport]) -> tuple[BatchedReport, ...]:
     for (name, line), alike in _grouped(rows, key=lambda row: (row.name, row.line)).items():
         launches = sum(row.launches for row in alike)
         mean = sum(row.launches * row.kernel_ns for row in alike) / launches
-        merged.append(BatchedReport(name, line, launches, mean, _batched(x for row in alike for x in row.inside)))
+        inside, fused = _batched(x for row in alike for x in row.inside), sum(row.fused_launches for row in alike)
+        merged.append(BatchedReport(name, line, launches, mean, inside, fused, max(row.not_fused for row in alike)))
     return tuple(merged)
 
 

@@ -93,17 +93,23 @@ def summed_calls(calls: Iterable[LibraryCallReport]) -> tuple[LibraryCallReport,
     return tuple(LibraryCallReport(*key, counts[key], times[key]) for key in sorted(+counts))
 
 
+_DECLINED = "in some calls their loops differed in length, their arrays overlapped or an index was out of range"
+
+
 def _batched(sites: Sequence[LaunchSite], clock: Clock) -> tuple[BatchedReport, ...]:
     by_line: dict[tuple[str, int], list[LaunchSite]] = {}
     for site in sites:
         by_line.setdefault((site.name, site.line), []).append(site)
     reports = []
     for (name, line), alike in by_line.items():
-        readings = [site.callee.read() for site in alike]
+        single, fused = [site.callee.read() for site in alike], [site.read_fused() for site in alike]
+        readings = single + fused
         if launches := sum(count for count, _ in readings):
             mean = sum(count * max(ns - clock.cost_ns, 0) for count, ns in readings) / launches
             inside = _batched([inner for site in alike for inner in site.sites], clock)
-            reports.append(BatchedReport(name, line, launches, mean, inside))
+            declined = (_DECLINED for site, (count, _) in zip(alike, single, strict=True) if site.fused and count)
+            reason = next(declined, "") or next((site.not_fused for site in alike if not site.fused), "")
+            reports.append(BatchedReport(name, line, launches, mean, inside, sum(count for count, _ in fused), reason))
     return tuple(reports)
 
 

@@ -63,7 +63,10 @@ def _batched_rows(inside: Sequence[BatchedReport], whole_ns: float, clock: Clock
     for each in inside:
         total = each.launches * each.kernel_ns
         cells = {"launches": f"{each.launches:,}", "kernel": _length(each.kernel_ns, clock)}
-        remarks = {"launches": "batched", "kernel": percent(min(total, whole_ns), whole_ns)}
+        remarks = {
+            "launches": "fused" if each.fused_launches else "batched",
+            "kernel": percent(min(total, whole_ns), whole_ns),
+        }
         columns = ([shown.get(heading, "") for heading in _HEADINGS[1:]] for shown in (cells, remarks))
         yield Row(f"{each.name}, line {each.line}", next(columns), next(columns), depth)
         yield from _batched_rows(each.inside, total, clock, depth + 1)
@@ -91,6 +94,7 @@ def _notes(kernel: KernelReport) -> Iterator[str]:
     for call in kernel.library_calls:
         cost = f"{counted(call.calls, 'call')}, {duration(call.total_ns)} in all"
         yield f"line {call.line} calls {call.function} through Python: {cost}"
+    yield from _notes_on_fusion(kernel.inside)
     for line in kernel.advice:
         yield f"advice: {line}"
 
@@ -103,3 +107,10 @@ def _footnotes(kernels: list[KernelReport], clock: Clock) -> Iterator[str]:
     if sampled := [each for each in kernels if each.timed_launches and not each.exact]:
         timed, launches = sum(each.timed_launches for each in sampled), sum(each.launches for each in sampled)
         yield f"Sampled rows rest on {timed:,} of their {launches:,} launches. A Profiler times every launch."
+
+
+def _notes_on_fusion(inside: Sequence[BatchedReport]) -> Iterator[str]:
+    for each in inside:
+        if each.not_fused:
+            yield f"{each.name} at line {each.line} is not fused with its neighbour: {each.not_fused}"
+        yield from _notes_on_fusion(each.inside)

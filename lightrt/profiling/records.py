@@ -29,6 +29,16 @@ class LibraryCallCounter:
 
 
 @dataclass(frozen=True)
+class FusedShare:
+    """A site's part in a run of launches that are tried as one first."""
+
+    callee: _native.Callee  # of the whole run
+    first: _native.Callee  # of the run's first launch, which is made by itself exactly when the run has declined
+    launches: int  # of the site, in the run
+    run_length: int
+
+
+@dataclass(frozen=True)
 class LaunchSite:
     """Where a batch launches a kernel, or another batch."""
 
@@ -36,9 +46,20 @@ class LaunchSite:
     line: int
     callee: _native.Callee
     sites: tuple["LaunchSite", ...]
+    fused: FusedShare | None = None
+    not_fused: str = ""  # with the launch before it, because of this
+
+    def read_fused(self) -> tuple[int, float]:
+        """How many of its launches were made as part of their run, and an equal share of that's time for each."""
+        if self.fused is None:
+            return 0, 0
+        (tries, ns), (declined, _) = self.fused.callee.read(), self.fused.first.read()
+        return max(tries - declined, 0) * self.fused.launches, ns / self.fused.run_length
 
     def reset(self) -> None:
         self.callee.reset()
+        if self.fused:
+            self.fused.callee.reset()
         for each in self.sites:
             each.reset()
 

@@ -30,7 +30,7 @@ def assert_points_at(error, function, text):
         "a[i] = a[i] << 1",
         "a[i] = 'text'",
         "a[i] = 1j",
-        "a[i] = {1: 2}[i]",
+        "a[i] = len({1, 2})",
         "a[i] = lr.static(a[i])",
         "x, y = 1, 2, 3",
         "for j, k in a: pass",

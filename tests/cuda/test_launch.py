@@ -326,8 +326,8 @@ def test_numba_is_refused(cuda):
 
     @lr.kernel
     def with_a_dict(a):
-        seen = {0: a.sum()}
-        return seen[0]
+        seen = {len(a): a.sum()}
+        return seen[len(a)]
 
     for kernel, error in (
         (calls_njit, lr.CompileError),

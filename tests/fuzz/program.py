@@ -23,7 +23,7 @@ _PRELUDE = """\
 import math
 import numpy as np
 import lightrt as lr
-from tests.fuzz.batch import axpy, nested, poke, summed
+from tests.fuzz.batch import axpy, nested, poke, ramp, summed
 """
 
 

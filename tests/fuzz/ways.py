@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import inspect
 import io
 import linecache
 import time
@@ -16,6 +17,7 @@ import lightrt as lr
 
 from ..oracle import Widened, run_in_python
 from . import memory
+from .batch import ON_THE_CPU, State
 from .kernel import mentions
 from .program import FIELDS
 
@@ -32,6 +34,7 @@ class Outcome:
     error: Exception | None
     printed: str
     memory: dict[str, np.ndarray]
+    state: tuple | None
 
 
 class _ForPython(ast.NodeTransformer):
@@ -80,6 +83,7 @@ class Trial:
         self.module |= captured | {"TABLE": place(np.arange(5, dtype=np.int16) * self.captured["SHIFT"])}
         self.reference |= captured | {"TABLE": np.arange(5) * self.captured["SHIFT"]}
 
+        state = self.module["s"] = State(place(np.arange(6.0))) if extra else None
         result, error = None, None
         with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # of serial loops, and of indices that subscript nothing
@@ -93,7 +97,8 @@ class Trial:
             held = field.to_numpy()
             left |= {f"{name}.{member}": held[member] for member in held} if name == "bodies" else {name: held}
         left |= {name: fetch(each) for name, each in scratch.items()}
-        return Outcome(None if error else _on_host(result, fetch), error, printed.getvalue(), left)
+        held = state.contents(fetch) if state else None
+        return Outcome(None if error else _on_host(result, fetch), error, printed.getvalue(), left, held)
 
     def python(self, n):
         if n not in self.expected:
@@ -151,9 +156,13 @@ class Trial:
         """Against the same function, launching each kernel by itself."""
         plain = self.module["batch"]
         batch = lr.batch(plain)
+        if any(mentions(inspect.getsource(plain), f"s.{name}") for name in ON_THE_CPU):
+            gpu = None
         for n in self.sizes[:2]:
             expected = self.run(plain, n, extra="pqr")
-            self.compare(self.run(batch, n, gpu, "pqr"), expected, n, is_partial=expected.error is not None)
+            self.compare(actual := self.run(batch, n, gpu, "pqr"), expected, n, is_partial=expected.error is not None)
+            if not (gpu and expected.error):  # there the host may be ahead of the stage that fails
+                _require_same(actual.state, expected.state, f"{n=}: the state")
 
     def cuda(self, gpu):
         self.against_python(self.kernel, self.sizes, gpu)

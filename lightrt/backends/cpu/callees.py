@@ -63,6 +63,8 @@ class LinkedLaunch(ir.Callee):
         out.do(f"store ptr {batch}, ptr {running}")
 
         out.place(after)
+        if self._fails_later:  # the batch may have stages of its own
+            out.do(f"store ptr null, ptr {out.slot('%frame', _native.FRAME_ORIGIN)}")
         status = out.value(f"load i32, ptr {outcome}")
         with out.when(out.value(f"icmp slt i32 {status}, {abi.STATUS_OK}"), UNLIKELY):
             out.do(f"call void {explain_failure}(ptr {callee}, ptr %frame, i32 {status}, i64 {number})")

@@ -11,7 +11,7 @@ from lightrt.backends.cpu.schedule import FUEL
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import apply, cast, const, from_end, is_below
-from lightrt.compiler.ir.traversal import assigned, walk
+from lightrt.compiler.ir.traversal import assigned, targets, walk
 from lightrt.compiler.passes.compensation import compensate_sums
 from lightrt.compiler.passes.memory_planning import plan_scratch
 
@@ -193,10 +193,18 @@ class Lowering:
                 routine = f"i64 {_native.LINEAR_ALGEBRA[stmt.routine]}, i64 {stmt.dtype.num}"
                 self.call_or_return(self.runtime_call(abi.LINEAR_ALGEBRA), f"ptr %frame, {routine}, ptr %frame")
                 self.read_slots("%frame", [stmt.failed])
+            case ir.Draw():
+                self.write_slots("%frame", stmt.operands)
+                self.call_or_return(self.runtime_call(abi.DRAW), f"ptr %frame, i64 {stmt.routine}")
+                self.read_slots("%frame", targets(stmt))
             case ir.Seed():
                 self.assign(stmt.target, out.value(f"call i64 {self.runtime_call(abi.NEXT_SEED)}()"))
             case ir.Call():
                 self._call(stmt)
+            case ir.SetState():
+                block = out.value(f"load ptr, ptr {out.slot('%frame', _native.FRAME_STATE)}")
+                self.write_slots(block, [const(stmt.number + 1)], _native.STATE_VARIABLES + stmt.variable)
+                self.write_slots(block, stmt.value.slots, stmt.first_slot)
             case ir.Print():
                 self.write_slots("%frame", stmt.site.output.slots)
                 self.call_or_return(self.runtime_call(abi.PRINT), f"ptr %frame, i64 {stmt.site.number}")

@@ -18,7 +18,7 @@ from numba.np.numpy_support import as_dtype
 from lightrt.backends.cpu.checked.pipeline import jit as jit
 from lightrt.backends.cpu.shims import Callee, numba_type
 from lightrt.compiler import ir
-from lightrt.compiler.foreign import Convention, NotCallableHere, Refusal
+from lightrt.compiler.foreign import ArrayResult, Convention, NotCallableHere, Refusal
 
 #: One Callee for each way of calling a function, so that equal programs print alike and share their code.
 _callees: weakref.WeakKeyDictionary[Any, dict[Any, Callee]] = weakref.WeakKeyDictionary()
@@ -39,7 +39,8 @@ def compile(function: Any, arguments: ir.Output, convention: Convention) -> Call
             # A version from numba's disk cache comes with the global context, which cannot count references.
             context = version.target_context.subtarget(enable_nrt=function.targetoptions.get("_nrt", True))
             version = version._replace(target_context=context)
-            known[given, convention] = Callee(version, arguments, result, convention, releases_gil)
+            known[given, convention] = callee = Callee(version, arguments, result, convention, releases_gil)
+            callee.unboxed, callee.python_entry = _unboxed(restype), version.entry_point
         return known[given, convention]
 
 
@@ -78,6 +79,16 @@ def _result(type: Any) -> Any:
     if type != types.none:
         raise NotCallableHere(f"returns {type}")
     return None
+
+
+def _unboxed(type: Any) -> Any:
+    if isinstance(type, types.BaseTuple):
+        items = tuple(map(_unboxed, type))
+        return object if any(each is object for each in items) else items
+    if isinstance(type, types.Array) and isinstance(type.dtype, types.Number | types.Boolean) and type.aligned:
+        layout = {"C": ir.Layout.C, "F": ir.Layout.FORTRAN}.get(type.layout, ir.Layout.STRIDED)
+        return ArrayResult(as_dtype(type.dtype), type.ndim, layout, type.mutable)
+    return _result(type) if isinstance(type, types.Number | types.Boolean) or type == types.none else object
 
 
 _LIBRARIES = (numba.__path__[0] + os.sep, os.path.dirname(__file__) + os.sep)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lightrt import _native
 from lightrt.backends.cuda import nvrtc
 from lightrt.backends.cuda.issuing import DeviceStage
-from lightrt.backends.cuda.partition import partition
+from lightrt.backends.cuda.partition import Footprint, partition
 from lightrt.backends.cuda.source import stage_name, write_source
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.cost import is_short
@@ -28,15 +28,16 @@ class Built:
     source: str
     capability: int
     on_one_thread: frozenset[Location]  # the loops that may be long
+    used: Footprint
 
 
-def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], bytes]) -> Built:
+def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], bytes], reserved: Footprint) -> Built:
     """`compile` stands for `nvrtc.compile_source`."""
     defined_at = program.location
     _refuse_host_objects(program, defined_at)
     with timed_pass("partition"):
-        parts = partition(program)
-    if parts.shared_slots > _native.SHARED_SLOTS:
+        parts = partition(program, reserved)
+    if parts.used.shared_slots > _native.SHARED_SLOTS:
         problem = f"on a GPU, at most {_native.SHARED_SLOTS} values can pass from one parallel loop to another"
         raise CompileError(problem, defined_at)
     serial = [stmt for stage in parts.stages if isinstance(stage.work, tuple) for stmt in walk(stage.work)]
@@ -56,11 +57,12 @@ def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], 
         source,
         capability,
         frozenset(filter(None, loops)),
+        parts.used,
     )
 
 
 def _refuse_host_objects(program: ir.Program, location: Location) -> None:
-    if any(isinstance(stmt, ir.Call) for stmt in walk(program.body)):
+    if not program.options.is_batch and any(isinstance(stmt, ir.Call) for stmt in walk(program.body)):
         remedy = "Keep to the kernel language, with no njit helper, or pass numpy arrays"
         raise CompileError(f"this kernel needs numba, which cannot compile for a GPU. {remedy}", location)
     shown = (stmt.site for stmt in walk(program.body) if isinstance(stmt, ir.Print | ir.Fail))

@@ -37,11 +37,11 @@ class DeviceStage:
 
 
 class Issuer:
-    def __init__(self, program: ir.Program) -> None:
+    def __init__(self, program: ir.Program, first_slot: int) -> None:
         self.sites = list(program.sites)  # those of the warnings are added
         self.host: list[Stmt] = []  # the body that is being written
         self.stages: list[tuple[DeviceStage, list[Var]]] = []  # each with the variables that it assigns
-        self.sharing = Sharing()
+        self.sharing = Sharing(first_slot)
         self.fetched: set[Var] = set()  # shared, but every path to here has brought the host's copy up to date
         self.deferred: list[Stmt] = []
         self.deferred_reads: dict[Var, None] = {}

@@ -49,9 +49,10 @@ class Plan:
     body: Body
     cells: frozenset[Var]  # the variables of the host's cells
     threads: dict[Var, Var]  # how many threads a stage may have if it has cells, by the index of its first axis
+    scratch_bytes: int
 
 
-def plan_memory(body: Body) -> Plan:
+def plan_memory(body: Body, reserved_bytes: int = 0) -> Plan:
     threads: dict[Var, Var] = {}
 
     def prepare(stmt: Stmt) -> Body | None:
@@ -59,8 +60,8 @@ def plan_memory(body: Body) -> Plan:
             return _with_private_memory(stmt, threads)
         return _cleared(stmt) if isinstance(stmt, ir.Allocate) and stmt.zeroed else None
 
-    body = plan_scratch(rewrite(body, prepare), _native.SCRATCH_BYTES // 2)
-    scratch, used = Var("scratch", Type.PTR), 0
+    body = plan_scratch(rewrite(body, prepare), (_native.SCRATCH_BYTES - reserved_bytes) // 2)
+    scratch, used = Var("scratch", Type.PTR), reserved_bytes
     places: list[Stmt] = []
     cells: set[Var] = set()
 
@@ -80,7 +81,7 @@ def plan_memory(body: Body) -> Plan:
     if used > _native.SCRATCH_BYTES:
         raise TooLarge("it has thousands of small arrays")
     start = (runtime_calls.find_scratch(scratch), *places) if places else ()
-    return Plan(collect_garbage((*start, *body)), frozenset(cells), threads)
+    return Plan(collect_garbage((*start, *body)), frozenset(cells), threads, used)
 
 
 def _cleared(array: ir.Allocate) -> Body:

@@ -4,12 +4,14 @@ The host computes what it can from the arguments alone. Each parallel loop is a 
 or depends on a value that came from it, is deferred: it joins a stage that runs on one thread. The host does not wait
 to learn which way the device has branched. It issues the stages of both ways, each under a guard.
 
-Some things only the host can do, and it cannot do them both ways: return, allocate, make a library call, and run a
-loop that holds a stage, issuing that at each turn. It waits where the device decides whether or how they are done.
+Some things only the host can do, and it cannot do them both ways: return, allocate, assign to an object, make a
+library call or a launch, and run a loop that holds a stage, issuing that at each turn. It waits where the device
+decides whether or how they are done.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from lightrt.backends.cpu.schedule import FUEL
 from lightrt.backends.cuda import normalize, runtime_calls
@@ -42,28 +44,39 @@ _TINY_INSIDE = (
     "lr.loop_config(parallel=True) before it; if one thread is what you want, say so with parallel=False"
 )
 
-_HOST_ONLY = (ir.Allocate, ir.Collect, ir.CallPython)
+_HOST_ONLY = (ir.Allocate, ir.Collect, ir.CallPython, ir.SetState, ir.Launch, ir.Call)
+
+
+class Footprint(NamedTuple):
+    """How much of the workspace a program uses, with those that it launches."""
+
+    shared_slots: int = 0
+    scratch_bytes: int = 0
+
+
+_NOTHING = Footprint()
 
 
 @dataclass(frozen=True)
 class Partition:
     host: ir.Program
     stages: tuple[DeviceStage, ...]
-    shared_slots: int
+    used: Footprint
 
 
-def partition(program: ir.Program) -> Partition:
+def partition(program: ir.Program, reserved: Footprint = _NOTHING) -> Partition:
+    """A batch must keep clear of what is `reserved` for the programs that it launches."""
     results = (*program.results, normalize.NO_RESULT)
-    plan = plan_memory(normalize.with_explicit_failures(program.body))
+    plan = plan_memory(normalize.with_explicit_failures(program.body), reserved.scratch_bytes)
     body, which, returns = normalize.with_returns_last(plan.body, results)
-    out = Issuer(program)
+    out = Issuer(program, reserved.shared_slots)
     splitter = _Splitter(out, plan, live_at_starts(body, {which, *reads(returns)}))
     splitter.block(body)
     splitter.finish(which, returns)
     stages = tuple(replace(stage, after=out.sharing.store(written)) for stage, written in out.stages)
     host_body = normalize.with_mutable_locals(tuple(out.host))
     host = replace(program, body=host_body, results=results, sites=tuple(out.sites))
-    return Partition(host, stages, len(out.sharing.slots))
+    return Partition(host, stages, Footprint(reserved.shared_slots + len(out.sharing.slots), plan.scratch_bytes))
 
 
 class _Splitter:
@@ -152,7 +165,9 @@ class _Splitter:
         pending = [var for var in out.deferred_reads if var.type is Type.PTR]
         # An allocation may fail, and then a deferred check must have had its chance to fail first.
         may_overtake = isinstance(stmt, ir.Allocate) and any(map(_may_fail, out.deferred))
-        if is_call or may_overtake or out.is_awaited(assigned((stmt,))) or any(map(out.is_stale, pending)):
+        is_launch = isinstance(stmt, ir.Launch)
+        self._stage_may_fail |= is_launch
+        if is_call or is_launch or may_overtake or out.is_awaited(assigned((stmt,))) or any(map(out.is_stale, pending)):
             out.flush()
             pending = []
 
@@ -308,8 +323,9 @@ def _traps(expr: Expr) -> bool:
 
 
 def _has_scalar(output: ir.Output) -> bool:
-    if output.kind == "tuple":
-        return any(map(_has_scalar, output.items))
+    if output.kind in ("tuple", "dict", "state"):
+        items = output.items
+        return any(map(_has_scalar, {"tuple": items, "dict": items[1::2], "state": items[:1]}[output.kind]))
     return output.kind != "array" and not normalize.is_none(output)
 
 

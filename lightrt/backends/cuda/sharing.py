@@ -19,7 +19,8 @@ _WORKSPACE = frozenset([ir.Buffer("workspace")])
 
 
 class Sharing:
-    def __init__(self) -> None:
+    def __init__(self, first_slot: int) -> None:
+        self._first_slot = first_slot
         self.slots: dict[Var, int] = {}  # of the variables that are read after the stage that assigned them
         self._moved: dict[Var, Var | None] = {}  # the flags, by every variable that a stage has assigned
 
@@ -27,7 +28,7 @@ class Sharing:
         return var in self._moved
 
     def copy(self) -> "Sharing":
-        copy = Sharing()
+        copy = Sharing(self._first_slot)
         copy.slots, copy._moved = dict(self.slots), dict(self._moved)
         return copy
 
@@ -75,7 +76,7 @@ class Sharing:
         return [fetch, *(ir.Assign(var, select(self._moved[var] or TRUE, copy, var)) for var, copy in copies.items())]
 
     def _slot(self, var: Var) -> int:
-        return self.slots.setdefault(var, len(self.slots))
+        return self.slots.setdefault(var, self._first_slot + len(self.slots))
 
     def _place(self, var: Var) -> tuple[ir.Array, tuple[ir.Expr]]:
         return ir.Array("shared", var.type, SHARED, (), (const(8),), True, _WORKSPACE), (const(self._slot(var)),)

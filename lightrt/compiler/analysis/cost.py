@@ -10,6 +10,7 @@ SHORT_LOOP = 16
 
 #: Of calling a helper, and of a batch's launching a kernel that turns out to be short.
 _CALL_COST, _LAUNCH_COST = 50, 1000
+_CALLS = ir.Call | ir.Print | ir.LinearAlgebra | ir.Draw
 
 
 def is_short(loop: ir.For) -> bool:
@@ -39,7 +40,7 @@ def arithmetic_cost(*exprs: Expr) -> int:
 def _own_cost(stmt: Stmt) -> int:
     cost = arithmetic_cost(*operands(stmt)) + (not isinstance(stmt, ir.Assign))
     is_launch = isinstance(stmt, ir.CallPython) or (isinstance(stmt, ir.Call) and stmt.site is None)
-    return cost + (_LAUNCH_COST if is_launch else _CALL_COST * isinstance(stmt, ir.Call | ir.Print | ir.LinearAlgebra))
+    return cost + (_LAUNCH_COST if is_launch else _CALL_COST * isinstance(stmt, _CALLS))
 
 
 def weight(body: Body, long_trips: int = 0) -> int:

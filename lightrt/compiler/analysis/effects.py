@@ -18,6 +18,8 @@ class Effects:
     allocates: set[ir.Buffer] = field(default_factory=set)
     needs_python: bool = False  # for a library call, or for an array that Python will see
     prints: bool = False
+    draws: bool = False  # from one of numpy's generators
+    sets_state: list[str] = field(default_factory=list)
     calls_out: bool = False  # to code whose effects are not known, beyond the arrays that it is given
 
 
@@ -67,6 +69,12 @@ def _add(effects: Effects, stmt: Stmt) -> None:
             effects.reads |= buffers_in(stmt.site.output)
             effects.prints |= isinstance(stmt, ir.Print)
             effects.may_fail = True
+        case ir.Draw():
+            effects.writes |= stmt.writes
+            effects.draws = effects.may_fail = True
+        case ir.SetState():
+            effects.reads |= buffers_in(stmt.value)
+            effects.sets_state.append(stmt.name)
         case ir.Return():
             effects.reads |= buffers_in(stmt.output)
         case ir.Assign() | ir.Modulo() | ir.Seed() | ir.Safepoint() | ir.Exit() | ir.Stack() | ir.Collect():

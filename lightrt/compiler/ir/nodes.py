@@ -81,6 +81,7 @@ class Buffer:
     """
 
     source: Hashable  # the position of the launch's value, or anything else that tells the allocation from the others
+    is_detached: bool = False  # it is a tensor of torch's, reached through `.detach()`
 
     @property
     def position(self) -> int | None:
@@ -113,11 +114,19 @@ class Layout(enum.Enum):
         return self in (Layout.C, Layout.FORTRAN)
 
 
+#: A "scalar" is numpy's, an "object" a new one, and a "reference" one of the launch's values. The items of a "dict" are
+#: its keys and values by turns. "state" is for a batch: a program's result, and then what it has assigned to objects.
+OutputKind: TypeAlias = Literal[
+    "constant", "bool", "int", "uint", "float", "complex", "scalar", "tuple", "dict", "array", "object", "reference",
+    "state",
+]  # fmt: skip
+
+
 @immutable(slots=True)
 class Output:
     """A whole value that leaves the program, as a result or as a callee's argument. `slots` hold it, 64 bits each."""
 
-    kind: Literal["constant", "bool", "int", "uint", "float", "complex", "tuple", "array", "object"]
+    kind: OutputKind
     slots: tuple[Expr, ...] = ()
     items: tuple[Output, ...] = ()  # of a tuple; `slots` holds theirs, in order
     detail: Any = None  # the constant; the dtype of a number or an array; what assembles a tuple's items, if anything
@@ -137,7 +146,7 @@ class Site:
     number: int
     purpose: str
     output: Output
-    handler: Callable[[Any], None]
+    handler: Callable[[Any], object]
 
 
 @immutable(slots=True, eq=False)
@@ -357,6 +366,10 @@ class Launch:
     results: tuple[tuple[Var, ...], ...]  # for each Return, the variables that are given its slots
     number: Expr  # counts the batch's launches, so that an error can say which one failed
     location: Location
+    # Set by passes.launch_fusion:
+    fused_in: Program | None = None  # which is launched first, and leaves this launch to run only if it declines
+    starts_run: bool = False  # it is the first of those
+    not_fused: str = ""  # why it is not fused with the launch before it
 
 
 @immutable(slots=True)
@@ -398,6 +411,27 @@ class LinearAlgebra:
 
 
 @immutable(slots=True)
+class Draw:
+    """Random numbers from one of numpy's generators: one for `target`, or else an array's. See native/exec/draws.h."""
+
+    routine: int
+    operands: tuple[Expr, ...]
+    target: Var | None
+    writes: frozenset[Buffer]
+
+
+@immutable(slots=True)
+class SetState:
+    """Leave a value for the launcher to assign to one of Python's objects. See native/exec/state.h."""
+
+    name: str
+    variable: int
+    number: int  # of this assignment
+    first_slot: int
+    value: Output
+
+
+@immutable(slots=True)
 class Print:
     site: Site
 
@@ -424,7 +458,7 @@ class Safepoint:
 Stmt: TypeAlias = (
     Assign | Index | Modulo | Load | Store | Update | If | Block | Exit | For | Loop | Stage
     | Allocate | Stack | Reserve | Collect | Seed | Call | CallPython | LinearAlgebra | Launch | RawLaunch
-    | Print | Fail | Return | Safepoint
+    | Draw | SetState | Print | Fail | Return | Safepoint
 )  # fmt: skip
 Body: TypeAlias = tuple[Stmt, ...]
 
@@ -436,7 +470,7 @@ class BuildOptions:
     fast_math: bool = False
     parallel: bool = True
     cache: bool = True
-    is_batch: bool = False  # it is host code wherever its arrays are
+    is_batch: bool = False  # it may launch other programs
 
 
 @immutable(slots=True, eq=False)

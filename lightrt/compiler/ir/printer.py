@@ -117,6 +117,8 @@ class _Printer:
                 return f"({self.targets(stmt)}) = {self.site(stmt.site)}"
             case ir.LinearAlgebra():
                 return f"{self.targets(stmt)} = {stmt.routine}({self.exprs(stmt.operands)})"
+            case ir.Draw():
+                return f"({self.targets(stmt)}) = draw@{stmt.routine}({self.exprs(stmt.operands)})"
             case ir.Seed():
                 return f"{self.target(stmt.target)} = seed()"
             case ir.Call():
@@ -129,6 +131,10 @@ class _Printer:
                 return f"({self.targets(stmt)}) = launch {stmt.program.name}({given})"
             case ir.RawLaunch():
                 return f"launch {stmt.kernel.name}({self.exprs(operands(stmt))})"
+            case ir.SetState():
+                return (
+                    f"set {stmt.name}@{stmt.variable}.{stmt.number}.{stmt.first_slot}({self.exprs(stmt.value.slots)})"
+                )
             case ir.Print():
                 return self.site(stmt.site)
             case ir.Fail():

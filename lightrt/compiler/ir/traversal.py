@@ -51,7 +51,7 @@ def operands(stmt: Stmt) -> tuple[Expr, ...]:
             return (stmt.data, stmt.size, *stmt.extents)
         case ir.Collect():
             return (stmt.mark, *stmt.roots)
-        case ir.LinearAlgebra():
+        case ir.LinearAlgebra() | ir.Draw():
             return stmt.operands
         case ir.Call():
             return stmt.arguments.slots
@@ -63,6 +63,8 @@ def operands(stmt: Stmt) -> tuple[Expr, ...]:
             return stmt.site.output.slots
         case ir.Return():
             return stmt.output.slots
+        case ir.SetState():
+            return stmt.value.slots
         case ir.Safepoint():
             return (stmt.amount,)
         case ir.Block() | ir.Exit() | ir.Loop() | ir.Seed() | ir.Stack():
@@ -96,11 +98,13 @@ def targets(stmt: Stmt) -> tuple[Var, ...]:
             return (stmt.mark,)
         case ir.LinearAlgebra():
             return (stmt.failed,)
+        case ir.Draw():
+            return (stmt.target,) if stmt.target else ()
         case ir.Call() | ir.CallPython():
             return stmt.targets
         case ir.Launch():
             return (stmt.which, *(var for result in stmt.results for var in result))
-        case ir.Loop() | ir.RawLaunch() | ir.Print() | ir.Safepoint():
+        case ir.Loop() | ir.RawLaunch() | ir.SetState() | ir.Print() | ir.Safepoint():
             return ()
     assert_never(stmt)
 

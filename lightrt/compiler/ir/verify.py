@@ -115,6 +115,7 @@ def _check_stage(stage: ir.Stage) -> None:
     _require(not leaves_early(stage.body), "a stage is left early")
     for stmt in walk(stage.body):
         needs_launcher = isinstance(stmt, ir.Stage | ir.Print | ir.CallPython | ir.Launch | ir.RawLaunch | ir.Seed)
+        needs_launcher |= isinstance(stmt, ir.SetState | ir.Draw)
         needs_launcher |= isinstance(stmt, ir.Allocate) and stmt.owner is not None
         _require(not needs_launcher, f"a stage holds a {type(stmt).__name__}")
 

@@ -61,6 +61,12 @@ def as_stage(loop: ir.For, on_gpu: bool, is_nested: bool = False) -> Staged:
     effects = effects_of(loop.body)
     if effects.prints:
         raise KeepSerial("it prints")
+    if any(isinstance(stmt, ir.Launch) for stmt in walk(loop.body)):
+        raise KeepSerial("it launches kernels")
+    if effects.draws:
+        raise KeepSerial("it draws from one of numpy's generators, whose numbers come in order; lr.random's need not")
+    if effects.sets_state:
+        raise KeepSerial(f"it assigns to {effects.sets_state[0]!r}")
     if effects.needs_python:
         raise KeepSerial("it makes a library call, or an array that Python will see")
     if effects.calls_out and not declared:

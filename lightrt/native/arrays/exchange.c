@@ -6,20 +6,25 @@ HOT uint64_t word_at(uint64_t address, Py_ssize_t offset) {
     return *(const uint64_t *)(uintptr_t)(address + (uint64_t)offset);
 }
 
+static int call_back(PyObject *callback, PyObject *tensor) {
+    PyObject *passed = PyObject_CallOneArg(callback, tensor);
+    Py_XDECREF(passed);
+    return passed ? 0 : -1;
+}
+
 static int vet_tensor(Exchange *self, PyObject *tensor) {
     TorchLayout *torch = &self->torch;
     uint64_t inner = torch->inner_at ? word_at((uintptr_t)tensor, torch->inner_at) : 0;
     uint64_t keys = inner ? word_at(inner, torch->keys_at) : 0;
-    for (size_t i = 0; keys && i < Py_ARRAY_LENGTH(torch->vetted); i++)
-        if (keys == torch->vetted[i] && !torch->requires_grad((void *)(uintptr_t)inner))
-            return 0;
-
-    PyObject *passed = PyObject_CallOneArg(self->vet, tensor);
-    if (!passed)
-        return -1;
-    Py_DECREF(passed);
-    torch->vetted[torch->vetted_count++ % Py_ARRAY_LENGTH(torch->vetted)] = keys;
-    return 0;
+    bool is_vetted = false;
+    for (size_t i = 0; keys && !is_vetted && i < Py_ARRAY_LENGTH(torch->vetted); i++)
+        is_vetted = keys == torch->vetted[i];
+    if (unlikely(!is_vetted)) {
+        if (call_back(self->vet, tensor))
+            return -1;
+        torch->vetted[torch->vetted_count++ % Py_ARRAY_LENGTH(torch->vetted)] = keys;
+    }
+    return likely(inner && !torch->requires_grad((void *)(uintptr_t)inner)) ? 0 : call_back(self->on_gradient, tensor);
 }
 
 static BorrowedArray *borrow_vetted(Exchange *self, PyObject *tensor) {
@@ -55,24 +60,27 @@ static PyObject *exchange_call(PyObject *self, PyObject *args, PyObject *Py_UNUS
     return PyArg_ParseTuple(args, "O", &array) ? import_by_exchange(self, array) : NULL;
 }
 
-/* Exchange(capsule), or for torch Exchange(capsule, vet, keep, (inner_at, keys_at, the address of requires_grad)) */
+/* Exchange(capsule), or for torch
+ * Exchange(capsule, vet, keep, (inner_at, keys_at, the address of requires_grad), on_gradient) */
 static PyObject *exchange_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    PyObject *capsule, *vet = NULL, *keep = NULL;
+    PyObject *capsule, *vet = NULL, *keep = NULL, *on_gradient = NULL;
     TorchLayout torch = {0};
     unsigned long long method = 0;
-    if (!PyArg_ParseTuple(args, "O|OO(nnK)", &capsule, &vet, &keep, &torch.inner_at, &torch.keys_at, &method))
+    if (!PyArg_ParseTuple(args, "O|OO(nnK)O", &capsule, &vet, &keep, &torch.inner_at, &torch.keys_at, &method,
+                          &on_gradient))
         return NULL;
     torch.requires_grad = (bool (*)(void *))(uintptr_t)method;
     const DlExchange *table = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
     while (table && table->major != DL_MAJOR_VERSION)
         table = table->older;
-    if (!table || (vet && !table->describe))
+    if (!table || (vet && !(table->describe && on_gradient)))
         return PyErr_Format(PyExc_ValueError, "this is no exchange table that lightrt knows");
     Exchange *self = (Exchange *)type->tp_alloc(type, 0);
     if (self) {
         self->table = table;
         self->vet = Py_XNewRef(vet);
         self->keep = Py_XNewRef(keep);
+        self->on_gradient = Py_XNewRef(on_gradient);
         self->torch = torch;
     }
     return (PyObject *)self;
@@ -81,6 +89,7 @@ static PyObject *exchange_new(PyTypeObject *type, PyObject *args, PyObject *Py_U
 static void exchange_dealloc(Exchange *self) {
     Py_XDECREF(self->vet);
     Py_XDECREF(self->keep);
+    Py_XDECREF(self->on_gradient);
     Py_TYPE(self)->tp_free(self);
 }
 

@@ -20,6 +20,7 @@ typedef struct {
     PyObject_HEAD
     const DlExchange *table; /* DLPack requires the table to live for ever */
     PyObject *vet, *keep;    /* Python callbacks for torch; NULL for other libraries */
+    PyObject *on_gradient;   /* another, for each tensor that may need gradients */
     TorchLayout torch;
 } Exchange;
 

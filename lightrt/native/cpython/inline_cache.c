@@ -122,3 +122,38 @@ PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name) {
     PyObject **dict = _PyObject_GetDictPtr(object); /* if the instance still had values, this would create a dict */
     return dict && *dict && PyDict_CheckExact(*dict) ? read_entry(cache, *dict, name) : NULL;
 }
+
+bool replace_attribute(InlineCache *cache, PyObject *object, PyObject *name, PyObject *value) {
+    PyTypeObject *type = Py_TYPE(object);
+    if (unlikely(type->tp_version_tag != cache->version || !cache->version))
+        locate_attribute(cache, type, name);
+    if (cache->kind == CACHE_UNKNOWN || cache->index < 0 || type->tp_setattro != PyObject_GenericSetAttr)
+        return false;
+    PyObject **values = cache->kind == CACHE_INSTANCE ? values_of(object) : NULL;
+    PyObject **place = cache->kind == CACHE_SLOT ? (PyObject **)((char *)object + cache->index)
+                       : values                  ? &values[cache->index]
+                                                 : NULL;
+    if (!place || !*place)
+        return false;
+    Py_SETREF(*place, Py_NewRef(value));
+    return true;
+}
+
+static bool has_own(InlineCache *cache, PyObject *object, PyObject *name) {
+    PyTypeObject *type = Py_TYPE(object);
+    PyObject **values = may_have_values(type) ? values_of(object) : NULL;
+    if (!values) {
+        PyObject **dict = _PyObject_GetDictPtr(object);
+        return dict && *dict && look_up(*dict, name);
+    }
+    Py_ssize_t names = ((DictKeys *)((PyHeapTypeObject *)type)->ht_cached_keys)->count;
+    if (unlikely(type->tp_version_tag != cache->version || !cache->version || names != cache->names_seen))
+        *cache = (InlineCache){.version = type->tp_version_tag, .index = index_among_values(type, name),
+                               .names_seen = names};
+    return cache->index >= 0 && values[cache->index];
+}
+
+PyObject *read_inherited(InlineCache *cache, PyObject *object, PyObject *name) {
+    PyObject *found = _PyType_Lookup(Py_TYPE(object), name);
+    return found && (Py_TYPE(found)->tp_descr_set || !has_own(cache, object, name)) ? found : NULL;
+}

@@ -22,6 +22,7 @@ typedef struct {
     uint64_t version;
     CacheKind kind;
     Py_ssize_t index; /* a slot's offset, or an index into the instance's values; -1 if there is none */
+    Py_ssize_t names_seen; /* how many names the instances' values had when `index` was looked for */
 } InlineCache;
 
 /* Unlike read_attribute, read_entry is always sure: NULL means that the key is not in the dict. */
@@ -29,6 +30,12 @@ PyObject *read_entry(InlineCache *cache, PyObject *dict, PyObject *name);
 bool lacks_entry(InlineCache *cache, PyObject *dict, PyObject *name);
 
 PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name);
+
+/* Returns what the object's class has under `name`, unless it has nothing or the object's own attribute wins. */
+PyObject *read_inherited(InlineCache *cache, PyObject *object, PyObject *name);
+
+/* Replaces the value of an attribute that exists. Returns false, having done nothing, if it cannot be sure how. */
+bool replace_attribute(InlineCache *cache, PyObject *object, PyObject *name, PyObject *value);
 
 HOT PyObject *read_slot(PyObject *object, Py_ssize_t offset) { return *(PyObject **)((char *)object + offset); }
 

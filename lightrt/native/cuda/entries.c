@@ -56,5 +56,6 @@ static PyObject *code_follow_streams(Code *self, PyObject *args) {
 PyMethodDef cuda_code_methods[] = {
     {"hold_back_stages", AS_METHOD(code_hold_back_stages), METH_NOARGS, NULL},
     {"follow_streams", AS_METHOD(code_follow_streams), METH_VARARGS, NULL},
+    {"keep_state", code_keep_state, METH_VARARGS, NULL},
     {0},
 };

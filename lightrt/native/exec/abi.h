@@ -58,6 +58,8 @@ typedef struct {
     void (*release)(void *blocks);
     int (*call_python)(Frame *frame, int64_t site);
     int (*linear_algebra)(Frame *frame, int64_t routine, int64_t type_number, Slot *operands);
+
+    int (*draw)(Frame *frame, int64_t routine); /* see draws.h */
 } RuntimeCalls;
 
 /* Identifies one launch within a batch, so that an error can say where it came from. */
@@ -66,8 +68,8 @@ typedef struct {
     int64_t number;        /* counts from 1; 0 if it is not known */
 } Origin;
 
-/* The state of one launch on one thread. A kernel's generated code uses only the first two members, and a batch's also
- * uses `code` and `origin`. */
+/* The state of one launch on one thread. A kernel's generated code uses only `values`, `runtime_calls` and `state`, and
+ * a batch's also uses `code` and `origin`. */
 struct Frame {
     Slot values[FRAME_VALUES];
     const RuntimeCalls *runtime_calls;
@@ -76,6 +78,7 @@ struct Frame {
     struct Job *job;         /* the parallel job that this thread is working on, if any */
     PyThreadState *released; /* the thread state while the GIL is released */
     struct Owned *owned;     /* the arrays that the launch has made, or NULL: see allocation.h */
+    Slot *state;             /* what it has assigned to Python's objects, or NULL: see state.h */
     uint64_t long_since;     /* the clock at the first poll; 0 while the launch is short */
     uint64_t signals_due;    /* valid once long_since is set */
     int64_t chunk;           /* valid while job is set */

@@ -1,7 +1,9 @@
 #include "exec/allocation.h"
 
 #include "arrays/geometry.h"
+#include "exec/draws.h"
 #include "exec/safepoints.h"
+#include "exec/state.h"
 
 #include <string.h>
 
@@ -55,29 +57,42 @@ static void swap(OwnedArray *a, OwnedArray *b) {
     *b = held;
 }
 
+Owned *make_room_to_own(Frame *frame) {
+    Owned *owned = frame->owned;
+    if (owned && owned->count < owned->capacity)
+        return owned;
+    int64_t capacity = owned ? 2 * owned->capacity : 8;
+    if (!(owned = PyMem_Realloc(owned, sizeof(Owned) + (size_t)capacity * sizeof(OwnedArray))))
+        return PyErr_NoMemory(), NULL;
+    if (!frame->owned)
+        owned->live = owned->count = owned->source_count = 0;
+    owned->capacity = capacity;
+    return frame->owned = owned;
+}
+
+static int own(Frame *frame, OwnedArray item) {
+    Owned *owned = make_room_to_own(frame);
+    if (!owned)
+        return -1;
+    Py_INCREF(item.object);
+    owned->items[owned->count] = item;
+    swap(&owned->items[owned->live++], &owned->items[owned->count++]);
+    return 0;
+}
+
+int own_object(Frame *frame, PyObject *object) { return own(frame, (OwnedArray){.object = object}); }
+
 int own_array(Frame *frame, PyObject *array, bool is_ours) {
     Geometry geometry;
     Axes storage;
     if (!read_geometry(array, &geometry, &storage))
         return -1;
-    Owned *owned = frame->owned;
-    if (!owned || owned->count == owned->capacity) {
-        int64_t capacity = owned ? 2 * owned->capacity : 8;
-        if (!(owned = PyMem_Realloc(owned, sizeof(Owned) + (size_t)capacity * sizeof(OwnedArray))))
-            return PyErr_NoMemory(), -1;
-        if (!frame->owned)
-            owned->live = owned->count = 0;
-        owned->capacity = capacity;
-        frame->owned = owned;
-    }
     uintptr_t first = (uintptr_t)geometry.data, end = first + (uintptr_t)PyDataType_ELSIZE(geometry.dtype);
     for (int axis = 0; axis < geometry.ndim; axis++) {
         int64_t reach = Py_MAX(geometry.extents[axis] - 1, 0) * geometry.strides[axis];
         *(reach < 0 ? &first : &end) += (uintptr_t)reach;
     }
-    owned->items[owned->count] = (OwnedArray){Py_NewRef(array), first, end, is_ours, false};
-    swap(&owned->items[owned->live++], &owned->items[owned->count++]);
-    return 0;
+    return own(frame, (OwnedArray){array, first, end, is_ours, false});
 }
 
 PyObject *revive_array(Owned *owned, int64_t index) {
@@ -91,6 +106,7 @@ void drop_garbage(Frame *frame) {
 }
 
 void drop_owned(Frame *frame) {
+    close_sources(frame);
     if (frame->owned)
         frame->owned->live = 0;
     drop_garbage(frame);
@@ -118,6 +134,12 @@ int64_t collect_garbage(Frame *frame, int64_t mark, const Slot *roots, int64_t r
     int64_t kept = mark - 1;
     for (int64_t i = 0; i < root_count; i++)
         kept += keep_for(owned, mark - 1, kept, (uintptr_t)roots[i].p);
+    const StateLayout *state = frame->state ? frame->state[STATE_LAYOUT].p : NULL;
+    for (Py_ssize_t variable = 0; state && variable < state->variable_count; variable++) {
+        const StateAssignment *last = last_assignment(frame->state, variable);
+        for (Py_ssize_t i = 0; last && i < last->count; i++)
+            kept += keep_for(owned, mark - 1, kept, (uintptr_t)frame->state[last->first + i].p);
+    }
     owned->live = kept;
     return mark;
 }

@@ -66,6 +66,7 @@ static PyObject *code_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
 /* There is no tp_clear. The object is immutable, so every cycle through it also has a mutable object to break it. */
 static int code_traverse(Code *self, visitproc visit, void *arg) {
     Py_VISIT(self->description);
+    Py_VISIT(self->state.description);
     return 0;
 }
 
@@ -78,6 +79,7 @@ static void code_dealloc(Code *self) {
     PyMem_Free(self->results);
     PyMem_Free(self->sites);
     PyMem_Free(self->stages);
+    free_state_layout(&self->state);
     Py_XDECREF(self->importer_streams.owners);
     Py_XDECREF(self->description);
     Py_TYPE(self)->tp_free(self);

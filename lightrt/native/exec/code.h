@@ -3,6 +3,7 @@
 
 #include "exec/output.h"
 #include "exec/stage.h"
+#include "exec/state.h"
 
 /* A site is a place in the kernel that can fail or print. Its Python handler builds the message from its values. */
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct Code {
     Entry entry;
     Entry batch_entry; /* the machine code of a GPU batch, whose `entry` is run_gpu_batch */
     ImporterStreams importer_streams;
+    StateLayout state;
     Box *results; /* indexed by status */
     Site *sites;
     StageCosts *stages;

@@ -3,6 +3,7 @@
 #include "arrays/geometry.h"
 #include "exec/allocation.h"
 #include "exec/code.h"
+#include "exec/draws.h"
 #include "exec/safepoints.h"
 
 /* Returns the slot after the value's, or NULL with an exception set. */
@@ -14,6 +15,9 @@ static Slot *pack_result(Frame *frame, PyObject *value, Slot *slot) {
         slot++->f = PyComplex_ImagAsDouble(value);
     } else if (PyLong_Check(value)) {
         slot++->u = PyLong_AsUnsignedLongLongMask(value);
+    } else if (PyList_CheckExact(value)) { /* it holds an object that the code only hands on */
+        if (own_object(frame, slot++->p = PyList_GET_ITEM(value, 0)))
+            return NULL;
     } else {
         Geometry geometry;
         Axes storage;
@@ -26,6 +30,7 @@ static Slot *pack_result(Frame *frame, PyObject *value, Slot *slot) {
 
 int call_library(Frame *frame, int64_t site) {
     hold_gil(frame);
+    close_sources(frame);
     const Slot *values = frame->values;
     PyObject *arguments = box_result(&frame->code->sites[site].values, &values);
     PyObject *results = arguments ? PyObject_CallOneArg(frame->code->sites[site].handler, arguments) : NULL;

@@ -53,6 +53,27 @@ static PyObject *box_tuple(const Box *box, const Slot **slots) {
     return tuple;
 }
 
+static PyObject *box_dict(const Box *box, const Slot **slots) {
+    PyObject *dict = PyDict_New();
+    for (Py_ssize_t i = 0; dict && i < box->size; i += 2) {
+        PyObject *value = box_result(&box->items[i + 1], slots);
+        if (!value || PyDict_SetItem(dict, box->items[i].object, value) < 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(value);
+    }
+    return dict;
+}
+
+/* The slot of an integer starts with the bytes of any narrower one, but that of a float32 holds a double. */
+static PyObject *box_scalar(PyArray_Descr *dtype, const Slot **slots) {
+    const Slot *first = *slots;
+    bool is_complex = dtype->kind == 'c';
+    *slots += 1 + is_complex;
+    if (dtype->type_num != NPY_FLOAT && dtype->type_num != NPY_CFLOAT)
+        return PyArray_Scalar((void *)first, dtype, NULL);
+    return PyArray_Scalar((float[]){(float)first[0].f, (float)first[is_complex].f}, dtype, NULL);
+}
+
 PyObject *box_result(const Box *box, const Slot **slots) {
     const Slot *first = *slots;
     switch (box->boxing) {
@@ -71,11 +92,17 @@ PyObject *box_result(const Box *box, const Slot **slots) {
         return PyComplex_FromDoubles(first[0].f, first[1].f);
     case BOX_TUPLE:
         return box_tuple(box, slots);
+    case BOX_DICT:
+        return box_dict(box, slots);
     case BOX_ARRAY:
         *slots += ARRAY_EXTENTS + 2 * box->size;
         return box_array(first, (int)box->size, (PyArray_Descr *)box->object);
     case BOX_OBJECT:
         return (*slots)++->p;
+    case BOX_SCALAR:
+        return box_scalar((PyArray_Descr *)box->object, slots);
+    case BOX_REFERENCE:
+        return Py_NewRef((*slots)++->p);
     }
     Py_UNREACHABLE();
 }
@@ -85,7 +112,7 @@ int parse_box(PyObject *description, Box *box) {
     if (!PyArg_ParseTuple(description, "inO|O", &boxing, &box->size, &box->object, &box->maker))
         return -1;
     box->boxing = (Boxing)boxing;
-    if (box->boxing != BOX_TUPLE)
+    if (box->boxing != BOX_TUPLE && box->boxing != BOX_DICT)
         return 0;
     if (!(box->items = allocate_zeroed(box->size, sizeof(Box))))
         return -1;
@@ -105,7 +132,8 @@ void free_box(Box *box) {
 
 static const Constant constants[] = {
     CONSTANT(BOX_BOOL), CONSTANT(BOX_INT), CONSTANT(BOX_UINT), CONSTANT(BOX_FLOAT), CONSTANT(BOX_COMPLEX),
-    CONSTANT(BOX_CONSTANT), CONSTANT(BOX_TUPLE), CONSTANT(BOX_ARRAY), CONSTANT(BOX_OBJECT),
+    CONSTANT(BOX_CONSTANT), CONSTANT(BOX_TUPLE), CONSTANT(BOX_ARRAY), CONSTANT(BOX_OBJECT), CONSTANT(BOX_SCALAR),
+    CONSTANT(BOX_REFERENCE), CONSTANT(BOX_DICT),
     {0},
 };
 

@@ -11,8 +11,11 @@ typedef enum {
     BOX_FLOAT,
     BOX_COMPLEX,
     BOX_TUPLE,
+    BOX_DICT,   /* its items are its keys and its values, by turns */
     BOX_ARRAY,  /* owner, data, extents and strides */
     BOX_OBJECT, /* a new reference that the entry made itself */
+    BOX_SCALAR, /* a numpy scalar, of the dtype in `object` */
+    BOX_REFERENCE, /* one of the launch's values */
 } Boxing;
 
 /* The shape of one result, as a tree. */

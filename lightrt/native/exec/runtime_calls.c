@@ -5,6 +5,7 @@
 #include "cuda/queue.h"
 #include "exec/allocation.h"
 #include "exec/code.h"
+#include "exec/draws.h"
 #include "exec/library_calls.h"
 #include "exec/linear_algebra.h"
 #include "exec/safepoints.h"
@@ -15,6 +16,7 @@
 /* A loop that prints is never run in parallel, so this always runs on the launching thread. */
 static int print(Frame *frame, int64_t site) {
     hold_gil(frame);
+    close_sources(frame);
     return call_site_handler(frame->code, site, frame->values) < 0 || PyErr_CheckSignals() < 0 ? STATUS_ABANDONED
                                                                                                : STATUS_OK;
 }
@@ -36,4 +38,5 @@ const RuntimeCalls runtime_calls = {
     .release = release_scratch,
     .call_python = call_library,
     .linear_algebra = run_linear_algebra,
+    .draw = draw_numbers,
 };

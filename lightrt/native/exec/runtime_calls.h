@@ -12,6 +12,7 @@ HOT void open_frame(Frame *frame, struct Code *code) {
     frame->job = NULL;
     frame->released = NULL;
     frame->owned = NULL;
+    frame->state = NULL;
     frame->long_since = 0;
     frame->on_worker = frame->has_stream = frame->holds_back = frame->has_queue = false;
 }

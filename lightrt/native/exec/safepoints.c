@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cpython/internals.h"
+#include "exec/draws.h"
 #include "exec/pool.h"
 
 #include <unistd.h>
@@ -36,6 +37,7 @@ int poll_launch(Frame *frame) {
         frame->signals_due = _PyOS_IsMainThread() ? now + ticks_from_us(SIGNAL_INTERVAL_US) : UINT64_MAX;
     } else if (now > frame->signals_due) {
         hold_gil(frame);
+        close_sources(frame);
         if (run_signal_handlers() < 0)
             return STATUS_ABANDONED;
         frame->signals_due = clock_now() + ticks_from_us(SIGNAL_INTERVAL_US);

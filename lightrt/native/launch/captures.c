@@ -28,6 +28,11 @@ static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
     case FETCH_ITEM:
         *called_out = true;
         return PyObject_GetItem(parent, capture->key);
+    case FETCH_DICT_ITEM:
+        *called_out |= !PyUnicode_CheckExact(capture->key);
+        return Py_XNewRef(read_entry(&capture->cache, parent, capture->key));
+    case FETCH_INHERITED:
+        return Py_XNewRef(read_inherited(&capture->cache, parent, capture->key));
     case FETCH_LIST_ITEM: /* a property fetched since the length was guarded may have shortened it */
         return index < Py_SIZE(parent) ? Py_NewRef(PyList_GET_ITEM(parent, index)) : NULL;
     case FETCH_CLOSURE:
@@ -101,13 +106,27 @@ COLD static Match judge_failure(const Capture *capture) {
 }
 
 Match verify_capture(Capture *capture, PyObject *parent, PyObject **value, bool *called_out) {
-    if (capture->guard == GUARD_ABSENT)
+    if (capture->guard == GUARD_ABSENT && capture->fetch == FETCH_GLOBAL)
         return lacks_entry(&capture->cache, capture->holder, capture->key) ? MATCH_YES : MATCH_NO;
     PyObject *found = *value = fetch(capture, parent, called_out);
+    if (capture->guard == GUARD_ABSENT) {
+        Py_XDECREF(found);
+        return found ? MATCH_NO : judge_failure(capture) == MATCH_NO ? MATCH_YES : MATCH_ERROR;
+    }
     bool is_match = found && passes(capture, found);
     if (!is_match || !is_kept(capture))
         Py_XDECREF(found);
     return is_match ? MATCH_YES : judge_failure(capture);
+}
+
+static int parse_others(Capture *capture) {
+    Py_ssize_t count = PyTuple_Size(capture->expected);
+    if (count < 0 || !(capture->others = allocate_zeroed(count, sizeof(Py_ssize_t))))
+        return -1;
+    capture->other_count = count;
+    for (Py_ssize_t i = 0; i < count; i++)
+        capture->others[i] = PyLong_AsSsize_t(PyTuple_GET_ITEM(capture->expected, i));
+    return 0;
 }
 
 int parse_capture(PyObject *description, Py_ssize_t position, Capture *capture) {
@@ -133,6 +152,8 @@ int parse_capture(PyObject *description, Py_ssize_t position, Capture *capture) 
         PyErr_SetString(PyExc_ValueError, "a capture must read a dict, a cell or an earlier value");
         return -1;
     }
+    if (capture->guard == GUARD_ALIAS && parse_others(capture) < 0)
+        return -1;
     if (capture->fetch == FETCH_STORED)
         capture->cache.index = offset_of_slot(holder);
     else if (capture->fetch == FETCH_CLOSURE || capture->fetch == FETCH_LIST_ITEM || capture->fetch == FETCH_TUPLE_ITEM)
@@ -143,10 +164,10 @@ int parse_capture(PyObject *description, Py_ssize_t position, Capture *capture) 
 static const Constant constants[] = {
     CONSTANT(FETCH_GLOBAL), CONSTANT(FETCH_CELL),
     CONSTANT(FETCH_ATTRIBUTE), CONSTANT(FETCH_ITEM), CONSTANT(FETCH_LIST_ITEM), CONSTANT(FETCH_CLOSURE),
-    CONSTANT(FETCH_BORROWED),
+    CONSTANT(FETCH_DICT_ITEM), CONSTANT(FETCH_INHERITED), CONSTANT(FETCH_BORROWED),
     CONSTANT(FETCH_SELF), CONSTANT(FETCH_STORED), CONSTANT(FETCH_TUPLE_ITEM),
     CONSTANT(GUARD_TYPE_KEY), CONSTANT(GUARD_IDENTITY), CONSTANT(GUARD_CONSTANT),
-    CONSTANT(GUARD_LENGTH), CONSTANT(GUARD_FUNCTION), CONSTANT(GUARD_ABSENT),
+    CONSTANT(GUARD_LENGTH), CONSTANT(GUARD_FUNCTION), CONSTANT(GUARD_ABSENT), CONSTANT(GUARD_ALIAS),
     {0},
 };
 

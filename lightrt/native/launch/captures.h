@@ -13,9 +13,11 @@ typedef enum {
 
     FETCH_ATTRIBUTE, /* getattr(parent, key) */
     FETCH_ITEM,      /* parent[key] */
+    FETCH_DICT_ITEM, /* the entry of a dict, whatever its class does about a missing key */
+    FETCH_INHERITED, /* what the parent's class has under `key`, unless the parent has an attribute of its own */
     FETCH_LIST_ITEM,
     FETCH_CLOSURE,  /* the contents of cell `key` of the parent, a function */
-    FETCH_BORROWED, /* holder(parent), where holder is the importer of a foreign array */
+    FETCH_BORROWED, /* holder(parent): the importer of a foreign array, or `tuple` for the keys of a dict */
 
     /* The values of these live as long as the parent does, so a launch needs no reference to them. */
     FETCH_SELF,   /* the parent itself, to put a further guard on it */
@@ -29,7 +31,8 @@ typedef enum {
     GUARD_CONSTANT, /* it has the type and the bits of `expected`: 1 is not 1.0, and 0.0 is not -0.0 */
     GUARD_LENGTH,   /* it is a list or tuple of type `expected`, whose length is in `type_key` */
     GUARD_FUNCTION, /* it is a function with the code and globals in the pair `expected` */
-    GUARD_ABSENT,   /* there is no such global, so a builtin has not been shadowed */
+    GUARD_ABSENT,   /* there is no such value, as when no global shadows a builtin */
+    GUARD_ALIAS,    /* the first of `others` that is the same object has the index in `type_key`; or none is */
 } Guard;
 
 typedef struct {
@@ -40,6 +43,7 @@ typedef struct {
     Py_ssize_t parent;
     InlineCache cache;
     PyObject *holder, *key, *expected; /* owned */
+    Py_ssize_t *others, other_count;   /* for GUARD_ALIAS, the positions in the tuple `expected` */
 } Capture;
 
 typedef enum { MATCH_ERROR = -1, MATCH_NO, MATCH_YES } Match;

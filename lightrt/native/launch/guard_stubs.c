@@ -162,6 +162,7 @@ static bool fetch(Writer *writer, const Capture *capture) {
     case FETCH_SELF:
         return true;
     case FETCH_GLOBAL:
+    case FETCH_DICT_ITEM:
         fetch_entry(writer, capture);
         return true;
     case FETCH_ATTRIBUTE:
@@ -210,11 +211,11 @@ static bool guard(Writer *writer, const Capture *capture) {
 
 static bool write_lookup(Writer *writer, Py_ssize_t item) {
     const Capture *capture = &writer->specialization->captures[item];
-    if (capture->guard == GUARD_ABSENT) {
+    if (capture->guard == GUARD_ABSENT && capture->fetch == FETCH_GLOBAL) {
         expect_no_entry(writer, capture);
         return true;
     }
-    if (!fetch(writer, capture) || !guard(writer, capture))
+    if (capture->guard == GUARD_ABSENT || capture->guard == GUARD_ALIAS || !fetch(writer, capture) || !guard(writer, capture))
         return false;
     if (capture->is_needed)
         store(OUT, AT(CAPTURED, 8 * item), VALUE);
@@ -252,6 +253,9 @@ static bool write_context(Writer *writer, Py_ssize_t item) {
         store(OUT, AT(CONTEXT, 8 * (leaf->slot + ARRAY_OWNER)), VALUE);
         copy(writer, leaf->slot + ARRAY_DATA, MEMBER(VALUE, BorrowedArray, geometry.data));
         copy_axes(writer, leaf->slot + ARRAY_EXTENTS, MEMBER(VALUE, BorrowedArray, geometry.extents), leaf->ndim);
+        return true;
+    case PACK_REFERENCE:
+        store(OUT, AT(CONTEXT, 8 * leaf->slot), VALUE);
         return true;
     case PACK_PY_FLOAT:
         copy(writer, leaf->slot, MEMBER(VALUE, PyFloatObject, ob_fval));

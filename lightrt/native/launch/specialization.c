@@ -14,11 +14,20 @@ static bool arrays_are_unchanged(const Specialization *self, PyObject *const *ar
         Py_ssize_t position = leaf->value;
         TypeKey type_key =
             position < Py_SIZE(self) ? self->type_keys[position] : self->captures[position - Py_SIZE(self)].type_key;
-        bool can_change = type_key & TYPE_KEY_IS_ARRAY && !(flags_of_type_key(type_key) & FLAG_BORROWED);
+        bool is_array = leaf->packing != PACK_REFERENCE && type_key & TYPE_KEY_IS_ARRAY;
+        bool can_change = is_array && !(flags_of_type_key(type_key) & FLAG_BORROWED);
         if (can_change && type_key_of(value_of(self, args, captured, position)) != type_key)
             return false;
     }
     return true;
+}
+
+static Match verify_alias(const Specialization *self, const Capture *capture, PyObject *value, PyObject *const *args,
+                          PyObject *const *captured) {
+    Py_ssize_t first = 0;
+    while (first < capture->other_count && value_of(self, args, captured, capture->others[first]) != value)
+        first++;
+    return (TypeKey)first == capture->type_key ? MATCH_YES : MATCH_NO;
 }
 
 Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, PyObject **captured) {
@@ -26,7 +35,8 @@ Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, 
     for (; item != self->capture_count; item = run_stubs(self->stubs.lookup, item + 1, args, captured, NULL)) {
         Capture *capture = &self->captures[item];
         PyObject *parent = has_parent(capture) ? value_of(self, args, captured, capture->parent) : NULL;
-        Match match = verify_capture(capture, parent, &captured[item], &called_out);
+        Match match = capture->guard == GUARD_ALIAS ? verify_alias(self, capture, parent, args, captured)
+                                                    : verify_capture(capture, parent, &captured[item], &called_out);
         if (match != MATCH_YES) {
             while (item--)
                 if (is_kept(&self->captures[item]))
@@ -68,6 +78,8 @@ static int parse_captures(Specialization *self, PyObject *captures) {
         if (parse_capture(PyTuple_GET_ITEM(captures, i), Py_SIZE(self) + i, &self->captures[i]) < 0)
             return -1;
         need(self, self->captures[i].parent);
+        for (Py_ssize_t other = 0; other < self->captures[i].other_count; other++)
+            need(self, self->captures[i].others[other]);
     }
     return 0;
 }
@@ -137,6 +149,7 @@ static void specialization_dealloc(Specialization *self) {
         Py_XDECREF(self->captures[i].holder);
         Py_XDECREF(self->captures[i].key);
         Py_XDECREF(self->captures[i].expected);
+        PyMem_Free(self->captures[i].others);
     }
     PyMem_Free(self->captures);
     PyMem_Free(self->kept);

@@ -1,6 +1,8 @@
 """From a translated program to native code, on the device where its arrays are."""
 
 import functools
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -16,7 +18,7 @@ from lightrt.compiler.passes.parallelize import SerialLoop
 from lightrt.compiler.pipeline import optimize
 from lightrt.profiling.labels import ProfileLabel
 from lightrt.profiling.passes import timed_pass
-from lightrt.profiling.records import LaunchSite
+from lightrt.profiling.records import FusedShare, LaunchSite
 from lightrt.runtime.build import linking
 from lightrt.runtime.build.cache import CodeCache
 from lightrt.runtime.build.cpu_code import machine_code
@@ -40,22 +42,31 @@ class Build:
     warnings: tuple[tuple[str, Location], ...] = ()
     slow_path: str = ""  # why every launch of it is slow, if it is
     sites: tuple[LaunchSite, ...] = ()  # of a batch
+    workspace: tuple[int, int] = (0, 0)  # the shared slots and the bytes of scratch memory that it uses on a GPU
 
 
 def build(
     program: ir.Program, gpu: int | None, label: ProfileLabel, code_cache: CodeCache, outermost: bool = True
 ) -> Build:
     try:
+        has_stages = gpu is not None and (not program.options.is_batch or _touches_memory(program))
         with timed_pass("optimize"):
-            optimized, serial_loops = optimize(program, on_gpu=gpu is not None and not program.options.is_batch)
+            optimized, serial_loops = optimize(program, on_gpu=has_stages)
         if program.options.is_batch:
-            return _build_batch(optimized, gpu, label, code_cache, outermost)
+            return _build_batch(optimized, gpu, has_stages, label, code_cache, outermost)
         return _build_kernel(optimized, tuple(serial_loops), gpu, label, code_cache)
     except RecursionError:
         problem = "a value in it is computed in too long a chain of steps; use a run-time loop"
     except TooLarge as error:
         problem = f"{error}; use run-time loops, or split it"
     raise PastLimit(f"{program.name} is too large to compile: {problem}", program.location)
+
+
+def _touches_memory(program: ir.Program) -> bool:
+    """By itself, and not through its launches."""
+    return any(
+        isinstance(stmt, ir.Load | ir.Store | ir.Update | ir.Allocate | ir.CallPython) for stmt in walk(program.body)
+    )
 
 
 @timed_pass("back end")
@@ -85,40 +96,49 @@ def _build_kernel(
         for loop in serial_loops
         if not loop.was_asked_for and loop.location in linked.built.on_one_thread
     )
-    return Build(linked.native, text, linked, serial_loops, warnings, linked.slow_path)
+    return Build(linked.native, text, linked, serial_loops, warnings, linked.slow_path, workspace=linked.built.used)
 
 
 def _build_batch(
-    program: ir.Program, gpu: int | None, label: ProfileLabel, code_cache: CodeCache, outermost: bool
+    program: ir.Program, gpu: int | None, has_stages: bool, label: ProfileLabel, code_cache: CodeCache, outermost: bool
 ) -> Build:
-    """A batch is host code wherever its arrays are. Each kernel that it launches is built as if called directly."""
+    """Each kernel that it launches is built as if called directly. Unless it `has_stages`, it is all host code."""
     statements = list(walk(program.body))
     if gpu is not None and any(isinstance(stmt, ir.Call) and buffers_in(stmt.arguments) for stmt in statements):
         raise TypeError(f"{program.name}: an njit function cannot be given an array that is on a GPU")
 
     drives_gpu = outermost and gpu is not None
-    linked: dict[ir.Program, LinkedLaunch] = {}
-    builds: list[Build] = []
-    sites: list[LaunchSite] = []
-    for launched, launch in {stmt.program: stmt for stmt in statements if isinstance(stmt, ir.Launch)}.items():
+    launches = [stmt for stmt in statements if isinstance(stmt, ir.Launch)]
+    built: dict[ir.Program, Build] = {}
+    for launched, launch in {each.program: each for each in launches}.items():
         with timed_pass(f"launch of {launched.name}"):
-            device = gpu if any(map(buffers_in, launch.arguments)) else None
-            builds.append(built := build(launched, device, label, code_cache, outermost=False))
-        callee = _native.Callee(built.native, functools.partial(_name_the_launch, launch.location))
-        linked[launched] = LinkedLaunch(launched, callee, drives_gpu)
-        sites.append(LaunchSite(launched.name, launch.location.line, callee, built.sites))
+            device = gpu if any(map(buffers_in, (*launch.arguments, *launched.results))) else None
+            built[launched] = build(launched, device, label, code_cache, outermost=False)
+    builds = list(built.values())
+    callees = {
+        key: _native.Callee(built[each.program].native, functools.partial(_name_the_launch, each.location))
+        for key, each in {_site_of(each): each for each in launches}.items()
+    }
+    linked = {key: LinkedLaunch(key[0], callee, drives_gpu) for key, callee in callees.items()}
 
     def link(stmt: ir.Stmt) -> list[ir.Stmt] | None:
-        return [linked[stmt.program].call(stmt)] if isinstance(stmt, ir.Launch) else None
+        return [linked[_site_of(stmt)].call(stmt)] if isinstance(stmt, ir.Launch) else None
 
-    with timed_pass("back end"):
-        program = replace(program, body=rewrite(program.body, link))
-        text = format_program(program)
-        code = machine_code(program, code_cache)
-    native = linking.native_code(program, code)
-    if drives_gpu:
+    def with_calls(host: ir.Program) -> ir.Program:
+        return replace(host, body=rewrite(host.body, link))
+
+    workspace = (max([0, *(each.workspace[0] for each in builds)]), max([0, *(each.workspace[1] for each in builds)]))
+    if gpu is not None:
         from lightrt.runtime.build import gpu_code  # imports cupy
-
+    with timed_pass("back end"):
+        text = format_program(host := with_calls(program))
+        code: Listed
+        if gpu is not None and has_stages:
+            code = on_gpu = gpu_code.link(program, gpu, label, code_cache, workspace, with_calls)
+            native, workspace = on_gpu.native, on_gpu.built.used
+        else:
+            native = linking.native_code(host, code := machine_code(host, code_cache))
+    if drives_gpu:
         gpu_code.link_batch(native)
     return Build(
         native,
@@ -127,8 +147,33 @@ def _build_batch(
         serial_loops=tuple(loop for each in builds for loop in each.serial_loops),
         warnings=tuple(warning for each in builds for warning in each.warnings),
         slow_path=next((each.slow_path for each in builds if each.slow_path), ""),
-        sites=tuple(sites),
+        sites=tuple(_launch_sites(launches, callees, built)),
+        workspace=workspace,
     )
+
+
+_Site = tuple[ir.Program, ir.Program | None, bool, str]
+
+
+def _site_of(launch: ir.Launch) -> _Site:
+    """Launches with the same are counted together."""
+    return launch.program, launch.fused_in, launch.starts_run, launch.not_fused
+
+
+def _launch_sites(
+    launches: list[ir.Launch], callees: dict[_Site, _native.Callee], built: dict[ir.Program, Build]
+) -> Iterator[LaunchSite]:
+    runs = Counter(each.fused_in for each in launches)
+    firsts = {each.fused_in: callees[_site_of(each)] for each in launches if each.starts_run}
+    times = Counter(map(_site_of, launches))
+    for key, launch in {_site_of(each): each for each in launches}.items():
+        if launch.program not in runs:
+            whole = launch.fused_in
+            fused = (
+                FusedShare(callees[whole, None, False, ""], firsts[whole], times[key], runs[whole]) if whole else None
+            )
+            inner = built[launch.program].sites
+            yield LaunchSite(launch.program.name, launch.location.line, callees[key], inner, fused, launch.not_fused)
 
 
 def _name_the_launch(location: Location, error: BaseException, number: int) -> None:

@@ -1,12 +1,14 @@
 """Compiles and links a program whose arrays are on a GPU."""
 
 import atexit
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from lightrt import _native
 from lightrt.backends.cuda import cupy_access, nvrtc, raw
 from lightrt.backends.cuda.build import Built, build
+from lightrt.backends.cuda.partition import Footprint
 from lightrt.compiler import ir
 from lightrt.runtime.build import linking
 from lightrt.runtime.build.cache import CodeCache, key_of
@@ -34,13 +36,20 @@ class GpuCode:
         )
 
 
-def link(program: ir.Program, device: int, label: object, code_cache: CodeCache) -> GpuCode:
+def link(
+    program: ir.Program,
+    device: int,
+    label: object,
+    code_cache: CodeCache,
+    reserved: tuple[int, int] = (0, 0),
+    link_launches: Callable[[ir.Program], ir.Program] = lambda host: host,
+) -> GpuCode:
     def compile(*inputs: Any) -> bytes:
         key = key_of(*inputs, nvrtc.identity())
         return code_cache.fetch(key, lambda: nvrtc.compile_source(*inputs), bytes, program.options.cache)
 
-    built = build(program, device, compile)
-    host = machine_code(built.host, code_cache)
+    built = build(program, device, compile, Footprint(*reserved))
+    host = machine_code(link_launches(built.host), code_cache)
     _never_freed.append(native := linking.native_code(built.host, host, built.module, label))
     return GpuCode(native, built, cupy_access.slow_path())
 

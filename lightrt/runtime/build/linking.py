@@ -1,6 +1,6 @@
 """Describes a compiled program to the launcher."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from lightrt import _native
@@ -17,15 +17,20 @@ _BOXINGS = {
     "float": _native.BOX_FLOAT,
     "complex": _native.BOX_COMPLEX,
     "tuple": _native.BOX_TUPLE,
+    "dict": _native.BOX_DICT,
     "array": _native.BOX_ARRAY,
     "object": _native.BOX_OBJECT,
+    "scalar": _native.BOX_SCALAR,
+    "reference": _native.BOX_REFERENCE,
 }
 
 
 def _box(output: ir.Output) -> tuple[object, ...]:
-    if output.kind == "tuple":
+    if output.kind == "state":  # a batch takes it as it is
+        return _native.BOX_CONSTANT, 0, None
+    if output.kind in ("tuple", "dict"):
         maker = () if output.detail is None else (output.detail._assemble,)
-        return _native.BOX_TUPLE, len(output.items), tuple(map(_box, output.items)), *maker
+        return _BOXINGS[output.kind], len(output.items), tuple(map(_box, output.items)), *maker
     return _BOXINGS[output.kind], output.ndim, output.detail
 
 
@@ -33,6 +38,14 @@ def native_code(program: ir.Program, code: "MachineCode", *on_gpu: object) -> _n
     """`on_gpu`, for the host code of a CUDA kernel, is its module and its label."""
     sites = tuple((_box(site.output), site.handler) for site in program.sites)
     return _native.Code(code.entry, tuple(map(_box, program.results)), sites, code.unit.stages, code, *on_gpu)
+
+
+def keep_state(
+    code: _native.Code, slots: int, variables: Iterable[tuple[int, bool, object]], assignments: Iterable[ir.SetState]
+) -> None:
+    """Each variable is the slot of the context that has its holder, whether it is an item, and its key."""
+    described = ((each.first_slot, len(each.value.slots), _box(each.value)) for each in assignments)
+    code.keep_state(slots, tuple(variables), tuple(described))
 
 
 def python_code(function: Callable[..., object], arity: int) -> _native.Code:

@@ -1,4 +1,4 @@
-"""`@kernel`, `@batch` and `@func`."""
+"""`@kernel`, `@batch`, `@vectorize` and `@func`."""
 
 import functools
 import inspect
@@ -15,6 +15,7 @@ from lightrt.compiler.definition import attach, define
 from lightrt.compiler.dialect import BATCH_RULES, Dialect
 from lightrt.compiler.foreign import is_foreign
 from lightrt.runtime.dispatch.kernel import Kernel
+from lightrt.runtime.dispatch.vectorized import Vectorized
 from lightrt.runtime.interop import raw_kernels
 
 P = ParamSpec("P")
@@ -72,17 +73,30 @@ def batch(function: Callable[P, R], /, *, strict: bool = ...) -> Kernel[P, R]: .
 @overload
 def batch(*, strict: bool = ...) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
 def batch(function: Any = None, /, *, strict: bool = False) -> Any:
-    """Compile a function that launches kernels, so that a call runs all its launches natively.
+    """Compile a function with Python's rules, so that it runs natively with the kernels that it launches.
 
-    It may hold launches, arithmetic on scalars, swaps, control flow and helpers made of the same.
+    It may hold whatever a kernel may, and is never given to numba.
     With `strict`, every kernel that it launches is compiled as if that had `strict=True`.
     """
-    dialect = replace(
-        _dialect({"strict": strict}), rules=BATCH_RULES, build=ir.BuildOptions(parallel=False, is_batch=True)
-    )
+    dialect = replace(_dialect({"strict": strict}), rules=BATCH_RULES, build=ir.BuildOptions(is_batch=True))
     if function is None:
         return functools.partial(batch, strict=strict)
     return Kernel(require_function("batch", function), dialect)
+
+
+@overload
+def vectorize(function: Callable[..., Any], /, **options: Unpack[Options]) -> Kernel[..., Any]: ...
+@overload
+def vectorize(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Kernel[..., Any]]: ...
+def vectorize(function: Any = None, /, **options: Unpack[Options]) -> Any:
+    """Make a kernel that applies a function of numbers to each element of its arguments, as they broadcast.
+
+    It returns a new array, or fills the one given as `out=`. The options are those of `kernel`.
+    """
+    dialect = _dialect(options)
+    if function is None:
+        return functools.partial(vectorize, **options)
+    return Vectorized(require_function("vectorize", function), dialect)
 
 
 def func(function: F) -> F:

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, SupportsIndex, TypeVar
 
 from lightrt import _native
-from lightrt.compiler.definition import Definition, Launchable, attach, define
+from lightrt.compiler.definition import Definition, Launchable, attach, define, signature_of
 from lightrt.compiler.dialect import Dialect
 from lightrt.compiler.foreign import is_foreign
 from lightrt.runtime.dispatch import arguments, pickling
@@ -33,7 +33,7 @@ class Kernel(_native.Launcher, Generic[P, R]):
 
     __name__: str
     __qualname__: str
-    _is_method = False
+    _is_method = _is_vectorized = False
 
     if TYPE_CHECKING:
 
@@ -43,7 +43,7 @@ class Kernel(_native.Launcher, Generic[P, R]):
         dispatcher = function if is_foreign(function) else None
         raw = function if raw_kernels.is_raw_kernel(function) else None
         plain: Any = raw_kernels.stand_in(raw) if raw else getattr(function, "py_func", function)
-        self._signature = inspect.signature(plain, follow_wrapped=False)
+        self._signature = signature_of(plain, self._is_vectorized)
         parameters = list(self._signature.parameters.values())
         if any(each.kind in _VARIADIC for each in parameters):
             if dispatcher is None:
@@ -65,7 +65,7 @@ class Kernel(_native.Launcher, Generic[P, R]):
         if raw:
             self.__signature__ = self._signature  # a RawKernel has none for `inspect` to find
         attach(definition, to=self)
-        self._launchable = Launchable(plain, definition, dialect, dispatcher, raw)
+        self._launchable = Launchable(plain, definition, dialect, dispatcher, raw, self._is_vectorized)
         self._specializer = Specializer(self._launchable)
 
     def map(self, rows: Iterable[Sequence[Any]]) -> list[R] | None:
@@ -124,6 +124,11 @@ class Kernel(_native.Launcher, Generic[P, R]):
         if is_foreign(self.__wrapped__):
             return self._specializer.call_dispatcher("its arguments do not bind one to one", args, kwargs)
         raise arguments.binding_error(self.__qualname__, self._signature, args, kwargs)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """numba asks this of an object that it does not know, so njit code can go on calling an adopted function."""
+        return self._launchable.dispatcher._numba_type_
 
     def __repr__(self) -> str:
         kind = "batch" if self._launchable.dialect.is_batch else "kernel"

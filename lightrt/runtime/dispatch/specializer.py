@@ -106,6 +106,7 @@ class Specializer:
         if self._recompiles.learn_changes(assumptions):
             translation = translate(request)
         arguments.check_writable(self._name, translation)
+        array_import.note_uses(self._name, translation)
         for message, location in translation.warnings:
             self._warn(message, location)
         return translation
@@ -118,6 +119,9 @@ class Specializer:
         built = build(translation.program, gpu, self._record.label, code_cache := CodeCache())
         if gpu is not None:
             array_import.follow_streams(built.native, gpu, translation)
+        if (state := translation.captures.state).assignments:
+            variables = translation.captures.describe_state()
+            linking.keep_state(built.native, state.slot_count, variables, state.assignments)
         for message, location in built.warnings:
             self._warn(message, location)
         record.device = "CPU" if gpu is None else f"GPU {gpu}"

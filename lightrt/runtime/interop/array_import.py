@@ -5,14 +5,15 @@ calls it at each launch.
 """
 
 import functools
-import sys
 from typing import Any
 
 import numpy as np
 
 from lightrt import _native
+from lightrt.compiler import ir
 from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.frontend.guards.captures import Captures
+from lightrt.compiler.frontend.guards.objects import describe_value
 from lightrt.compiler.frontend.translate import Translation
 from lightrt.language.storage import ArrayImporter, Storage, is_array
 from lightrt.runtime.data import devices
@@ -29,7 +30,7 @@ def importer_of(value: object) -> ArrayImporter | None:
     """None unless the value is a foreign array."""
     if is_array(value) or isinstance(value, Storage | np.generic | type):
         return None
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if torch_access.is_tensor(value):
         return torch_access.importer_for(type(value))
     if exchange := _exchange(getattr(type(value), "__dlpack_c_exchange_api__", None)):
         return exchange
@@ -78,6 +79,25 @@ def _capsule_of(array: Any) -> object:
         return array.__dlpack__(max_version=_DLPACK_VERSION, copy=False, **options)
     except TypeError:  # it is older than these keywords
         return array.__dlpack__(**options)
+
+
+def note_uses(kernel: str, translation: Translation) -> None:
+    """Gives each of torch's tensors the importer for what the program does with it. Until now it had a lenient one."""
+    captures = translation.captures
+    references = [captures.inputs.references[at] for at in captures.importers]
+    tensors = [
+        (each, each.parent.value) for each in references if each.parent and torch_access.is_tensor(each.parent.value)
+    ]
+    effects = effects_of(translation.program.body if tensors else ())
+    for reference, tensor in tensors:
+        is_attached = ir.Buffer(reference.position) in effects.reads | effects.writes
+        try:
+            torch_access.Use(is_attached).apply_to(tensor)
+        except BufferError as reason:
+            what = f"{'parameter ' * reference.is_argument}{reference.path!r}"
+            raise TypeError(f"{kernel}: {what} is {describe_value(reference.value)}, and {reason}") from None
+        use = torch_access.Use(is_attached, any(each.position == reference.position for each in translation.written))
+        captures.replace_importer(reference, torch_access.importer_for(type(tensor), use))
 
 
 def slow_path(captures: Captures) -> str:

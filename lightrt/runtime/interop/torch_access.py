@@ -7,7 +7,7 @@ import ctypes
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from lightrt import _native
 from lightrt.language.storage import ArrayImporter
@@ -21,11 +21,35 @@ _STAND_INS = ("Python", "Functionalize", "ZeroTensor", "FuncTorchBatched", "Func
 _slow_exchanges: list[_native.Exchange] = []
 
 
-def importer_for(kind: Any) -> ArrayImporter:
+class Use(NamedTuple):
+    """What a launch does with a tensor, which matters if that needs gradients."""
+
+    is_attached: bool = False  # it reads or writes it other than through `.detach()`
+    is_written: bool = False
+
+    def apply_to(self, tensor: Any) -> None:
+        if not tensor.requires_grad:
+            return
+        torch = sys.modules["torch"]
+        if self.is_attached and torch.is_grad_enabled():
+            remedy = "pass its .detach(), or launch under torch.no_grad()"
+            raise BufferError(f"it needs gradients, which a kernel does not record; {remedy}")
+        if self.is_written:  # so that autograd can tell if it has saved the old values
+            torch.autograd.graph.increment_version(tensor)
+
+
+_UNUSED = Use()
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def importer_for(kind: Any, use: Use = _UNUSED) -> ArrayImporter:
     torch = sys.modules["torch"]
     if kind.__getitem__ is not torch.Tensor.__getitem__:
         return _refuse_subclass
-    return _exchange() or _import_publicly
+    return _exchange(use) or functools.partial(_import_publicly, use)
 
 
 def vets_every_tensor(exchange: object) -> bool:
@@ -37,10 +61,10 @@ def _refuse_subclass(tensor: Any) -> _native.BorrowedArray:
 
 
 @functools.cache
-def _exchange() -> _native.Exchange | None:
+def _exchange(use: Use) -> _native.Exchange | None:
     torch, offsets = sys.modules["torch"], _find_offsets()
     try:
-        exchange = _native.Exchange(torch.Tensor.__dlpack_c_exchange_api__, _vet, _keep, offsets)
+        exchange = _native.Exchange(torch.Tensor.__dlpack_c_exchange_api__, _vet, _keep, offsets, use.apply_to)
     except (AttributeError, ValueError):
         return None
     if offsets == _NO_OFFSETS:
@@ -48,18 +72,17 @@ def _exchange() -> _native.Exchange | None:
     return exchange
 
 
-def _import_publicly(tensor: Any) -> _native.BorrowedArray:
+def _import_publicly(use: Use, tensor: Any) -> _native.BorrowedArray:
     _vet(tensor)
+    use.apply_to(tensor)
     if tensor.is_cuda:
         raise BufferError("this torch cannot say which stream it is using; upgrade it, or pass cupy.asarray(...) of it")
-    return _native.BorrowedArray(tensor, tensor.__dlpack__(max_version=(1, 0)), True)
+    return _native.BorrowedArray(tensor, tensor.detach().__dlpack__(max_version=(1, 0)), True)
 
 
 def _vet(tensor: Any) -> None:
-    """Apart from the need for gradients, each of these follows from the tensor's dispatch keys."""
+    """Each of these follows from the tensor's dispatch keys."""
     torch = sys.modules["torch"]
-    if tensor.requires_grad:
-        raise BufferError("it needs gradients, which a kernel does not record; pass its .detach()")
     if tensor.is_neg():
         raise BufferError("it is negated lazily; pass its .resolve_neg()")
     if tensor.is_conj():
@@ -75,7 +98,7 @@ def _vet(tensor: Any) -> None:
 
 def _keep(tensor: Any) -> object:
     """The tensor itself may be given other memory at any time. `numpy()` also forbids resizing this memory."""
-    return tensor.numpy() if tensor.is_cpu else tensor.untyped_storage()
+    return tensor.detach().numpy() if tensor.is_cpu else tensor.untyped_storage()
 
 
 def _word_at(address: int) -> int:
@@ -86,6 +109,7 @@ def _first_offset(below: int, holds: Callable[[int], bool]) -> int:
     return next(filter(holds, range(_WORD, below, _WORD)))
 
 
+@functools.cache
 def _find_offsets() -> tuple[int, int, int]:
     """Of the tensor proper in its Python object, of its dispatch keys in that, and of its method `requires_grad`."""
     torch = sys.modules["torch"]

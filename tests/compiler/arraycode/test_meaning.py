@@ -36,6 +36,8 @@ def assert_as_numpy(device, function, kernel, *arrays):
     "body",
     [
         "a[1, 2:] = a[1, :-2]",
+        "return (a.sum() > 0).any(), a[0, 0].astype(np.int8), np.float_power(a + 1j, 2)",
+        "t = np.broadcast_to(a[0], b.shape)\nfor _ in range(len(a)):\n    t = t + b\nt[0] = 1\nreturn t",
         "a += a[::-1]\nb[:, :3] += b[:, :3].transpose()",
         "a[0], a[1] = a[1], a[0]",
         "a[0], a[1] = a[1] + 1, a[0] + 1",
@@ -194,20 +196,20 @@ def test_a_batch_carries_arrays_from_launch_to_launch(device):
     np.testing.assert_array_equal(device.host(run(device.array(y), 9)), expected)
 
 
-def test_a_batch_that_stores_an_array_result_still_runs_as_it_did_when_released():
+def test_a_batch_stores_the_arrays_that_it_carries(device):
     @lr.kernel
     def step(y):
         return y + 1
 
-    @lr.batch
+    @lr.batch(strict=True)
     def run(y, out):
         for k in range(len(out)):
-            y = step(y)
+            y = step(y) * 2
             out[k] = y
+            out[k, 0] = y.sum()
 
-    with pytest.warns(UserWarning, match="numba"):
-        run(np.zeros(2), out := np.zeros((3, 2)))
-    assert out.tolist() == [[1, 1], [2, 2], [3, 3]]
+    run(device.zeros(2), out := device.zeros((3, 2)))
+    assert device.host(out).tolist() == [[4, 2], [12, 6], [28, 14]]
 
 
 def test_a_name_that_its_loop_never_made_an_array_is_an_error_only_if_it_is_read():

@@ -370,17 +370,6 @@ def test_the_error_says_which_launch_and_the_earlier_ones_stand():
 @pytest.mark.parametrize(
     "statement",
     [
-        "state.t += 1",
-        "np.random.rand()",
-        "lr.random()",
-        "x[0] = 1",
-        "x[0] += 1",
-        "y = x[0]",
-        "x.fill(0)",
-        "x[:] = 0",
-        "x += 1",
-        "y = np.zeros(3)",
-        "for value in x: print(value)",
         "log.append(1)",
         "put(x)",
         "put(x, 0, lambda: 1)",
@@ -390,8 +379,7 @@ def test_the_error_says_which_launch_and_the_earlier_ones_stand():
 def test_what_a_batch_cannot_hold_is_refused_with_its_line(load_module, statement):
     module = load_module(
         f"""
-        import types
-        state, log = types.SimpleNamespace(t=0), []
+        log = []
 
         @lr.kernel
         def put(a, i, value=1.0):
@@ -542,3 +530,27 @@ def test_a_failure_can_show_an_array_that_an_earlier_launch_made():
 
     with pytest.raises(AssertionError, match=r"got \[7\. 7\. 7\. \.\.\. 7\. 7\. 7\.\]"):
         both(5_000_000)  # so large that freeing it unmaps it
+
+
+def test_a_batch_holds_what_a_kernel_can_with_pythons_rules(device):
+    @lr.kernel
+    def indices(a):
+        total = 0
+        for i in a:
+            total += i + 0 * int(a[i])
+        return total
+
+    @lr.batch
+    def values(a):
+        total, spare = 0.0, np.zeros(3)
+        for value in a:
+            total += value
+        spare[1:] = a[:2]
+        a[0] += spare.sum() + lr.random() * 0
+        return total, indices(a), 1.0 / (len(a) - 2)
+
+    a = device.array([5.0, 6.0, 7.0])
+    assert values(a) == (18, 3, 1)
+    assert lr.kernel(lambda a: values(a))(a) == (29, 3, 1)
+    with pytest.raises(ZeroDivisionError):
+        values(a[:2])

@@ -175,7 +175,7 @@ def test_two_closures_of_one_factory_stay_apart_on_the_numba_route():
 
 def test_the_truth_of_a_mutable_object_is_not_frozen():
     with pytest.raises(lr.CompileError, match="may change"):
-        lr.kernel(lambda weights: 1 if weights else 0)({})
+        lr.kernel(lambda weights: 1 if weights else 0)(set())
 
 
 def test_an_njit_function_may_ask_for_a_literal():

@@ -279,7 +279,7 @@ class Operations(Expressions):
             f"np.argsort({vector}, kind='stable')",
             *[f"np.fft.{self.pick('fft', 'ifft', 'rfft')}({array})"] * 2,
             *[f"np.interp({array}, np.arange(len({vector})), {vector})"] * 2,
-            f"np.convolve({vector}, {self.array(0, (1,))})",
+            f"np.convolve({vector}, ({self.array(0, (1,))})[:9])",
             f"np.searchsorted(np.sort({vector}), {array})",
             f"np.{self.pick('median', 'flatnonzero', 'cumprod')}({array})",
             f"np.{self.pick('tile', 'repeat', 'tril')}({array}, 2)",

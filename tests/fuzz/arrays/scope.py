@@ -39,6 +39,11 @@ def check_operands(name, operands):
             require(all(np.isfinite(each).all() for each in operands), "a factorisation of NaN or infinity")
             for matrix in matrices.reshape(-1, *matrices.shape[-2:]).astype(complex):
                 _check_matrix(name, matrix)
+    if name == "flatnonzero" and (sizes := np.abs(operands[0])).dtype.kind == "f":
+        require(not np.any((sizes > 0) & (sizes < 1e-6 * sizes.max(initial=0))), "a zero that rounding may have missed")
+    if name == "einsum" and any(1 in np.shape(each) for each in operands[1:]):
+        # numpy takes a broadcast factor out of its sum.
+        require(all(np.isfinite(each).all() for each in operands[1:]), "an infinity in a regrouped sum of products")
     if name.partition(".")[0] in ("power", "float_power"):
         # numpy takes a square root in place of the power, or not, by the exponent's strides.
         require(not (np.any(operands[0] == -np.inf) and np.any(operands[-1] == 0.5)), "the root of minus infinity")
@@ -75,9 +80,16 @@ def check_result(name, operands, options, result):
             require(np.log(rounding.size_of_terms(name, operands)) < limit, "a sum that overflows in some order")
 
 
+def check_masks(array, indices):
+    """numpy lets an empty mask index an axis of any length."""
+    is_empty = any(isinstance(each, np.ndarray) and each.dtype.kind == "b" and not each.size for each in indices)
+    require(not (is_empty and np.size(array)), "an empty mask on an array that is not empty")
+
+
 def check_store(array, index, value):
     array = array.base if isinstance(array, np.flatiter) else array
     indices = index if isinstance(index, tuple) else (index,)
+    check_masks(array, indices)
     if all(isinstance(each, int | np.integer) for each in indices) and len(indices) >= array.ndim:
         # A store of one element is scalar code, which wraps an integer, and refuses a complex number or an array.
         require(np.ndim(value) == 0, "an array stored in an element")

@@ -62,6 +62,7 @@ class Watcher:
         return self._done(name, (before, value), {}, target)
 
     def load(self, array, index):
+        scope.check_masks(array, index if isinstance(index, tuple) else (index,))
         return self._done("getitem", (), {}, array[index])
 
     def store(self, value, array, index):

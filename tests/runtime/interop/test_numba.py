@@ -150,3 +150,26 @@ def test_arrays_leave_a_function_that_comes_from_numbas_cache(load_module):
         same, doubled = lr.kernel(double)(a)
         assert caught.value.args[0] is same is a and doubled.tolist() == [2, 2, 2]
         assert len(complain.stats.cache_hits) == len(double.stats.cache_hits) == hits
+
+
+def test_njit_code_goes_on_calling_an_adopted_function():
+    double = lr.kernel(numba.njit(lambda x: 2 * x))
+    assert numba.njit(lambda x: double(double(x)))(1.0) == 4
+    assert numba.njit(lambda f, x: f(x))(double, 3) == 6
+
+
+def test_a_batch_carries_the_arrays_that_numba_returns():
+    @lr.kernel
+    @numba.njit
+    def step(y):
+        return y * 2, y[:1], y.sum()
+
+    def run(y, out):
+        for k in range(len(out)):
+            y, first, total = step(y)
+            out[k] = y + first + total
+        return y
+
+    ours, direct = np.zeros((40, 2)), np.zeros((40, 2))
+    np.testing.assert_array_equal(lr.batch(run)(np.ones(2), ours), run(np.ones(2), direct))
+    np.testing.assert_array_equal(ours, direct)

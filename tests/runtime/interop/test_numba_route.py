@@ -170,10 +170,10 @@ def test_nor_does_what_numba_compiles_in():
 
 @pytest.mark.parametrize("kernel_only", ["for i in x: x[i] = 0", "x[0] = lr.random()"])
 def test_mixing_it_with_kernel_forms_names_both_lines(define, kernel_only):
-    kernel = define("x", "\n" + "x[0] = 1\n" * 20 + f"{kernel_only}\nreturn len({{1: 2}})")
+    kernel = define("x", "\n" + "x[0] = 1\n" * 20 + f"{kernel_only}\nreturn len({{1, 2}})")
     with pytest.raises(lr.CompileError) as caught:
         kernel(np.ones(3))
-    assert_names(caught.value, line_of(kernel, kernel_only), line_of(kernel, "{1: 2}"))
+    assert_names(caught.value, line_of(kernel, kernel_only), line_of(kernel, "{1, 2}"))
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,7 @@ def test_a_failure_in_a_helper_names_the_helpers_line():
 
     @lr.kernel
     def outer(matrix):
-        seen = {1: 2}
+        seen = {len(matrix): 2}
         cap(matrix)
         return seen[1]
 

@@ -165,3 +165,44 @@ def test_cuda_tensors_run_on_torchs_current_stream():
     assert not target.any()
     graph.replay()
     assert target.all()
+
+
+def test_an_optimisers_step_under_no_grad():
+    @lr.kernel
+    def descend(w, rate):
+        w -= rate * w.grad
+
+    w = torch.nn.Parameter(torch.ones(2))
+    (w * w).sum().backward()
+    stale = (w * w).sum()
+    with torch.no_grad():
+        descend(w, 0.25)
+    assert w.tolist() == [0.5, 0.5]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        stale.backward()
+    with pytest.raises(TypeError, match="no_grad"):
+        descend(w, 0.25)
+
+
+def test_a_read_leaves_the_version_alone(warm_copy):
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            warm_copy(x, y := torch.empty(2))
+            return 2 * y
+
+    x = torch.ones(2, requires_grad=True)
+    assert Double.apply(x).tolist() == [2, 2]
+    assert x._version == 0
+
+
+def test_a_batch_may_detach():
+    @lr.kernel
+    def double(x):
+        for i in x:
+            x[i] *= 2
+
+    run, w = lr.batch(lambda w: double(w.detach()[1:])), torch.ones(2, requires_grad=True)
+    run(w)
+    assert w.tolist() == [1, 2]
+    assert w._version > 0

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler.frontend.arraycode.registry import FUNCTIONS, library_name
+from lightrt.compiler.frontend.arrays.subscripts import read
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Flat, Routine, Static, Value, View, is_array_like
+from lightrt.compiler.frontend.model.values import Flat, Routine, Scalar, Static, Value, View, is_array_like
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import PYTHON_OPERATORS
 
@@ -26,6 +27,30 @@ _ALLOCATORS = (
     np.zeros_like,
     np.ones_like,
     np.full_like,
+)
+
+_OF_SCALARS = frozenset(
+    [
+        "all",
+        "any",
+        "argmax",
+        "argmin",
+        "astype",
+        "clip",
+        "copy",
+        "cumsum",
+        "flatten",
+        "max",
+        "mean",
+        "min",
+        "prod",
+        "ravel",
+        "reshape",
+        "round",
+        "std",
+        "sum",
+        "var",
+    ]
 )
 
 _OPERATOR_NAMES = {function: op for op, function in PYTHON_OPERATORS.items() if op not in ("min", "max")} | {
@@ -102,6 +127,20 @@ def attribute(tx: Translator, array: View, name: str) -> Value | None:
     from lightrt.compiler.frontend.arraycode.calling import call_method
 
     return Routine(functools.partial(call_method, tx, array, name))
+
+
+def attribute_of_scalar(tx: Translator, number: Scalar, name: str) -> Value | None:
+    """A numpy scalar has the methods of an array with no axis, as in `(a != b).any()`, but they give scalars."""
+    if number.weak or not tx.rules.whole_arrays or name not in _OF_SCALARS:
+        return None
+    from lightrt.compiler.frontend.arraycode.calling import call_method
+    from lightrt.compiler.frontend.arraycode.operands import as_array
+
+    def call(args: list[Value], keywords: dict[str, Value]) -> Value:
+        result = call_method(tx, as_array(tx, number), name, args, keywords)
+        return read(tx, result) if isinstance(result, View) else result
+
+    return Routine(call)
 
 
 def assign(tx: Translator, target: Value, value: Value) -> None:

@@ -46,7 +46,7 @@ def apply_ufunc(tx: Translator, ufunc: np.ufunc, *operands: Scalar) -> Scalar:
     elif ufunc is np.sign:
         return _direction(tx, first)
     try:
-        return scalar(tx, mathematics.HANDLERS[ufunc](tx, *numbers))
+        return scalar(tx, mathematics.HANDLERS[np.power if ufunc is np.float_power else ufunc](tx, *numbers))
     except PastLimit:
         raise
     except (KeyError, CompileError):

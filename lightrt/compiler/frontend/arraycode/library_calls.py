@@ -27,6 +27,7 @@ from lightrt.compiler.frontend.model.values import (
     Complex,
     Flat,
     Number,
+    RandomSource,
     Scalar,
     Sequence,
     Slice,
@@ -38,11 +39,11 @@ from lightrt.compiler.frontend.model.values import (
 )
 from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.dtypes import part_type
-from lightrt.compiler.ir.operations import cast
+from lightrt.compiler.ir.operations import FALSE, TRUE, cast
 from lightrt.compiler.ir.outputs import numbers_output, tuple_output
 from lightrt.compiler.library_call import LibraryCall
 
-#: Trying these would have effects that the user can see, and the random ones have a state.
+#: Trying these would have effects that the user can see. objects/generators.py takes care of the random ones.
 _NEVER = re.compile(
     r"(numpy|scipy)\.(random|io|testing)\.|.*\.(save|load|set|dump|tofile|from(file|regex)|genfromtxt|memmap|resize$|rvs$|open_)(?!diff|xor)"
 )
@@ -54,6 +55,11 @@ _Makers = tuple[Callable[[Any], Any], Callable[[Guess], Any]]
 def call_library(tx: Translator, function: Any, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
     if _NEVER.match(name) and name != "numpy.resize":
         raise tx.unsupported(f"calling `{name}`")
+    return call_unlisted(tx, function, name, args, keywords)
+
+
+def call_unlisted(tx: Translator, function: Any, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    """For a function that is safe to try. A generator among its arguments is replaced for the trial."""
     if tx.dialect.strict:
         raise tx.error(f"`{name}` would be a library call here, which strict=True refuses")
     return _call(tx, function, name, args, keywords)
@@ -119,6 +125,8 @@ def _passed(tx: Translator, value: Value) -> tuple[ir.Output, _Makers]:
         value = as_array(tx, value)
     if isinstance(view := value, View):
         return output_of(tx, view), (lambda boxed: boxed, lambda guess: guess.array(view))
+    if isinstance(source := value, RandomSource):
+        return output_of(tx, source), (lambda boxed: boxed, lambda guess: source.form(np.random.MT19937(0)))
     if isinstance(number := value, Scalar):
         kind = (lambda boxed: boxed) if number.weak else dtype_of_operand(number).type
         return output_of(tx, number), (kind, lambda guess: guess.number(number))
@@ -151,6 +159,9 @@ def _result(form: Form, targets: list[Var], new: ir.Buffer, given: frozenset[ir.
     if isinstance(form, Group):
         items = tuple(_result(item, targets, new, given) for item in form.items)
         return Tuple(items, names=getattr(form.container, "_fields", ()))
+    if not isinstance(form, Kind):
+        targets.append(Var("generator", Type.PTR))
+        return RandomSource((Number(targets[-1]),), form)
     type = part_type(form.dtype)
     if form.rank is None:
         slots = [Var("result", Type.F64 if type.is_float else Type.I64) for _ in range(1 + (form.dtype.kind == "c"))]
@@ -163,7 +174,7 @@ def _result(form: Form, targets: list[Var], new: ir.Buffer, given: frozenset[ir.
     if not form.is_view:
         dense = views.dense_strides(view.shape, form.dtype.itemsize, fortran=False)
         view = views.like(view, view.owner, view.array.data, view.shape, dense)
-    return replace(view, is_read_only=form.is_read_only)
+    return replace(view, read_only=TRUE if form.is_read_only else FALSE)
 
 
 def _checked(result: Any, form: Form, name: str, arguments: tuple[Any, ...]) -> Iterator[Any]:
@@ -171,6 +182,8 @@ def _checked(result: Any, form: Form, name: str, arguments: tuple[Any, ...]) -> 
     if isinstance(form, Group) and isinstance(result, tuple | list) and len(result) == len(form.items):
         for item, each in zip(result, form.items, strict=True):
             yield from _checked(item, each, name, arguments)
+    elif type(result) is form:
+        yield [result]
     elif isinstance(form, Kind) and _is_of_kind(result, form):
         yield _as_compiled(result, form, name, arguments)
     elif isinstance(form, Kind) and getattr(result, "size", 1) == 0 and result.ndim == form.rank:

@@ -11,7 +11,7 @@ import numpy as np
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arraycode.operands import dtype_of_operand
 from lightrt.compiler.frontend.core.extents import Extents
-from lightrt.compiler.frontend.guards.objects import is_number
+from lightrt.compiler.frontend.guards.objects import is_number, is_random_source
 from lightrt.compiler.frontend.model.values import Number, Scalar, View, describe_object
 from lightrt.compiler.ir.dtypes import is_supported
 
@@ -44,7 +44,8 @@ class Group:
     container: type
 
 
-Form: TypeAlias = Kind | Group | None
+#: A type is that of a generator of random numbers.
+Form: TypeAlias = Kind | Group | type | None
 
 
 class Unprobed(Exception):
@@ -72,12 +73,13 @@ class Guess:
             length if isinstance(extent, ir.Const) or (is_true and length) else self._length or 4
             for extent, length in zip(view.shape, true, strict=True)
         ]
-        self.arrays.append(_well_behaved(shape, view.dtype))
+        self.arrays.append(_well_behaved(shape, view.dtype, are_odds=self._number == 2))
         return self.arrays[-1]
 
 
-def _well_behaved(shape: list[int], dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
-    """Integers are good as indices. Floats are positive and increasing, or positive definite if they are square."""
+def _well_behaved(shape: list[int], dtype: np.dtype[Any], are_odds: bool) -> np.ndarray[Any, Any]:
+    """Integers are good as indices. Floats are positive and increasing, or positive definite if they are square.
+    Where they `are_odds`, they add up to 1."""
     values: Any = np.arange(math.prod(shape)).reshape(shape)
     if dtype.kind not in "fc":
         values = values % 2
@@ -85,6 +87,7 @@ def _well_behaved(shape: list[int], dtype: np.dtype[Any]) -> np.ndarray[Any, Any
         values = np.eye(shape[-1]) + np.full(shape, 0.5 / max(shape[-1], 1))
     else:
         values = (values + 1) / (math.prod(shape) + 1)
+        values = values / values.sum() if are_odds and values.size else values
     return np.array(values, dtype)
 
 
@@ -121,7 +124,7 @@ def _is_complex(form: Form) -> bool:
 def _as_real(form: Form) -> Form:
     if isinstance(form, Group):
         return replace(form, items=tuple(map(_as_real, form.items)))
-    return form and replace(form, dtype=np.zeros(0, form.dtype).real.dtype)
+    return replace(form, dtype=np.zeros(0, form.dtype).real.dtype) if isinstance(form, Kind) else form
 
 
 def _form_of(result: Any, arguments: list[np.ndarray[Any, Any]]) -> Form:
@@ -129,6 +132,8 @@ def _form_of(result: Any, arguments: list[np.ndarray[Any, Any]]) -> Form:
         return None
     if isinstance(result, tuple | list):
         return Group(tuple(_form_of(item, arguments) for item in result), type(result))
+    if is_random_source(result):
+        return type(result)
     if is_number(result):
         return Kind(np.asarray(result).dtype, None, is_weak=not isinstance(result, np.generic))
     if type(result) is np.ndarray and is_supported(result.dtype):

@@ -1,14 +1,20 @@
 """The attributes of arrays, numbers and captured objects."""
 
+import enum
 import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
+from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.scalars import conjugate, is_scalar, part_of, parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
+    ABSENT,
+    Choice,
     Complex,
     FieldView,
     Number,
@@ -22,6 +28,7 @@ from lightrt.compiler.frontend.model.values import (
     Value,
     View,
     describe,
+    enum_of,
     python_int,
 )
 from lightrt.compiler.frontend.numbers.arithmetic import unary
@@ -46,13 +53,22 @@ def get_attribute(tx: Translator, owner: Value, name: str) -> Value:
         return _of_tensor(tx, owner, name)
     elif isinstance(owner, Struct):
         raise tx.error(f"{describe(owner)} has no member {name!r}")
+    elif isinstance(owner, Choice):
+        return in_each_case(tx, owner, lambda case: get_attribute(tx, case, name))
+    elif isinstance(owner, Static) and isinstance(owner.value, enum.Enum) and name in ("name", "value"):
+        return tx.captures.constant(getattr(known_value(tx, owner), name))
+    elif isinstance(owner, Number) and (kind := enum_of(owner)) and name in ("name", "value"):
+        number = Number(owner.expr, weak=True)
+        return number if name == "value" else Text((number,), lambda fields: kind(fields[0]).name)
     elif is_scalar(owner):
         found = _of_number(tx, scalar(tx, owner), name)
     elif isinstance(owner, Static) and isinstance(owner.value, str) and name == "format" and not tx.is_static:
         return Routine(functools.partial(_formatted, tx, known_value(tx, owner)))
     elif isinstance(owner, Static):
         try:
-            return tx.captures.attribute(owner, name)
+            if (found := tx.captures.attribute(owner, name)) is ABSENT:
+                raise AttributeError(f"{describe(owner)} has no attribute {name!r}")
+            return found
         except AttributeError as error:
             if name not in _OF_ARRAYS:
                 raise tx.error(str(error)) from None
@@ -64,6 +80,17 @@ def get_attribute(tx: Translator, owner: Value, name: str) -> Value:
     if name in _OF_ARRAYS:
         raise tx.expected("an array", owner)
     raise tx.unsupported(f"the attribute {name!r} of {describe(owner)}")
+
+
+def checked_routine(tx: Translator, name: str, function: Callable[..., Value]) -> Routine:
+    def call(args: list[Value], keywords: dict[str, Value]) -> Value:
+        try:
+            inspect.signature(function).bind(*args, **keywords)
+        except TypeError as error:
+            raise tx.error(f"bad call of {name!r}: {error}") from None
+        return function(*args, **keywords)
+
+    return Routine(call)
 
 
 def _formatted(tx: Translator, text: str, args: list[Value], keywords: dict[str, Value]) -> Value:

@@ -1,5 +1,6 @@
 """What can be looped over."""
 
+import enum
 import functools
 import itertools
 import math
@@ -9,7 +10,7 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays.subscripts import get_item, loaded, range_length, read, unraveled
-from lightrt.compiler.frontend.core.constants import items_of, known_value
+from lightrt.compiler.frontend.core.constants import items_of, keys_of_dict, known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import integer, real
 from lightrt.compiler.frontend.core.snapshots import snapshot
@@ -19,6 +20,7 @@ from lightrt.compiler.frontend.model.values import (
     FieldView,
     Flat,
     Grid,
+    Records,
     Sequence,
     Static,
     Tensor,
@@ -62,6 +64,8 @@ def make_ndrange(tx: Translator, *bounds: Value) -> Grid:
 def indices_of(tx: Translator, over: Value) -> Grid:
     if isinstance(over, Grid):
         return over
+    if isinstance(over, Records):
+        over = over.starts
     if not isinstance(over, View | FieldView):
         raise tx.expected("an array or a range", over)
     return Grid(tuple((begin, tx.let(end)) for begin, end in fields.bounds_of(over)), of=over)
@@ -94,6 +98,12 @@ def values_of(tx: Translator, over: Value) -> Sequence | Tuple:
         view = snapshot(tx, over)
         assert isinstance(view, View)
         return Sequence(ZERO, view.shape[0], lambda k: read(tx, views.at(view, 0, k)))
+    if (
+        isinstance(records := snapshot(tx, over) if isinstance(over, Records) else None, Records)
+        and records.starts.axes
+    ):
+        starts = records.starts
+        return Sequence(ZERO, starts.shape[0], lambda k: replace(records, items=(views.at(starts, 0, k),)))
     if isinstance(over, FieldView) and len(shape := fields.shape_of(over)) == 1:
         field = snapshot(tx, over)
         return Sequence(ZERO, tx.let(shape[0]), lambda k: loaded(tx, fields.element(field, (k,))))
@@ -107,6 +117,10 @@ def values_of(tx: Translator, over: Value) -> Sequence | Tuple:
 
 def unrolled_items(tx: Translator, over: Value) -> tuple[Value, ...] | None:
     """Every item, if their number is known at compile time."""
+    if (keys := keys_of_dict(tx, over)) is not None:
+        return tuple(map(Static, keys))
+    if isinstance(over, Static) and isinstance(over.value, enum.EnumType):
+        return tuple(map(Static, over.value))
     if not isinstance(over, Sequence | Grid):
         return items_of(tx, over)
     bounds = over.bounds if isinstance(over, Grid) else ((over.begin, over.end),)
@@ -160,6 +174,10 @@ def make_reversed(tx: Translator, iterable: Value, /) -> Value:
 
 
 def length_of(tx: Translator, sized: Value, /) -> Value:
+    if isinstance(sized, Records) and sized.starts.axes:
+        sized = sized.starts
+    if (keys := keys_of_dict(tx, sized)) is not None:
+        return Static(len(keys))
     if isinstance(sized, View | FieldView) and (shape := fields.shape_of(sized)):
         return python_int(shape[0])
     if isinstance(sized, Flat):

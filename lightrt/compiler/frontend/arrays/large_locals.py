@@ -34,11 +34,10 @@ Put = Callable[[Value], None]
 
 
 def takes(tx: Translator, whole: Tensor | Spilled, selection: Selection) -> bool:
-    """A batch has no memory of its own."""
     if isinstance(whole, Spilled):
         return True
     is_large = max(whole.shape) > _LONGEST_SELECTED or math.prod(whole.shape) > _MOST_SELECTED
-    return is_large and bool(whole.items) and selection.is_computed and not tx.dialect.is_batch
+    return is_large and bool(whole.items) and selection.is_computed
 
 
 def as_declared(value: Value, annotation: Annotation) -> Value:

@@ -1,8 +1,9 @@
 """Values that leave the kernel: results, and what is printed or raised."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,13 @@ from lightrt.compiler.frontend.core.scalars import is_scalar, parts
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import (
+    Choice,
     Complex,
     Conflict,
+    Dict,
     FieldView,
     Number,
+    RandomSource,
     Static,
     Struct,
     Tensor,
@@ -24,12 +28,14 @@ from lightrt.compiler.frontend.model.values import (
     Value,
     View,
     describe,
+    enum_of,
 )
 from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.dtypes import dtype_of
-from lightrt.compiler.ir.operations import cast
-from lightrt.compiler.ir.outputs import tuple_output
+from lightrt.compiler.ir.operations import FALSE, cast
+from lightrt.compiler.ir.outputs import number_output, tuple_output
 from lightrt.language.elements import ArrayForm, CompoundType, MatrixType
+from lightrt.language.storage import Storage
 
 
 class ReadOnly:
@@ -43,8 +49,33 @@ class ReadOnly:
         return view
 
 
+class Maker(NamedTuple):
+    """Assembles any other object from the items of a tuple."""
+
+    make: Callable[[Any], Any]
+
+    def _assemble(self, items: tuple[Any, ...]) -> Any:
+        return self.make(items)
+
+
+class MemberOf(NamedTuple):
+    """Assembles a member of an IntEnum from its value."""
+
+    kind: type
+
+    def _assemble(self, items: tuple[int]) -> Any:
+        return self.kind(*items)
+
+
 def output_of(tx: Translator, value: Value) -> ir.Output:
     match value:
+        case Number() if members := enum_of(value):
+            return replace(tuple_output((number_output(value.expr),)), detail=MemberOf(members))
+        case RandomSource():
+            return ir.Output("reference", (value.address,), detail=value.form)
+        case Dict() if not value.optional:
+            entries = ((ir.Output("constant", detail=key), output_of(tx, each)) for key, each in value.entries.items())
+            return replace(tuple_output(tuple(itertools.chain(*entries))), kind="dict")
         case Number(type=type):
             if type.is_float:
                 return ir.Output("float", (cast(value.expr, Type.F64),), detail=dtype_of(type))
@@ -53,8 +84,8 @@ def output_of(tx: Translator, value: Value) -> ir.Output:
             return ir.Output(kind, (slot,), detail=dtype_of(type))  # type: ignore[arg-type]
         case Complex():
             return ir.Output("complex", parts(value, Type.F64), detail=dtype_of(value.type, is_complex=True))
-        case View(is_read_only=True):
-            return replace(tuple_output((output_of(tx, replace(value, is_read_only=False)),)), detail=ReadOnly)
+        case View(may_be_read_only=True):
+            return replace(tuple_output((output_of(tx, replace(value, read_only=FALSE)),)), detail=ReadOnly)
         case View():
             return views.as_output(value, writable=all(map(tx.captures.inputs.is_writable, value.buffers)))
         case Tensor() | Struct():
@@ -71,6 +102,29 @@ def output_of(tx: Translator, value: Value) -> ir.Output:
     raise tx.error(f"a kernel cannot return {describe(value)}")
 
 
+def exact_output_of(tx: Translator, value: Value) -> ir.Output:
+    """For a value that an object is to hold: a numpy scalar stays one, and a field or any other object stays itself."""
+    match value:
+        case Number() | Complex() if not value.weak:
+            return replace(output_of(tx, value), kind="scalar")
+        case View() if any(_is_a_fields(tx, each) for each in value.buffers):
+            return replace(tuple_output((output_of(tx, value),)), detail=ArrayForm())
+        case Tuple():
+            return tuple_output(tuple(exact_output_of(tx, item) for item in value.items))
+        case Static():
+            known = ir.Output("constant", detail=value.value)
+            return tx.captures.inputs.object(value.reference) if value.reference else known
+        case Text():
+            output, restore = shown(tx, value)
+            return replace(output, detail=Maker(restore))
+    return output_of(tx, value)
+
+
+def _is_a_fields(tx: Translator, buffer: ir.Buffer) -> bool:
+    reference = None if buffer.position is None else tx.captures.inputs.references[buffer.position]
+    return bool(reference and reference.parent and isinstance(reference.parent.value, Storage))
+
+
 def _type_of(value: Tensor | Struct) -> CompoundType:
     return MatrixType._of(value.shape, None) if isinstance(value, Tensor) else value.form
 
@@ -79,6 +133,8 @@ def shown(tx: Translator, value: Value) -> tuple[ir.Output, Callable[[Any], Any]
     """The output for a value that is printed or raised, and a function from its boxed form to what Python shows."""
     if isinstance(value, Static) and not isinstance(value.value, list | tuple):
         return ir.Output("constant", detail=known_value(tx, value)), _as_it_is
+    if isinstance(choice := value, Choice):
+        return output_of(tx, choice.items[0]), choice.form.__getitem__
     if isinstance(value, Number | Complex) and value.type is Type.F32:
         return output_of(tx, value), np.float32 if isinstance(value, Number) else np.complex64
     items = (

@@ -15,6 +15,7 @@ from lightrt.compiler.frontend.core.scalars import integer, is_scalar, parts, sc
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
+    ABSENT,
     NONE,
     Complex,
     FieldView,
@@ -104,7 +105,9 @@ def _is_text_argument(container: Static) -> bool:
 def _get_known_item(tx: Translator, container: Static, key: Value) -> Value:
     known = known_value(tx, key)
     try:
-        return tx.captures.item(container, known)
+        if (item := tx.captures.item(container, known)) is ABSENT:
+            raise KeyError(known)
+        return item
     except (LookupError, TypeError) as error:
         if isinstance(error, IndexError):
             tx.leave(ir.Fail(tx.failure(IndexError, f"index {known} is out of range for {describe(container)}")))

@@ -21,18 +21,28 @@ from lightrt.compiler.frontend.arrays.subscripts import (
     write,
 )
 from lightrt.compiler.frontend.core import spills
-from lightrt.compiler.frontend.core.constants import items_of, specialized
+from lightrt.compiler.frontend.core.cases import in_each_case
+from lightrt.compiler.frontend.core.constants import derivation_of, items_of, specialized
 from lightrt.compiler.frontend.core.promotion import with_default_type
-from lightrt.compiler.frontend.core.scalars import is_scalar
+from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax, views
 from lightrt.compiler.frontend.model.values import (
+    NONE,
+    Choice,
+    Dict,
     Flat,
     InMemory,
+    Number,
+    RandomSource,
+    Records,
+    Routine,
+    Scalar,
     Spilled,
     Static,
     Struct,
+    Super,
     Tensor,
     Tuple,
     Value,
@@ -41,6 +51,7 @@ from lightrt.compiler.frontend.model.values import (
     is_in_memory,
 )
 from lightrt.compiler.frontend.numbers.tensors import spread
+from lightrt.compiler.frontend.objects import dicts, members, records, torch_tensors
 from lightrt.compiler.ir.operations import apply, const
 
 
@@ -48,6 +59,7 @@ class Place(NamedTuple):
     value: Value  # if it is in an array, it has not been loaded
     put: Callable[[Value], None]
     is_copy: bool = False  # it has been gathered through a mask or indices, so a change to it must be put back
+    is_outside: bool = False  # it belongs to one of Python's objects, which may have other names
 
 
 def assign(tx: Translator, target: ast.expr, value: Value, is_loop_target: bool = False) -> None:
@@ -83,24 +95,27 @@ def place_of(tx: Translator, node: ast.expr, may_be_spilled: bool = False) -> Pl
 
 
 def _place_of(tx: Translator, node: ast.expr, is_read: bool, may_be_spilled: bool = True) -> Place:
-    is_copy = False
+    is_copy = is_outside = False
     match node:
         case ast.Name(id=name):
             value, put = tx.scope.lookup(tx, name), lambda new: _change_local(tx, node, name, new)
             value = large_locals.as_declared(value, tx.scope.declared.get(name))
-            if name in tx.scope.assigned_midway:
+            is_outside = name not in tx.scope.local_names
+            if tx.holds_dict:
+                value = dicts.as_shared(value, top=is_outside or not syntax.is_never_shared(tx.scope.source.node, name))
+            if name in tx.scope.assigned_midway or name in tx.scope.cells:
                 value = snapshot(tx, value)  # := or an atomic may assign to it before the expression is done
         case ast.Subscript():
-            value, put, is_copy = _item_of(tx, node, place_of(tx, node.value, may_be_spilled=True), is_read)
+            value, put, is_copy, is_outside = _item_of(tx, node, place_of(tx, node.value, may_be_spilled=True), is_read)
         case ast.Attribute():
-            value, put, _ = attribute_of(tx, node, place_of(tx, node.value, may_be_spilled=True), is_read)
+            value, put, _, is_outside = attribute_of(tx, node, place_of(tx, node.value, may_be_spilled=True), is_read)
         case _:
             value, put = tx.evaluate(node), lambda new: _refuse(tx, node)
     if not may_be_spilled:
         value = spills.reloaded(tx, value)
     if tx.is_static:
         value = specialized(tx, value)
-    return Place(value, (lambda new: store(tx, value, new)) if is_in_memory(value) else put, is_copy)
+    return Place(value, (lambda new: store(tx, value, new)) if is_in_memory(value) else put, is_copy, is_outside)
 
 
 def _refuse(tx: Translator, node: ast.expr) -> None:
@@ -108,12 +123,27 @@ def _refuse(tx: Translator, node: ast.expr) -> None:
 
 
 def _change_local(tx: Translator, node: ast.expr, name: str, value: Value) -> None:
-    if name not in tx.scope.bindings:
+    scope = tx.scope
+    if not (name in scope.bindings or name in scope.cells or name in syntax.outer_names(scope.source.node)):
         _refuse(tx, node)
     _assign_name(tx, name, value)
 
 
+def _only_as_a_whole(tx: Translator, node: ast.expr, whole: Place) -> Place:
+    """A vector is changed in part by replacing it. Another name for one of Python's would not see that."""
+    if not whole.is_outside:
+        return whole
+
+    def refuse(new: Value) -> None:
+        raise tx.error(
+            f"a kernel cannot assign to `{ast.unparse(node)}`; assign the whole of it, or keep it in an array"
+        )
+
+    return whole._replace(put=refuse)
+
+
 def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -> Place:
+    whole = _only_as_a_whole(tx, node, whole)
     container, key, written_as = whole.value, tx.evaluate(node.slice), syntax.text_of(node.value)
     if isinstance(container, Tensor | Spilled) and not is_in_memory(container):
         return _components_of(tx, node, whole, selection_by(tx, container.shape, key, written_as))
@@ -125,10 +155,20 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
     if made := dispatch.constructed(tx, container, key):
         return Place(made, lambda new: _refuse(tx, node))
 
+    if isinstance(container, Records):
+        part = records.item_of(tx, container, key, written_as)
+        return Place(part, functools.partial(records.assign, tx, part))
+    if isinstance(local := container, Dict):
+        item = dicts.get_item(tx, local, key) if is_read else NONE
+        return Place(item, lambda new: whole.put(dicts.with_entries(tx, local, {dicts.key_of(tx, key): new})))
+    if isinstance(container, Static) and not is_scalar(container):
+        put = functools.partial(members.set_item, tx, node, container, key := snapshot(tx, key))
+        return Place(_captured_item(tx, node, container, key) if is_read else NONE, put, is_outside=True)
+
     def refuse(new: Value) -> None:
         if isinstance(container, View):
             raise tx.unsupported("assigning to a whole slice or row")
-        if isinstance(container, Tuple) or (isinstance(container, Static) and isinstance(container.value, list | dict)):
+        if isinstance(container, Tuple):
             raise tx.unsupported(f"changing an item of {describe(container)}")
         raise tx.expected("an array", container)
 
@@ -137,7 +177,18 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
     return Place(item_in_place(tx, container, key, written_as), refuse)
 
 
+def _captured_item(tx: Translator, node: ast.Subscript, container: Static, key: Value) -> Value:
+    if item := members.get_item(tx, node, container, key):
+        return item
+    if type(container.value) is dict and (
+        isinstance(key, Choice) or (isinstance(key, Number) and not derivation_of(key))
+    ):
+        return dicts.get_item(tx, container, key)
+    return in_each_case(tx, key, lambda case: item_in_place(tx, container, case, syntax.text_of(node.value)))
+
+
 def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: bool = True) -> Place:
+    whole = _only_as_a_whole(tx, node, whole)
     owner, name = whole.value, tx.scope.source.mangled(node.attr)
     if isinstance(owner, Tensor | InMemory | Spilled) and (selection := components.by_name(owner.shape, name)):
         return _components_of(tx, node, whole, selection)
@@ -148,7 +199,29 @@ def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: boo
             whole.put(replace(owner, items=tuple(members.values())))
 
         return Place(large_locals.as_declared(owner.members[name], owner.form.members[name]), put)
+    if isinstance(owner, Records):
+        part = records.attribute_of(tx, owner, name)
+        return Place(part, functools.partial(records.assign, tx, part))
+    if is_read and dicts.is_dict(owner) and not tx.is_static and (method := dicts.method(tx, owner, name, whole.put)):
+        return Place(method, lambda new: _refuse(tx, node))
+    if isinstance(owner, Static) and not is_scalar(owner):
+        member = members.get_member(tx, node, owner, name) if is_read else NONE
+        return Place(member, functools.partial(members.set_member, tx, node, owner, name), is_outside=True)
+    if isinstance(owner, RandomSource) and is_read and callable(getattr(owner.form, name, None)):
+        from lightrt.compiler.frontend.objects.generators import call_method  # imports all of array code
+
+        return Place(Routine(functools.partial(call_method, tx, owner, name)), lambda new: _refuse(tx, node))
+    if (
+        isinstance(owner, View)
+        and name in ("detach", "data", "grad")
+        and (found := torch_tensors.attribute(tx, owner, name))
+    ):
+        return Place(found, lambda new: _refuse(tx, node))
+    if isinstance(owner, Super) and is_read:
+        return Place(members.get_inherited(tx, node, owner, name), lambda new: _refuse(tx, node))
     value = dispatch.attribute(tx, owner, name) if isinstance(owner, View) else None
+    if is_read and (isinstance(owner, Scalar) or (isinstance(owner, InMemory) and not owner.shape)):
+        value = dispatch.attribute_of_scalar(tx, scalar(tx, owner := loaded(tx, owner)), name)
     if isinstance(owner, View) and tx.rules.whole_arrays and name in ("real", "imag", "flat"):
         part = value or get_attribute(tx, owner, name)
         return Place(part, functools.partial(dispatch.assign, tx, part))
@@ -197,6 +270,8 @@ def _unpacked(tx: Translator, parts: list[ast.expr], value: Value) -> tuple[Valu
         tx.raise_if(apply("ne", length, count), ValueError, f"cannot unpack {{}} values into {count}", length)
         return tuple(read(tx, views.at(value, 0, const(position))) for position in range(count))
     items = items_of(tx, value)
+    if isinstance(value, Records) and not value.starts.axes:
+        items = tuple(loaded(tx, records.field_of(tx, value, name)) for name in value.form.names or ())
     if items is None:
         raise tx.expected(f"a tuple of {count}", value)
     if star is not None and len(items) >= count - 1:

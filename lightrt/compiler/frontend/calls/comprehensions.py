@@ -17,7 +17,8 @@ from lightrt.compiler.frontend.model.values import Routine, Static, Tuple, Value
 Comprehension = ast.ListComp | ast.GeneratorExp
 
 
-def unrolled(tx: Translator, node: Comprehension) -> Value:
+def unrolled(tx: Translator, node: Comprehension | ast.DictComp) -> Value:
+    """That of a dict gives its pairs."""
     _refuse_walrus(tx, node)
     outer = tx.scope
     names = frozenset(name for clause in node.generators for name in syntax.assigned_names(clause))
@@ -28,10 +29,16 @@ def unrolled(tx: Translator, node: Comprehension) -> Value:
         bindings={},
         merge_slots={},
         declared={},
+        cells={},
     )
-    with tx.setting(scope=scope):
-        items = tuple(_expand(tx, node.elt, node.generators))
+    with scope.called_by(outer), tx.setting(scope=scope):
+        items = tuple(_expand(tx, _item_of(node), node.generators))
     return Tuple(items, is_list=True, is_iterator=isinstance(node, ast.GeneratorExp))
+
+
+@functools.lru_cache(maxsize=1024)
+def _item_of(node: Comprehension | ast.DictComp) -> ast.expr:
+    return ast.Tuple([node.key, node.value], ast.Load()) if isinstance(node, ast.DictComp) else node.elt
 
 
 def _expand(tx: Translator, item: ast.expr, clauses: list[ast.comprehension]) -> list[Value]:
@@ -107,7 +114,7 @@ def consume(tx: Translator, function: Any, node: Comprehension) -> Value:
     return loop.call([*helpers, dataclasses.replace(first, is_iterator=False)], {})
 
 
-def _refuse_walrus(tx: Translator, node: Comprehension) -> None:
+def _refuse_walrus(tx: Translator, node: ast.expr) -> None:
     if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):
         raise tx.error("`:=` inside a comprehension is not supported; write the loop out")
 

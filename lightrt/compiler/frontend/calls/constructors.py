@@ -1,5 +1,6 @@
 """The calls that make vectors, matrices and structs, and the primitives of the library that is written with them."""
 
+import enum
 import functools
 import math
 from collections.abc import Callable
@@ -8,14 +9,28 @@ import numpy as np
 
 from lightrt.compiler.frontend.arrays.annotations import as_annotated, typed_like
 from lightrt.compiler.frontend.arrays.iterables import unrolled_items
+from lightrt.compiler.frontend.arrays.outputs import site_showing
 from lightrt.compiler.frontend.core.constants import dtype_named_by, known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import is_scalar, real
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import NONE, Sequence, Static, Struct, Tuple, Value, View, each_once
+from lightrt.compiler.frontend.model.values import (
+    NONE,
+    Sequence,
+    Static,
+    Struct,
+    Tuple,
+    Value,
+    View,
+    dict_of,
+    each_once,
+)
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import chained
+from lightrt.compiler.frontend.objects import dicts
 from lightrt.compiler.ir.dtypes import dtype_of
+from lightrt.compiler.ir.operations import apply
 from lightrt.language import matrix, primitives, structs
 from lightrt.language.elements import MatrixType, StructType
 
@@ -72,6 +87,22 @@ def _struct(tx: Translator, /, **named: Value) -> Value:
         return Struct(tuple(named.values()), StructType._of(dict.fromkeys(named)))
     except ValueError as error:
         raise tx.error(str(error)) from None
+
+
+def member_with_value(tx: Translator, kind: enum.EnumType, value: Value) -> Value:
+    """`Action(k)`"""
+    by_value = dict_of({each.value: Static(each) for each in kind.__members__.values()})  # type: ignore[var-annotated]
+    if isinstance(value, Static) and isinstance(value.value, kind):
+        return value
+    if issubclass(kind, enum.Flag) or "_missing_" in vars(kind):
+        raise tx.unsupported(f"calling {kind.__name__!r}")
+
+    def fail(shown: object) -> None:
+        raise ValueError(f"{shown!r} is not a valid {kind.__qualname__}")
+
+    is_missing = apply("not", dicts.contains(tx, by_value, value := snapshot(tx, value)))
+    tx.fail_if(is_missing, lambda: site_showing(tx, "ValueError", value, fail))
+    return dicts.get_item(tx, by_value, value)
 
 
 def _require(tx: Translator, condition: Value, message: Value = _FAILED) -> Value:

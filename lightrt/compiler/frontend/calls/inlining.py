@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable
 from inspect import Parameter, Signature
 from types import FunctionType
+from typing import NamedTuple
 
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Definition, definition_of
@@ -16,11 +17,12 @@ from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.merges import assign_at_once
-from lightrt.compiler.frontend.core.scope import Scope, refuse_iterator
+from lightrt.compiler.frontend.core.scope import Bindings, Scope, refuse_iterator
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import NONE, ByReference, Reference, Routine, Static, Tuple, Value
+from lightrt.compiler.frontend.model.values import ABSENT, NONE, ByReference, Reference, Routine, Static, Tuple, Value
+from lightrt.compiler.frontend.objects import dicts, state
 from lightrt.compiler.ir.builder import Diverged
 from lightrt.compiler.limits import MOST_DEPTH, MOST_SELF_NESTING
 from lightrt.compiler.source import FunctionNode, Source, source_of
@@ -28,10 +30,30 @@ from lightrt.language import intrinsics
 from lightrt.language.primitives import INLINED
 
 
-def open_scope(tx: Translator, source: Source, outer: Callable[[str], Value]) -> Scope:
-    names = frozenset(syntax.assigned_names(source.node))
-    midway = syntax.names_assigned_midway(source.node)
-    return Scope(source, names, outer, has_typed_locals=tx.rules.typed_locals, assigned_midway=midway)
+class Surroundings(NamedTuple):
+    """How a function reads and assigns the names that are not its own."""
+
+    lookup: Callable[[str], Value]
+    assign: Callable[[str, Value], None]
+
+
+def open_scope(tx: Translator, source: Source, outside: Surroundings) -> Scope:
+    node = source.node
+    names = frozenset(syntax.assigned_names(node)) - syntax.outer_names(node)
+    scope = Scope(source, names, outside.lookup, assign_outer=outside.assign, has_typed_locals=tx.rules.typed_locals)
+    scope.assigned_midway = syntax.names_assigned_midway(node)
+    for name in sorted(names & syntax.names_assigned_by_inner_functions(node)):
+        if tx.rules.constant_objects:
+            raise tx.error(f"a kernel cannot assign to the outer name {name!r}; return the value instead")
+        scope.cells[name] = tx.merge_slots.cell_at((tx.trail, node), name)
+    return scope
+
+
+def bind_cells(tx: Translator) -> None:
+    """For the parameters of the current function that inner functions assign to."""
+    for name in tx.scope.cells:
+        if isinstance(value := tx.scope.bindings.get(name), Value):
+            tx.scope.bind(tx, name, value)
 
 
 def run_body(tx: Translator, node: FunctionNode) -> None:
@@ -56,8 +78,8 @@ def return_value_of(tx: Translator, node: ast.expr | None) -> Value:
 
 def surroundings(
     tx: Translator, function: FunctionType, reference: Reference | None, definition: Definition | None
-) -> Callable[[str], Value]:
-    """Looks up the names that are not the function's own. With a reference, its cells are reached through that."""
+) -> Surroundings:
+    """With a reference, the function's cells are reached through that."""
     free, captures = function.__code__.co_freevars, tx.captures
 
     def lookup(name: str) -> Value:
@@ -70,16 +92,30 @@ def surroundings(
                 return captures.cell(function.__closure__[index], name)
         except ValueError:
             raise tx.error(f"the enclosing function has not assigned {name!r} yet") from None
-        if name in function.__globals__:
-            return captures.global_(function.__globals__, name)
+        if (value := captures.global_(function.__globals__, name)) is not ABSENT:
+            return value
         if hasattr(builtins, name):
-            captures.require_absent(function.__globals__, name)
             return Static(getattr(builtins, name))
         if definition and name in definition.type_names:
             return Static(definition.type_names[name])
         raise tx.error(f"name {name!r} is not defined")
 
-    return lookup
+    def assign(name: str, value: Value) -> None:
+        if name not in free:
+            state.assign(
+                tx, captures.reference_to(function.__globals__, "globals"), True, name, f"global {name}", value
+            )
+            return
+        assert function.__closure__
+        index = free.index(name)
+        cell = (
+            captures.cell_of(reference, index)
+            if reference
+            else captures.reference_to(function.__closure__[index], name)
+        )
+        state.assign(tx, cell, False, "cell_contents", f"nonlocal {name}", value)
+
+    return Surroundings(lookup, assign)
 
 
 def inline_helper(tx: Translator, helper: Static, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -112,8 +148,9 @@ def inline_internal(
         return Static(function.__globals__[name] if name in function.__globals__ else getattr(builtins, name))
 
     source, defaults = _own_source(function), function.__defaults__ or ()
-    scope = open_scope(tx, source, lookup)
-    scope.is_internal, scope.has_typed_locals = True, False
+    scope = Scope(source, frozenset(syntax.assigned_names(source.node)), lookup)
+    scope.assigned_midway = syntax.names_assigned_midway(source.node)
+    scope.is_internal = True
     # The library computes by its caller's rules. The prelude spells out single operations, in a kernel's.
     rules = tx.rules if function in INLINED else KERNEL_RULES
     # Each set of types has its own merge slots: one line may need both the 32-bit and the 64-bit version.
@@ -133,8 +170,13 @@ def inner_function(tx: Translator, node: FunctionNode) -> Routine:
         if each
     }
 
+    def assign_outer(name: str, value: Value) -> None:
+        if name in enclosing.local_names and name not in enclosing.cells:
+            raise tx.error(f"{name!r} is both a global and a local of the enclosing function; rename one")
+        enclosing.bind(tx, name, value)
+
     def call(args: list[Value], keywords: dict[str, Value]) -> Value:
-        scope = open_scope(tx, source, lambda name: enclosing.lookup(tx, name))
+        scope = open_scope(tx, source, Surroundings(functools.partial(enclosing.lookup, tx), assign_outer))
         scope.definition = enclosing.definition and dataclasses.replace(enclosing.definition, annotations={})
         bound = _bound(tx, source, args, keywords, lambda name, at: named[name] if at is None else positional[at])
         return _inline(tx, scope, bound)
@@ -156,8 +198,6 @@ def _bound(
 ) -> dict[str, Value]:
     """The value of each parameter. `default` gives one by name and by position among the positional defaults."""
     written = source.node.args
-    if written.kwarg:
-        raise tx.unsupported("a function with **keywords")
     signature = _signature(written)
     try:
         given = signature.bind(*args, **keywords).arguments
@@ -165,6 +205,8 @@ def _bound(
         raise tx.error(f"bad call of {getattr(source.node, 'name', source.name)!r}: {error}") from None
     if written.vararg:
         given[written.vararg.arg] = Tuple(given.get(written.vararg.arg, ()))
+    if written.kwarg:
+        given[written.kwarg.arg] = dicts.new_dict(tx, given.get(written.kwarg.arg, {}))
     return {
         each.name: given.get(each.name) or default(each.name, each.default) for each in signature.parameters.values()
     }
@@ -188,6 +230,7 @@ def _signature(written: ast.arguments) -> Signature:
         Parameter(each.arg, Parameter.KEYWORD_ONLY, default=None if has_default else Parameter.empty)
         for each, has_default in zip(written.kwonlyargs, written.kw_defaults, strict=True)
     ]
+    parameters += [Parameter(written.kwarg.arg, Parameter.VAR_KEYWORD)] if written.kwarg else []
     return Signature(parameters)
 
 
@@ -212,10 +255,9 @@ def _inline(tx: Translator, scope: Scope, arguments: dict[str, Value]) -> Value:
     trail = (*tx.trail, node)
     slot, label = tx.merge_slots.at(trail, "result"), ir.Label("return")
     direct: list[Value] = []
-    jumps = 0
+    jumps: list[Bindings] = []
 
     def on_return(value: Value) -> None:
-        nonlocal jumps
         value = as_annotated(tx, value, annotations.get("return"))
         for name, (argument, original) in by_reference.items():
             if scope.bindings[name] is not original:
@@ -225,19 +267,19 @@ def _inline(tx: Translator, scope: Scope, arguments: dict[str, Value]) -> Value:
         if tx.arm is arm and not jumps:
             direct.append(snapshot(tx, value))  # the only way out, so the value needs no merge slot
             raise Diverged
-        jumps += 1
+        jumps.append(scope.shared)
         assign_at_once(tx, slot.make_room(tx, value))
         tx.leave(ir.Exit(label))
 
     scope.on_return = on_return
-    with (
-        tx.nested() as arm,
-        tx.setting(scope=scope, trail=trail, location=call_site, active=(*tx.active, node)),
-    ):
-        run_body(tx, node)
-    tx.emit(*([ir.Block(label, arm.body)] if jumps else arm.statements))
-    if not (direct or jumps):
-        raise Diverged
+    region = node if syntax.returns_early(node) and not scope.is_internal else None
+    with scope.called_by(tx.scope), scope.diverging(tx, region, only_shared=True):
+        with tx.nested() as arm, tx.setting(scope=scope, trail=trail, location=call_site, active=(*tx.active, node)):
+            bind_cells(tx)
+            run_body(tx, node)
+        tx.emit(*([ir.Block(label, arm.body)] if jumps else arm.statements))
+        if not direct:
+            scope.meet(jumps)
     result = direct[0] if direct else slot.read()
     assert result is not None
     for argument, value in changes:

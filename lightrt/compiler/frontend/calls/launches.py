@@ -4,8 +4,8 @@ The kernel is translated as it would be for a direct call with such arguments, s
 and is not compiled again. It reads what it captures through the batch, which therefore guards and packs that once.
 """
 
-import inspect
-from collections.abc import Hashable, Iterator, Mapping
+import ast
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,33 +13,43 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.effects import effects_of
-from lightrt.compiler.definition import Annotation, Launchable, describe_annotation
+from lightrt.compiler.definition import Annotation, Launchable, describe_annotation, signature_of
 from lightrt.compiler.frontend.arrays.annotations import is_accepted
-from lightrt.compiler.frontend.arrays.outputs import ReadOnly
+from lightrt.compiler.frontend.arrays.outputs import MemberOf, ReadOnly, exact_output_of
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import specialized
+from lightrt.compiler.frontend.core.merges import Retranslate
 from lightrt.compiler.frontend.core.scalars import is_scalar, parts, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import python_dtype
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
+    NONE,
     Complex,
     Composite,
+    Conflict,
+    Dict,
     FieldView,
     Number,
+    RandomSource,
+    Scalar,
     Static,
     Struct,
     Tensor,
+    Text,
     Tuple,
     Value,
     View,
+    as_member,
     describe,
+    enum_of,
 )
 from lightrt.compiler.ir import Type, Var
+from lightrt.compiler.ir.builder import Diverged
 from lightrt.compiler.ir.dtypes import CONVERTIBLE_KINDS, dtype_of, part_type
-from lightrt.compiler.ir.operations import apply, cast
-from lightrt.compiler.ir.outputs import number_output
+from lightrt.compiler.ir.operations import TRUE, apply, cast
+from lightrt.compiler.ir.outputs import number_output, tuple_output
 from lightrt.compiler.ir.traversal import reads
 from lightrt.language import types
 from lightrt.language.elements import ArrayForm, MatrixType
@@ -54,37 +64,69 @@ class Passing:
     contents: list[ir.Output] = field(default_factory=list)
     kinds: list[Hashable] = field(default_factory=list)  # equal for launches that translate alike
 
-    def number(self, name: str, number: Number | Complex, dtype: np.dtype[Any], weak: bool) -> Value:
+    def number(self, name: str, number: Scalar, dtype: np.dtype[Any], weak: bool, member_of: type | None) -> Value:
         type, is_complex = part_type(dtype), dtype.kind == "c"
         wide = Type.F64 if type.is_float else Type.U64 if type is Type.U64 else Type.I64
         slots = [Var(name + part, wide) for part in ((".real", ".imag") if is_complex else ("",))]
         self.slots += slots
         given = parts(number, wide)
         self.contents.append(ir.Output("complex", given) if is_complex else number_output(given[0]))
-        self.kinds.append((type, weak, is_complex))
+        self.kinds.append((type, weak, is_complex, member_of))
         held = [cast(slot, type) for slot in slots]
-        return Complex(held[0], held[1], weak) if is_complex else Number(held[0], weak)
+        return Complex(held[0], held[1], weak) if is_complex else as_member(Number(held[0], weak), member_of)
+
+    def source(self, name: str, given: RandomSource) -> RandomSource:
+        self.slots.append(slot := Var(name, Type.PTR))
+        self.contents.append(ir.Output("reference", (given.address,)))
+        self.kinds.append(given.form)
+        return replace(given, items=(Number(slot),))
 
     def array(self, name: str, given: View) -> View:
         layout, aligned = views.layout(given), given.array.aligned
         view, slots = views.parameter(name, given.dtype, len(given.axes), layout, aligned, given.buffers)
         self.slots += slots
         self.contents.append(views.as_output(given))
-        self.kinds.append((given.dtype, len(given.axes), layout, aligned, given.buffers, given.is_read_only))
-        return replace(view, is_read_only=given.is_read_only)
+        self.kinds.append((given.dtype, len(given.axes), layout, aligned, given.buffers))
+        if isinstance(given.read_only, ir.Const):
+            self.kinds.append(given.read_only)
+            return replace(view, read_only=given.read_only)
+        flag = self.number(f"{name}.read_only", Number(given.read_only), np.dtype(bool), False, None)
+        assert isinstance(flag, Number)
+        return replace(view, read_only=flag.expr)
+
+
+class _ForTheBatch(Exception):
+    """Carries a signal of the batch's translation past that of its callee, which would take it for its own."""
 
 
 def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value], keywords: dict[str, Value]) -> Value:
     if callee.reference:
         tx.captures.specialize(callee.reference)
     passing = Passing()
-    for name, value in _bound(tx, target, args, keywords).items():
+    for name, value in bound_arguments(tx, target, args, keywords).items():
         passing.arguments[name] = _passed(tx, passing, target, name, value, target.definition.annotations.get(name))
 
-    key = (target, tx.location, *passing.kinds)
+    # The state that it reads is passed as further arguments, and what it assigns comes back with its result.
+    call, state = (target, tx.location, *passing.kinds), dict[str, Value]()
+
+    def pass_state(name: str) -> Value:
+        if name not in state:
+            passing.kinds.append(name)
+            try:
+                state[name] = _passed(tx, passing, target, name, tx.scope.read(tx, name, may_conflict=True), _AS_IT_IS)
+            except (Retranslate, Diverged) as signal:
+                raise _ForTheBatch from signal
+        return state[name]
+
+    for name in tx.state_read_by.get(call, ()):
+        pass_state(name)
     wholes = tx.captures.inputs.wholes
-    if key not in tx.launches:
-        program = tx.translate_callee(target, passing.arguments)
+    if (key := (call, *passing.kinds)) not in tx.launches:
+        try:
+            program = tx.translate_callee(target, passing.arguments, pass_state)
+        except _ForTheBatch as carrier:
+            raise type(carrier.__cause__)() from None  # type: ignore[misc]
+        key, tx.state_read_by[call] = (call, *passing.kinds), tuple(state)
         # It takes all the slots of each captured value that it reads, as the launcher would pack them.
         used = dict.fromkeys(wholes[var] for var in reads(program.body) if var in wholes)
         slots = (var for whole in used for var in wholes if wholes[var] is whole)
@@ -97,12 +139,23 @@ def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value]
     tx.emit(ir.Launch(program, (*passing.contents, *captured), which, results, tx.launched, tx.location))
     # To the batch, all that one launch allocates is one buffer. It is the same at each translation, as merges need.
     own = dict.fromkeys(effects_of(program.body).allocates, tx.new_buffer())
-    values = [_result(output, iter(slots), own) for output, slots in zip(program.results, results, strict=True)]
-    return snapshot(tx, _chosen_by(tx, which, values))
+
+    def taken(number: int) -> Value:
+        output, slots = program.results[number], iter(results[number])
+        if output.kind != "state":
+            return _result(output, slots, own)
+        result, *assigned = (_result(item, slots, own) for item in output.items)
+        for name, value in zip(output.detail, assigned, strict=True):
+            tx.scope.bind_shared(tx, name, value)
+        return result
+
+    return snapshot(tx, _chosen_by(tx, which, taken, range(len(results))) if results else NONE)
 
 
-def _bound(tx: Translator, target: Launchable, args: list[Value], keywords: dict[str, Value]) -> dict[str, Value]:
-    signature = inspect.signature(target.function, follow_wrapped=False)
+def bound_arguments(
+    tx: Translator, target: Launchable, args: list[Value], keywords: dict[str, Value]
+) -> dict[str, Value]:
+    signature = signature_of(target.function, target.is_vectorized)
     try:
         given = signature.bind(*args, **keywords).arguments
     except TypeError as error:
@@ -118,6 +171,9 @@ def _bound(tx: Translator, target: Launchable, args: list[Value], keywords: dict
 #: Inside a tuple a constant stays one, since the callee may need it at compile time.
 _KEEP_CONSTANTS = types.template()
 
+#: State keeps its types.
+_AS_IT_IS = types.template()
+
 
 def _passed(tx: Translator, passing: Passing, target: Launchable, name: str, value: Value, wanted: Annotation) -> Value:
     parameter = f"parameter {name!r} of {target.name!r}"
@@ -125,7 +181,16 @@ def _passed(tx: Translator, passing: Passing, target: Launchable, name: str, val
     def refusal(expected: str) -> Exception:
         return tx.misuse(f"{parameter} expects {expected}, but gets {describe(value)}")
 
-    if isinstance(wanted, types.template):
+    if wanted is _AS_IT_IS:
+        if is_scalar(value):
+            given = scalar(tx, value)
+            return passing.number(
+                name, given, dtype_of(given.type, isinstance(given, Complex)), given.weak, enum_of(value)
+            )
+        if isinstance(value, Conflict):
+            passing.kinds.append(value.reason)
+            return value
+    elif isinstance(wanted, types.template):
         value = specialized(tx, value)
     elif isinstance(wanted, types.ndarray):
         if not is_accepted(wanted, value):
@@ -143,15 +208,19 @@ def _passed(tx: Translator, passing: Passing, target: Launchable, name: str, val
             dtype, weak = own, False
         if own.kind not in CONVERTIBLE_KINDS[dtype.kind]:
             raise refusal(f"a number that converts to {dtype}")
-        return passing.number(name, _in_range(tx, parameter, value, part_type(dtype)), dtype, weak)
+        return passing.number(
+            name, _in_range(tx, parameter, value, part_type(dtype)), dtype, weak, None if wanted else enum_of(value)
+        )
 
     if isinstance(value, View):
         return passing.array(name, value)
+    if isinstance(value, RandomSource):
+        return passing.source(name, value)
     if isinstance(value, FieldView) and isinstance(view := value.items[0], View) and not value.form.struct:
         passing.kinds.append(value.form)
         return fields.over(passing.array(name, view), value.form)
     if isinstance(value, Composite):
-        passing.kinds.append(value.form)
+        passing.kinds.append((value.form, getattr(value, "optional", None)))
         return replace(
             value,
             items=tuple(
@@ -161,7 +230,8 @@ def _passed(tx: Translator, passing: Passing, target: Launchable, name: str, val
         )
     if isinstance(value, Tuple):
         passing.kinds.append(len(value.items))
-        items = (_passed(tx, passing, target, f"{name}[{at}]", x, _KEEP_CONSTANTS) for at, x in enumerate(value.items))
+        inner = _AS_IT_IS if wanted is _AS_IT_IS else _KEEP_CONSTANTS
+        items = (_passed(tx, passing, target, f"{name}[{at}]", x, inner) for at, x in enumerate(value.items))
         return replace(value, items=tuple(items))
     if isinstance(value, Number | Complex):
         return _passed(tx, passing, target, name, value, None)
@@ -193,13 +263,25 @@ def _result(output: ir.Output, slots: Iterator[Var], own: Mapping[ir.Buffer, ir.
     """What Python would be given."""
     match output.kind:
         case "constant":
-            return Static(output.detail)
+            return output.detail if isinstance(output.detail, Static | Conflict) else Static(output.detail)
+        case "scalar":
+            held = [cast(next(slots), part_type(output.detail)) for _ in output.slots]
+            return Complex(held[0], held[1]) if len(held) == 2 else Number(held[0])
+        case "reference":
+            return RandomSource((Number(next(slots)),), output.detail)
+        case "dict":
+            values = (_result(item, slots, own) for item in output.items[1::2])
+            return Dict(tuple(values), tuple(key.detail for key in output.items[::2]))
         case "tuple":
             items, kind = tuple(_result(item, slots, own) for item in output.items), output.detail
             if kind is None:
                 return Tuple(items)
+            if isinstance(kind, MemberOf) and isinstance(items[0], Number):
+                return as_member(items[0], kind.kind)
+            if kind == ArrayForm():
+                return items[0]
             if kind is ReadOnly and isinstance(items[0], View):
-                return replace(items[0], is_read_only=True)
+                return replace(items[0], read_only=TRUE)
             if isinstance(kind, ArrayForm):
                 assert isinstance(items[0], View)
                 return fields.over(items[0], kind)
@@ -215,9 +297,28 @@ def _result(output: ir.Output, slots: Iterator[Var], own: Mapping[ir.Buffer, ir.
     return Number(cast(next(slots), Type.BOOL) if output.kind == "bool" else next(slots), weak=True)
 
 
-def _chosen_by(tx: Translator, status: Var, values: list[Value], first: int = 0) -> Value:
-    if len(values) < 2:
-        return values[0] if values else Static(None)
-    return branch(
-        tx, apply("eq", status, first), lambda: values[0], lambda: _chosen_by(tx, status, values[1:], first + 1)
-    )
+#: The region in which a launch's returns assign to the state.
+_RETURNS = ast.Pass()
+
+
+def _chosen_by(tx: Translator, status: Var, taken: Callable[[int], Value], numbers: range) -> Value:
+    if len(numbers) == 1:
+        return taken(numbers[0])
+    is_first = apply("eq", status, numbers[0])
+    return branch(tx, is_first, lambda: taken(numbers[0]), lambda: _chosen_by(tx, status, taken, numbers[1:]), _RETURNS)
+
+
+def result_for_batch(tx: Translator, result: ir.Output, assigned: dict[str, Value]) -> ir.Output:
+    if not assigned:
+        return result
+    whole = tuple_output((result, *(_for_batch(tx, each) for each in assigned.values())))
+    return replace(whole, kind="state", detail=tuple(assigned))
+
+
+def _for_batch(tx: Translator, value: Value) -> ir.Output:
+    """What has no slots is handed over as it is."""
+    if isinstance(value, Tuple):
+        return tuple_output(tuple(_for_batch(tx, item) for item in value.items))
+    if isinstance(value, Text):
+        value = Conflict("a string that a launch has formatted")
+    return ir.Output("constant", detail=value) if isinstance(value, Static | Conflict) else exact_output_of(tx, value)

@@ -5,7 +5,6 @@ import functools
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from lightrt.compiler.frontend.arrays import iterables
 from lightrt.compiler.frontend.arrays.outputs import site_showing
 from lightrt.compiler.frontend.calls import constructors
 from lightrt.compiler.frontend.core.branches import branch
+from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import dtype_named_by, known_value
 from lightrt.compiler.frontend.core.conversions import convert, truth
 from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar, parts, real, scalar
@@ -22,8 +22,12 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import (
     NONE,
+    Choice,
     Complex,
+    Dict,
     Number,
+    RandomSource,
+    Routine,
     Slice,
     Static,
     Tensor,
@@ -32,9 +36,11 @@ from lightrt.compiler.frontend.model.values import (
     Value,
     View,
     describe,
+    enum_of,
 )
 from lightrt.compiler.frontend.numbers import bits, mathematics, tensors
 from lightrt.compiler.frontend.numbers.arithmetic import PYTHON_OPERATORS, binary, chained, compare, unary
+from lightrt.compiler.frontend.objects import dicts, members
 from lightrt.compiler.ir.dtypes import dtype_of, part_type
 from lightrt.compiler.ir.operations import all_of, apply
 from lightrt.language import intrinsics, primitives
@@ -55,12 +61,6 @@ def handler_for(function: object) -> Handler | None:
 def is_componentwise(function: object) -> bool:
     """Whether it is a function of numbers alone, which a vector or a matrix applies to each component."""
     return function in mathematics.HANDLERS or function in (bool, int, float, intrinsics.select)
-
-
-def belongs_to_a_library(function: FunctionType) -> bool:
-    """Such a function is written for whole arrays or Python objects; its source would only confuse."""
-    package = (function.__module__ or "").partition(".")[0]
-    return package in ("numpy", "scipy", "numba", "random", "statistics", "lightrt")
 
 
 def _items(tx: Translator, iterable: Value, name: str) -> tuple[Value, ...]:
@@ -132,11 +132,20 @@ def _print(tx: Translator, *values: Value, sep: Value = _SPACE, end: Value = _NE
 
 
 def _isinstance(tx: Translator, value: Value, kinds: Value, /) -> Value:
-    if isinstance(value, Number | Complex):
+    example: object
+    if kind := enum_of(value):
+        example = next(iter(kind))  # type: ignore[call-overload]
+    elif isinstance(value, Number | Complex):
         dtype = dtype_of(value.type, isinstance(value, Complex))
         example = dtype.type().item() if value.weak else dtype.type()
     elif isinstance(value, Tensor):
         example = MatrixType._of(value.shape, int)(0)
+    elif isinstance(value, Choice):
+        return in_each_case(tx, value, lambda case: _isinstance(tx, case, kinds))
+    elif isinstance(value, RandomSource):
+        example = value.form(np.random.MT19937(0))
+    elif isinstance(value, Dict):
+        example = {}
     elif isinstance(value, View | Tuple):
         example = np.empty(0) if isinstance(value, View) else [] if value.is_list else ()
     else:
@@ -151,6 +160,12 @@ def _at_compile_time(function: Callable[..., Any], tx: Translator, *args: Value)
         raise tx.error(str(error)) from None
 
 
+def make_partial(tx: Translator, function: Value, /, *given: Value, **named: Value) -> Routine:
+    held = [snapshot(tx, each) for each in given]
+    named = {name: snapshot(tx, each) for name, each in named.items()}
+    return Routine(lambda args, keywords: tx.call(function, held + args, named | keywords, "partial"))
+
+
 def _select(tx: Translator, condition: Value, if_true: Value, if_false: Value) -> Value:
     return branch(tx, truth(tx, condition), lambda: if_true, lambda: if_false)
 
@@ -161,12 +176,17 @@ def _cast(tx: Translator, value: Value, dtype: Value) -> Value:
 
 
 def _random(tx: Translator, dtype: Value = _FLOAT) -> Value:
-    if tx.dialect.is_batch:
-        raise tx.unsupported("lr.random")
     numpy_dtype, weak = dtype_named_by(tx, dtype)
     if numpy_dtype.kind == "c":
         raise tx.error("lr.random gives real numbers; draw the two parts separately")
     return Number(tx.stream.draw(tx, part_type(numpy_dtype)), weak)
+
+
+def _randn(tx: Translator, dtype: Value = _FLOAT) -> Value:
+    numpy_dtype, weak = dtype_named_by(tx, dtype)
+    if numpy_dtype.kind != "f":
+        raise tx.error(f"lr.randn gives floats, not {numpy_dtype}")
+    return Number(tx.stream.draw_normal(tx, part_type(numpy_dtype)), weak)
 
 
 def _loop_config(tx: Translator, *, parallel: Value) -> Value:
@@ -215,12 +235,18 @@ _HANDLERS: dict[object, Handler] = {
     str: lambda tx, value, /: Text((value,), lambda fields: str(fields[0])),
     print: _print,
     isinstance: _isinstance,
+    dict: dicts.make_dict,
+    super: members.make_super,
+    getattr: members.find_attribute,
+    hasattr: members.has_attribute,
+    functools.partial: make_partial,
     **{each: functools.partial(_at_compile_time, each) for each in (ord, np.dtype, np.finfo, np.iinfo)},
     intrinsics.ndrange: iterables.make_ndrange,
     intrinsics.grouped: iterables.make_grouped,
     intrinsics.select: _select,
     intrinsics.cast: _cast,
     intrinsics.random: _random,
+    intrinsics.randn: _randn,
     intrinsics.loop_config: _loop_config,
     primitives.taichi_loop_config: _taichi_loop_config,
     **bits.HANDLERS,

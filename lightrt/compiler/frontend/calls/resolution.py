@@ -2,15 +2,18 @@
 
 import ast
 import contextlib
+import enum
 import functools
 import inspect
 from collections.abc import Iterable
+from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from lightrt.compiler.definition import definition_of, launchable
+from lightrt.compiler.dialect import Rules
 from lightrt.compiler.foreign import is_foreign
 from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays.annotations import typed_like
@@ -20,12 +23,15 @@ from lightrt.compiler.frontend.assignment.targets import Place, attribute_of, pl
 from lightrt.compiler.frontend.assignment.updates import update, updated
 from lightrt.compiler.frontend.calls import comprehensions, constructors, foreign_calls, launches, library
 from lightrt.compiler.frontend.calls.inlining import inline_helper
+from lightrt.compiler.frontend.calls.vectorized import call_vectorized
 from lightrt.compiler.frontend.core import spills
-from lightrt.compiler.frontend.core.constants import known_value
+from lightrt.compiler.frontend.core.constants import items_of, known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.merges import Retranslate
+from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.guards.objects import is_library_code, is_random_source
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import (
     NONE,
@@ -44,6 +50,7 @@ from lightrt.compiler.frontend.model.values import (
     is_in_memory,
 )
 from lightrt.compiler.frontend.numbers import prelude, tensors
+from lightrt.compiler.frontend.objects import dicts, members
 from lightrt.compiler.ir.dtypes import is_supported
 from lightrt.language import intrinsics, structs, types
 from lightrt.language.primitives import AT_COMPILE_TIME, INLINED
@@ -68,20 +75,26 @@ def evaluate_call(tx: Translator, node: ast.Call) -> Value:
     with tx.setting(trail=(*tx.trail, node)):
         if isinstance(callee, Static) and (special := _special_form(tx, callee, node)):
             return special
-        if any(keyword.arg is None for keyword in node.keywords):
-            raise tx.unsupported("a call with **keywords")
         by_reference = _by_reference(tx, callee)
         args = receivers
         for each in node.args:
             is_lent = len(args) in by_reference and not isinstance(each, ast.Starred)
             args += [_by_reference_argument(tx, each)] if is_lent else evaluate_all(tx, [each])
-        keywords = {
-            each.arg or "": _by_reference_argument(tx, each.value)
-            if each.arg in by_reference
-            else tx.evaluate(each.value)
-            for each in node.keywords
-        }
+        keywords: dict[str, Value] = {}
+        for keyword in node.keywords:
+            is_lent = keyword.arg in by_reference
+            value = _by_reference_argument(tx, keyword.value) if is_lent else tx.evaluate(keyword.value)
+            given = {keyword.arg: value} if keyword.arg else _as_keywords(tx, value)
+            if twice := given.keys() & keywords:
+                raise tx.error(f"this call has two values for {min(twice)!r}")
+            keywords |= given
         return call(tx, callee, args, keywords, syntax.text_of(node.func))
+
+
+def _as_keywords(tx: Translator, mapping: Value) -> dict[str, Value]:
+    if not dicts.is_dict(mapping):
+        raise tx.unsupported(f"unpacking {describe(mapping)} with **")
+    return {str(key): value for key, value in dicts.entries_of(tx, mapping).items()}
 
 
 def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
@@ -96,6 +109,9 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
         return Static(value.form.methods[node.attr]), [loaded(tx, value)]
     if isinstance(value, Tensor | InMemory) and node.attr == "fill":
         return Routine(functools.partial(_fill, tx, owner)), []
+    if isinstance(value, Static) and not (tx.is_static or is_scalar(value)):
+        if function := members.method_of(tx, value, tx.scope.source.mangled(node.attr)):
+            return function, [value]
     return loaded(tx, attribute_of(tx, node, owner).value), []
 
 
@@ -174,7 +190,7 @@ def _static(tx: Translator, value: Value) -> Value:
 def _atomic(tx: Translator, op: str, node: ast.Call) -> Value:
     match node.args, node.keywords:
         case [ast.Subscript() | ast.Attribute() | ast.Name() as target, operand], []:
-            current, put, _ = place_of(tx, target)
+            current, put, *_ = place_of(tx, target)
             if is_in_memory(current):
                 return update(tx, current, op, lambda: tx.evaluate(operand))
             old = snapshot(tx, current)
@@ -205,6 +221,11 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
             reversed,
         ):
             return _call_now(tx, callee, args, keywords, name)
+    if tx.rules.whole_arrays and _is_of_numpy_random(function):
+        from lightrt.compiler.frontend.objects.generators import call_function  # imports all of array code
+
+        if (result := call_function(tx, callee, args, keywords)) is not None:
+            return result
     if (result := dispatch.call(tx, callee, args, keywords, _fits(handler, tx, args, keywords))) is not None:
         return result
     if handler is not None:
@@ -223,18 +244,40 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
         return foreign_calls.call(tx, known_value(tx, callee), args, keywords)
     if isinstance(function, FunctionType) and function.__globals__ is vars(prelude):
         return tx.inline(function, *args)
-    if isinstance(function, FunctionType) and not library.belongs_to_a_library(function):
+    if isinstance(function, FunctionType) and not is_library_code(function):
         return inline_helper(tx, callee, args, keywords)
     if isinstance(function, MethodType):
         receiver = tx.captures.attribute(callee, "__self__")
         return call(tx, tx.captures.attribute(callee, "__func__"), [receiver, *args], keywords, name)
     if tx.dialect.is_batch and (target := launchable(function)):
         return launches.launch(tx, callee, target, args, keywords)
+    if (target := launchable(function)) and target.is_vectorized:
+        known_value(tx, callee)
+        return call_vectorized(tx, target, launches.bound_arguments(tx, target, args, keywords))
     if definition_of(function):
-        return call(tx, tx.captures.attribute(callee, "__wrapped__"), args, keywords, name)
+        with tx.setting(rules=_rules_inside(tx, function)):
+            return call(tx, tx.captures.attribute(callee, "__wrapped__"), args, keywords, name)
+    if type(function) is functools.partial:
+        inner, given, named = (tx.captures.attribute(callee, each) for each in ("func", "args", "keywords"))
+        return call(tx, inner, [*(items_of(tx, given) or ()), *args], _as_keywords(tx, named) | keywords, name)
+    if isinstance(function, enum.EnumType) and len(args) == 1 and not keywords:
+        return constructors.member_with_value(tx, known_value(tx, callee), args[0])
     if isinstance(getattr(type(function), "__call__", None), FunctionType) and not isinstance(function, type):  # noqa: B004
         return call(tx, tx.captures.attribute(callee, "__call__"), args, keywords, name)
     raise tx.unsupported(f"calling `{name}`")
+
+
+def _is_of_numpy_random(function: object) -> bool:
+    module = getattr(function, "__module__", None)
+    return str(module).startswith("numpy.random") or is_random_source(getattr(function, "__self__", None))
+
+
+def _rules_inside(tx: Translator, function: object) -> Rules:
+    """A kernel and a batch each keep their own when one is inlined into the other."""
+    own = target.dialect.current.rules if (target := launchable(function)) else tx.rules
+    if own.loops_in_order == tx.rules.loops_in_order or own.typed_locals or tx.rules.typed_locals:
+        return tx.rules
+    return replace(own, never_numba=tx.rules.never_numba)
 
 
 _signature = functools.lru_cache(maxsize=1024)(inspect.signature)

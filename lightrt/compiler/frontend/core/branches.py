@@ -8,12 +8,10 @@ from lightrt.compiler.frontend.core.merges import assign_at_once, assignments, s
 from lightrt.compiler.frontend.core.scalars import real
 from lightrt.compiler.frontend.core.scope import Bindings
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Number, Value
+from lightrt.compiler.frontend.model.values import Number, Value, as_member, enum_of
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.builder import Arm
 from lightrt.compiler.ir.operations import cast, select
-
-_NO_ASSIGNMENTS = ast.Pass()
 
 
 def branch(
@@ -21,9 +19,9 @@ def branch(
     condition: Expr,
     then: Callable[[], Value],
     otherwise: Callable[[], Value],
-    node: ast.AST = _NO_ASSIGNMENTS,
+    node: ast.AST | None = None,
 ) -> Value:
-    """Run one of two pieces of code, and give its value. `node` holds any assignments in them."""
+    """Run one of two pieces of code, and give its value. Unless `node` holds them, they assign nothing."""
     if isinstance(condition, ir.Const):
         return then() if condition.value else otherwise()
     scope = tx.scope
@@ -53,7 +51,7 @@ def _either(tx: Translator, condition: Expr, *ends: tuple[Arm, Value]) -> Value:
     is_pure = not first_arm.statements and not second_arm.statements
     if is_pure and isinstance(storage, Number) and storage.type is not Type.U64:  # which may need a check
         if_true, if_false = (cast(real(tx, value).expr, storage.type) for value in (first, second))
-        return Number(select(condition, if_true, if_false), storage.weak, storage.natural)
+        return as_member(Number(select(condition, if_true, if_false), storage.weak, storage.natural), enum_of(storage))
     for arm, value in ends:
         with tx.nested(arm):
             assign_at_once(tx, assignments(tx, storage, value))

@@ -1,5 +1,6 @@
 """What is known of a value at compile time, and the guards that make more of it known."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,17 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Derivation, Number, Scalar, Static, Tensor, Tuple, Value, describe
+from lightrt.compiler.frontend.model.values import (
+    Derivation,
+    Dict,
+    Number,
+    Scalar,
+    Static,
+    Tensor,
+    Tuple,
+    Value,
+    describe,
+)
 from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.compiler.limits import MOST_ITEMS
 from lightrt.language.elements import MatrixType
@@ -25,6 +36,21 @@ def items_of(tx: Translator, value: Value) -> tuple[Value, ...] | None:
         raise tx.error(f"at most {MOST_ITEMS:,} items can be unrolled; use an array or a run-time loop")
     tx.count_effort(len(value.value))
     return tuple(tx.captures.item(value, position) for position in range(len(value.value)))
+
+
+def keys_of_dict(tx: Translator, value: Value) -> tuple[Hashable, ...] | None:
+    """None for what is no dict."""
+    if isinstance(value, Dict):
+        if value.optional:
+            raise tx.unsupported("going through a dict whose keys depend on the path taken")
+        return value.form
+    if not (isinstance(value, Static) and isinstance(value.value, dict)):
+        return None
+    for each in tx.captures.state.variables.values():
+        if each.holder.value is value.value and each.key not in value.value:
+            raise tx.error(f"this needs all the keys of a dict to which the launch adds {each.name}; add it before")
+    keys: tuple[Hashable, ...] = known_value(tx, tx.captures.keys(value))
+    return keys
 
 
 def derivation_of(value: Value) -> Derivation | None:

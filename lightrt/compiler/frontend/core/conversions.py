@@ -7,13 +7,16 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.errors import Location
-from lightrt.compiler.frontend.core.constants import known_value
+from lightrt.compiler.frontend.core.cases import in_each_case
+from lightrt.compiler.frontend.core.constants import keys_of_dict, known_value
 from lightrt.compiler.frontend.core.emitter import located
-from lightrt.compiler.frontend.core.scalars import is_scalar, parts, real, scalar
+from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar, parts, real, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import (
+    Choice,
     Complex,
+    Dict,
     Number,
     Scalar,
     Static,
@@ -70,13 +73,17 @@ def convert(tx: Translator, value: Value, dtype: np.dtype[Any], weak: bool = Fal
 def truth(tx: Translator, value: Value) -> Expr:
     if isinstance(value, Static):
         known = value.value
+        if isinstance(known, dict):
+            return const(bool(keys_of_dict(tx, value)), Type.BOOL)
         if isinstance(known, list | tuple):
             return const(bool(known), Type.BOOL)
         can_change = hasattr(type(known), "__bool__") or hasattr(type(known), "__len__")
         if can_change and value.reference and not (is_scalar(value) or isinstance(known, _IMMUTABLE)):
             raise tx.error(f"whether {describe(value)} is true may change unseen; test a number or a bool instead")
         return const(bool(known_value(tx, value) if can_change else True), Type.BOOL)
-    if isinstance(value, Tuple):
+    if isinstance(value, Choice) or (isinstance(value, Dict) and value.optional):
+        return real(tx, in_each_case(tx, value, lambda case: from_truth(truth(tx, case)))).expr
+    if isinstance(value, Tuple | Dict):
         return const(bool(value.items), Type.BOOL)
     if isinstance(value, View) and tx.rules.whole_arrays:
         problem = "the truth value of an array with {} elements is ambiguous; use a.any() or a.all()"

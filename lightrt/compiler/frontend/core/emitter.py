@@ -35,7 +35,7 @@ class Emitter(Builder):
         self.count_effort()
         super().emit(*statements)
 
-    def site(self, purpose: str, output: ir.Output, handler: Callable[[Any], None]) -> ir.Site:
+    def site(self, purpose: str, output: ir.Output, handler: Callable[[Any], object]) -> ir.Site:
         self.require_room(output)
         self.sites.append(ir.Site(len(self.sites), purpose, output, handler))
         return self.sites[-1]

@@ -6,7 +6,9 @@ as wider than to be in registers.
 """
 
 import ast
+import enum
 import math
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, NoReturn
@@ -15,14 +17,17 @@ from lightrt.compiler import ir
 from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.promotion import as_type, common_type
-from lightrt.compiler.frontend.core.scalars import all_weak, is_natural, is_scalar, parts, scalar
+from lightrt.compiler.frontend.core.scalars import all_weak, is_natural, is_scalar, parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import (
+    ABSENT,
+    Choice,
     Complex,
     Composite,
     Conflict,
+    Dict,
     Number,
     Scalar,
     Spilled,
@@ -32,10 +37,14 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
+    as_member,
     describe,
+    dict_of,
     each_once,
+    enum_of,
 )
 from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir.operations import FALSE, apply, const, select
 from lightrt.compiler.ir.traversal import variables
 
 _LEAST_F32, _MOST_F32 = 1.2e-38, 3.4e38
@@ -48,9 +57,11 @@ def storage_for(tx: Translator, name: str, value: Value, wide: bool = False) -> 
         type = Type.F64 if wide and number.type.is_float else number.type
         if isinstance(number, Complex):
             return Complex(Var(name, type, True), Var(name, type, True), number.weak)
-        return Number(Var(name, type, True), number.weak, number.natural)
+        return as_member(Number(Var(name, type, True), number.weak, number.natural), enum_of(value))
     if isinstance(value, View):
-        return _array_storage(name, value, views.layout(value), value.array.aligned, value.buffers)
+        return _array_storage(
+            name, value, views.layout(value), value.array.aligned, value.buffers, value.may_be_read_only
+        )
     if isinstance(value, Spilled):
         return _spilled_storage(tx, name, wide, value)
     if isinstance(value, Tuple | Composite):
@@ -66,8 +77,16 @@ def widened(tx: Translator, name: str, storage: Value, value: Value, wide: bool 
         return storage
     if isinstance(storage, Scalar) and is_scalar(value):
         wider = _wider_number(tx, storage, _held(tx, value), wide)
+        if isinstance(wider, Number) and enum_of(storage) is enum_of(value):
+            wider = as_member(wider, enum_of(value))
         if wider is not None:
-            return storage if _same_kind(wider, storage) else storage_for(tx, name, wider)
+            is_same = _same_kind(wider, storage) and enum_of(wider) is enum_of(storage)
+            return storage if is_same else storage_for(tx, name, wider)
+    elif isinstance(storage, Dict) and isinstance(value, Dict):
+        return _wider_dict(tx, name, storage, value)
+    elif (held_options := _options(storage)) and (options := _options(value)):
+        both = (*held_options, *(each for each in options if not _is_among(each, held_options)))
+        return storage if len(both) == len(held_options) else Choice((Number(Var(name, Type.I64, True)),), both)
     elif isinstance(storage, View) and isinstance(value, View):
         if (storage.dtype, len(storage.axes)) == (value.dtype, len(value.axes)):
             return _wider_view(name, storage, value)
@@ -93,6 +112,48 @@ def widened(tx: Translator, name: str, storage: Value, value: Value, wide: bool 
     suits_numba = any(isinstance(each, Static) and each.value is None for each in (storage, value))
     suits_numba |= isinstance(storage, View) and isinstance(value, View)  # under numba's promotion the two may agree
     return Conflict(f"{describe(storage)} on one path and {describe(value)} on another", suits_numba)
+
+
+def _options(value: Value) -> tuple[object, ...]:
+    """The constants that it may be, if it could be part of a Choice."""
+    if isinstance(value, Static) and isinstance(value.value, str | enum.Enum) and not is_scalar(value):
+        return (value.value,) if type(value.value) is str or isinstance(value.value, enum.Enum) else ()
+    return value.form if isinstance(value, Choice) else ()
+
+
+def _is_among(option: object, options: tuple[object, ...]) -> bool:
+    return (type(option), option) in [(type(each), each) for each in options]
+
+
+def _position_in(tx: Translator, options: tuple[object, ...], value: Value) -> Expr:
+    typed = [(type(each), each) for each in options]
+    *others, position = (const(typed.index((type(each), each))) for each in _options(value))
+    result: Expr = position
+    for at, other in enumerate(others):
+        assert isinstance(value, Choice)
+        result = select(apply("eq", real(tx, value.items[0]).expr, at), other, result)
+    return result
+
+
+def _wider_dict(tx: Translator, name: str, storage: Dict, value: Dict) -> Dict:
+    """A key that only one of them has becomes optional."""
+    optional = storage.optional | value.optional | (set(storage.form) ^ set(value.form))
+    entries: dict[Hashable, Value] = {}
+    for key in dict.fromkeys(storage.form + value.form):
+        (flag, held), (_, given) = storage.entry(key), value.entry(key)
+        wider = (
+            storage_for(tx, name, given)
+            if held is ABSENT
+            else held
+            if given is ABSENT
+            else widened(tx, name, held, given)
+        )
+        if wider is held and (key in storage.optional or key not in optional):
+            entries[key] = storage.entries[key]
+        else:
+            entries[key] = Tuple((storage_for(tx, name, flag), wider)) if key in optional else wider
+    made = replace(dict_of(entries), optional=optional, is_shared=storage.is_shared or value.is_shared)
+    return storage if (made.items, made.is_shared) == (storage.items, storage.is_shared) else made
 
 
 def _spilled_storage(tx: Translator, name: str, wide: bool, *values: Tensor | Spilled) -> Value:
@@ -145,9 +206,11 @@ def _same_kind(a: Scalar, b: Scalar) -> bool:
     return (type(a), a.type, a.weak) == (type(b), b.type, b.weak)
 
 
-def _array_storage(name: str, like: View, layout: ir.Layout, aligned: bool, buffers: frozenset[ir.Buffer]) -> View:
+def _array_storage(
+    name: str, like: View, layout: ir.Layout, aligned: bool, buffers: frozenset[ir.Buffer], may_be_read_only: bool
+) -> View:
     storage, _ = views.parameter(name, like.dtype, len(like.axes), layout, aligned, buffers, mutable=True)
-    return replace(storage, is_read_only=like.is_read_only)
+    return replace(storage, read_only=Var(f"{name}.read_only", Type.BOOL, True) if may_be_read_only else FALSE)
 
 
 def _wider_view(name: str, storage: View, value: View) -> Value:
@@ -156,9 +219,9 @@ def _wider_view(name: str, storage: View, value: View) -> Value:
     layout = held if len(layouts) == 1 else ir.Layout.DENSE_ROWS if with_dense_rows else ir.Layout.STRIDED
     aligned, buffers = storage.array.aligned and value.array.aligned, storage.buffers | value.buffers
     if (layout, aligned, buffers) == (held, storage.array.aligned, storage.buffers):
-        if storage.is_read_only or not value.is_read_only:
+        if storage.may_be_read_only or not value.may_be_read_only:
             return storage
-    return _array_storage(name, value if value.is_read_only else storage, layout, aligned, buffers)
+    return _array_storage(name, storage, layout, aligned, buffers, storage.may_be_read_only or value.may_be_read_only)
 
 
 def assignments(tx: Translator, storage: Value, value: Value) -> list[tuple[Var, Expr]]:
@@ -173,12 +236,21 @@ def assignments(tx: Translator, storage: Value, value: Value) -> list[tuple[Var,
             pairs = list(zip((storage.real, storage.imag), parts(scalar(tx, value), storage.type), strict=True))
         case View():
             assert isinstance(value, View)
-            pairs = list(zip(views.slots_of(storage), views.slots_of(value), strict=True))
+            pairs = [
+                *zip(views.slots_of(storage), views.slots_of(value), strict=True),
+                (storage.read_only, value.read_only),
+            ]
         case Spilled():
             assert isinstance(value, Tensor | Spilled)
             if not (isinstance(value, Spilled) and value.like.type is storage.like.type and not value.is_lent):
                 value = spills.spill(tx, value, storage.like)
             pairs = [(storage.array.data, value.array.data)]
+        case Choice():
+            pairs = [(real(tx, storage.items[0]).expr, _position_in(tx, storage.form, value))]
+        case Dict():
+            assert isinstance(value, Dict)
+            entries = (pair for key in storage.form for pair in zip(storage.entry(key), value.entry(key), strict=True))
+            return [pair for held, item in entries if item is not ABSENT for pair in assignments(tx, held, item)]
         case Tuple() | Composite():
             given = value.items if isinstance(value, Composite) else items_of(tx, value) or ()
             items = zip(storage.items, given, strict=True)
@@ -211,8 +283,13 @@ class Kind(NamedTuple):
     rank: int | None = None
 
 
+NOTHING = Kind("none")
+
+
 def kind_of(value: object) -> Kind | None:
-    """None for what is neither a number nor an array. Widths are left out, since numba's rules may make them agree."""
+    """Of a number, an array or nothing. Widths are left out, since numba's rules may make them agree."""
+    if value is ABSENT or (isinstance(value, Static) and value.value is None):
+        return NOTHING
     if isinstance(value, View):
         return Kind(value.dtype.kind.replace("u", "i"), len(value.axes))
     return Kind() if isinstance(value, Scalar | Static) and is_scalar(value) else None
@@ -272,7 +349,11 @@ class MergeSlots:
     def __init__(self) -> None:
         self._slots: dict[Hashable, MergeSlot] = {}
         self.changed_by_helpers: set[ast.Name] = set()  # locals passed by reference, which no syntax shows to change
-        self._known_changes = 0
+        #: The shared names that each region changes, which a helper in it may do by any path. See scope.py.
+        self.changed_in: defaultdict[Hashable, dict[str, None]] = defaultdict(dict)
+        self.opaque_getters: set[object] = set()  # properties and the like that do not compile
+        self.has_learnt = False  # of a change that this translation has not allowed for
+        self._cells: dict[Hashable, str] = {}
         self.is_on_gpu = False  # an earlier translation has met an array that is
         self._buffers: dict[Hashable, ir.Buffer] = {}
 
@@ -284,6 +365,10 @@ class MergeSlots:
             self._slots[place, name] = MergeSlot(name)
         return self._slots[place, name]
 
+    def cell_at(self, place: Hashable, name: str) -> str:
+        """The shared name of a local that an inner function assigns to."""
+        return self._cells.setdefault((place, name), f"{name} (cell {len(self._cells) + 1})")
+
     def skip_first_kind(self, slot: MergeSlot) -> NoReturn:
         """Resolves the slot's conflict, which it may have handed on to others."""
         slot.skips_first_kind = True
@@ -292,11 +377,17 @@ class MergeSlots:
                 each.storage = None
         raise Retranslate
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether the translation so far has used every merge slot at its final type."""
+        return not (self.has_learnt or any(slot.is_stale and slot.was_read for slot in self._slots.values()))
+
     def settle(self) -> bool:
-        """Whether the translation just made used every merge slot at its final type. Readies them for another."""
-        settled = not any(slot.is_stale and slot.was_read for slot in self._slots.values())
-        settled &= self._known_changes == len(self.changed_by_helpers)
-        self._known_changes = len(self.changed_by_helpers)
+        """As `is_settled`, at the end of a translation. Readies the slots for another."""
+        settled = self.is_settled
+        if self.has_learnt:  # they may hold the types of values that should have been replaced
+            self._slots.clear()
+        self.has_learnt = False
         for slot in self._slots.values():
             slot.was_read = slot.was_stored = slot.is_stale = False
         return settled

@@ -1,11 +1,12 @@
 """Counter-based random numbers: each is a hash of the seed, the launch, the iteration and its place in that."""
 
+import math
 from dataclasses import dataclass, field
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.core.emitter import Emitter
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.ir.operations import apply, cast
+from lightrt.compiler.ir.operations import apply, cast, const
 
 # The increment and the two multipliers of the SplitMix64 generator (Steele, Lea and Flood).
 _STEP = 0x9E3779B97F4A7C15
@@ -35,6 +36,13 @@ class Stream:
             return cast(apply("shr", bits, 63) if type is Type.BOOL else bits, type)
         precision = 24 if type is Type.F32 else 53
         return apply("mul", cast(cast(apply("shr", bits, 64 - precision), Type.I64), type), 2.0**-precision)
+
+    def draw_normal(self, emitter: Emitter, type: Type) -> Expr:
+        """By the method of Box and Muller."""
+        radius = apply(
+            "sqrt", apply("mul", apply("simd_log", apply("sub", const(1, type), self.draw(emitter, type))), -2)
+        )
+        return emitter.let(apply("mul", radius, apply("simd_cos", apply("mul", self.draw(emitter, type), math.tau))))
 
 
 def _scrambled(emitter: Emitter, bits: Expr) -> Expr:

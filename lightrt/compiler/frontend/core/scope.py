@@ -1,4 +1,9 @@
-"""The names of one function being translated: what each means here, on this path through the code."""
+"""The names of one function being translated: what each means here, on this path through the code.
+
+Beside its locals a scope holds the *shared names*, which any function may change: the launch's state, and locals that
+an inner function assigns to. They pass into each inlined call and back out. No syntax shows which of them a branch or
+a loop changes, so each such *region* learns that, and the function is translated again.
+"""
 
 from __future__ import annotations
 
@@ -12,13 +17,14 @@ from lightrt.compiler import ir
 from lightrt.compiler.definition import Annotation, Definition
 from lightrt.compiler.errors import Location
 from lightrt.compiler.frontend.core import spills
-from lightrt.compiler.frontend.core.merges import MergeSlot, assign_at_once, kind_of, spilled_like
+from lightrt.compiler.frontend.core.merges import NOTHING, MergeSlot, assign_at_once, kind_of, spilled_like
 from lightrt.compiler.frontend.core.promotion import with_default_type
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import (
     Conflict,
+    Dict,
     Sequence,
     Spilled,
     Static,
@@ -76,7 +82,11 @@ def refuse_iterator(tx: Translator, value: Value) -> None:
         raise tx.unsupported("keeping an iterator or a generator in a variable")
 
 
-def _outside_a_function(value: Value) -> None:
+def is_shared(name: str) -> bool:
+    return not name.isidentifier()
+
+
+def _outside_a_function(*_: object) -> None:
     raise AssertionError("whoever enters a function says what its `return` does")
 
 
@@ -90,6 +100,8 @@ class Scope:
     local_names: frozenset[str]
     outer: Callable[[str], Value]  # looks up any other name
     on_return: Callable[[Value], None] = _outside_a_function
+    assign_outer: Callable[[str, Value], None] = _outside_a_function  # for a name that is global or nonlocal
+    cells: dict[str, str] = field(default_factory=dict)  # the shared name of each local that has one
     caller: Location | None = None
     definition: Definition | None = None
     is_internal: bool = False  # one of the compiler's own helpers, whose lines the user is never shown
@@ -107,7 +119,10 @@ class Scope:
     def lookup(self, tx: Translator, name: str) -> Value:
         if name not in (self.bindings if self.has_typed_locals else self.local_names):
             return self.outer(name)
-        binding = self.bindings.get(name)
+        return tx.scope.read(tx, self.cells[name]) if name in self.cells else self.read(tx, name)
+
+    def read(self, tx: Translator, name: str, may_conflict: bool = False) -> Value:
+        binding = self.bindings.get(name) or tx.initial_value(name)
         if binding is None:
             raise tx.error(f"local variable {name!r} is read before anything is assigned to it")
         if not isinstance(binding, Merged):
@@ -121,6 +136,8 @@ class Scope:
         assert value is not None
         if isinstance(value, Conflict) and binding.slot.first_kind and not binding.slot.skips_first_kind:
             tx.merge_slots.skip_first_kind(binding.slot)
+        if may_conflict:
+            return value
         if isinstance(value, Conflict) and value.suits_numba:
             raise tx.unsupported(f"{name!r}, which is {value.reason},")
         if isinstance(value, Conflict):
@@ -128,6 +145,26 @@ class Scope:
         return value
 
     def bind(self, tx: Translator, name: str, value: Value) -> None:
+        if name in self.cells:
+            tx.scope.bind_shared(tx, self.cells[name], value)
+        elif name in self.local_names:
+            self._bind(tx, name, value)
+        else:
+            self.assign_outer(name, value)
+
+    def expect_change(self, tx: Translator, name: str) -> None:
+        for region in tx.regions:
+            tx.merge_slots.has_learnt |= name not in tx.merge_slots.changed_in[region]
+            tx.merge_slots.changed_in[region][name] = None
+
+    def bind_shared(self, tx: Translator, name: str, value: Value) -> bool:
+        """False if a region around here did not expect that. This translation then goes on only to learn more."""
+        self.expect_change(tx, name)
+        if is_expected := not (tx.regions and tx.merge_slots.has_learnt):
+            self._bind(tx, name, value)
+        return is_expected
+
+    def _bind(self, tx: Translator, name: str, value: Value) -> None:
         refuse_iterator(tx, value)
         slot = self.merge_slots.get(name)
         if slot is None:
@@ -157,33 +194,56 @@ class Scope:
         """At the end of a loop's body. It comes to matter only if such a name is read where paths have met."""
         for name, slot in self.merge_slots.items():
             first, later = kind_of(before.get(name)), self.bindings.get(name)
-            if first and isinstance(later, View) and first != kind_of(later):
+            if first == NOTHING:  # a local that does this is left to numba, which can also hold it if no turn runs
+                has_changed = is_shared(name) and kind_of(later) not in (None, NOTHING)
+            else:
+                has_changed = first is not None and isinstance(later, View) and first != kind_of(later)
+            if has_changed:
                 slot.first_kind = slot.first_kind or first
 
     @contextmanager
-    def diverging(self, tx: Translator, node: ast.AST) -> Iterator[tuple[str, ...]]:
+    def diverging(self, tx: Translator, node: ast.AST | None, only_shared: bool = False) -> Iterator[tuple[str, ...]]:
         """Give merge slots to the names that `node` assigns, if they have none yet, and yield those names."""
-        names = self.changed_in(tx, node)
+        if node is None:
+            yield ()
+            return
+        region = (tx.trail, node)
+        shared = () if tx.merge_slots.has_learnt else tx.merge_slots.changed_in.get(region, ())
+        names = (*(() if only_shared else self.changed_in(tx, node)), *shared)
         new = [name for name in names if name not in self.merge_slots]
         for name in new:
-            self._move_in(tx, name, tx.merge_slots.at((tx.trail, node), name))
+            if name not in self.bindings and (initial := tx.initial_value(name)):
+                self.bindings[name] = initial
+            self._move_in(tx, name, tx.merge_slots.at(region, name))
         try:
-            yield names
+            with tx.setting(regions=(*tx.regions, region)):
+                yield names
         finally:
             for name in new:
                 del self.merge_slots[name]
 
+    @property
+    def shared(self) -> Bindings:
+        return {name: each for name, each in self.bindings.items() if is_shared(name)}
+
+    @contextmanager
+    def called_by(self, caller: Scope) -> Iterator[None]:
+        self.bindings |= caller.shared
+        self.merge_slots |= {name: each for name, each in caller.merge_slots.items() if is_shared(name)}
+        yield
+        caller.bindings |= self.shared
+
     def changed_in(self, tx: Translator, node: ast.AST) -> tuple[str, ...]:
         """`v[0] = x` changes the local v if that is a vector, but not if it is an array. Nor does `v += x`."""
         in_place = {name for name in syntax.names_only_augmented(node) if isinstance(self._held(name), View)}
-        names = [name for name in syntax.assigned_names(node) if name not in in_place]
+        names = [name for name in syntax.assigned_names(node) if name not in in_place and name in self.local_names]
         in_part = syntax.names_changed_in_part(node)
-        names += (name for name in in_part if isinstance(self._held(name), Tensor | Spilled | Struct))
+        names += (name for name in in_part if isinstance(self._held(name), Tensor | Spilled | Struct | Dict))
         if tx.merge_slots.changed_by_helpers:
             names += (each.id for each in syntax.in_scope(node) if each in tx.merge_slots.changed_by_helpers)
         if self.has_typed_locals:
             names = [name for name in names if (held := self._held(name)) and not is_in_memory(held)]
-        return tuple(dict.fromkeys(names))
+        return tuple(name for name in dict.fromkeys(names) if name not in self.cells)
 
     def _held(self, name: str) -> Value | None:
         binding = self.bindings.get(name)

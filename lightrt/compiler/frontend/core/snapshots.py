@@ -17,7 +17,9 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
+    as_member,
     each_once,
+    enum_of,
 )
 from lightrt.compiler.ir import Var
 from lightrt.compiler.ir.operations import cast
@@ -31,7 +33,7 @@ def snapshot(tx: Translator, value: Value, name: str = "t") -> Value:
             wide = tx.let(wide, name)
             return replace(value, expr=cast(wide, value.type), wide=wide)
         case Number():
-            return replace(value, expr=tx.let(value.expr, name))
+            return as_member(replace(value, expr=tx.let(value.expr, name)), enum_of(value))
         case Complex():
             return replace(value, real=tx.let(value.real, name), imag=tx.let(value.imag, name))
         case Tensor():
@@ -44,6 +46,7 @@ def snapshot(tx: Translator, value: Value, name: str = "t") -> Value:
             tx.count_effort(len(value.fields))
             return replace(value, fields=tuple(snapshot(tx, field) for field in value.fields))
         case View() if _any_mutable(variables(*views.slots_of(value))):
+            value = replace(value, read_only=tx.let(value.read_only, name))
             return views.from_slots(value, tuple(tx.let(slot, name) for slot in views.slots_of(value)))
         case Spilled(array=array) if _any_mutable(variables(array.data)):
             return replace(value, array=replace(array, data=tx.let(array.data, name)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from collections.abc import Sequence as PySequence
 from contextlib import contextmanager
 from types import FunctionType
@@ -30,14 +30,6 @@ if TYPE_CHECKING:
     from lightrt.compiler.frontend.core.scope import Scope
 
 
-_NOT_IN_A_BATCH = {
-    ir.Load: "reading an array's element",
-    ir.Store: "writing an array's element",
-    ir.Update: "writing an array's element",
-    ir.Allocate: "allocating an array",
-}
-
-
 class Settings(TypedDict, total=False):
     """The members of a Translator that hold for one stretch of the source, and are then put back."""
 
@@ -51,6 +43,10 @@ class Settings(TypedDict, total=False):
     active: tuple[ast.AST, ...]
     trail: tuple[Hashable, ...]
     ignored_errors: frozenset[str]
+    regions: tuple[Hashable, ...]
+    in_declared_loop: bool
+    dialect: Dialect
+    float_type: ir.Type
 
 
 class Translator(Emitter, ABC):
@@ -83,15 +79,23 @@ class Translator(Emitter, ABC):
         self.trail: tuple[Hashable, ...] = ()  # the calls and unrolled iterations that lead here
         self.ignored_errors: frozenset[str] = frozenset()  # the keywords of the `np.errstate` blocks around here
         self.extents = Extents(self.definitions, captures.inputs.examples)
+        self.regions: tuple[Hashable, ...] = ()  # the branches, loops and calls around here: see scope.py
+        self.in_declared_loop = False  # one whose iterations the user has said are independent
+        self.has_set_state = False
+        self.inlines_getters = True
+        self.early_reads: list[tuple[str, Location]] = []  # a warning for each property that is read before the launch
         self.holds_array_code = False
+        self.holds_dict = False
+        self.field_views: dict[tuple[ir.Array, str], View] = {}  # of record arrays
+        self.detached_arrays: dict[ir.Array, ir.Array] = {}  # of torch's tensors
+        self.suits_numba = False  # it holds something that numba has and that release 0.1.0 gave it
         self.doubtful_loops: list[tuple[str, Location]] = []  # each `for v in a` that array code would make an error
         self.assumed_cpu = False  # some array code has been written for the CPU alone
         self._allocations: Counter[Hashable] = Counter()
 
         # In a batch:
-        # Array code has returned it an array. Release 0.1.0 gave such a batch to numba, whatever else it held.
-        self.has_array_result = False
-        self.launches: dict[Hashable, ir.Program] = {}  # by callee, line and kinds of argument
+        self.state_read_by: dict[Hashable, tuple[str, ...]] = {}  # by callee, line and kinds of argument
+        self.launches: dict[Hashable, ir.Program] = {}  # by those, and the kinds of that state
         self.launched = ir.Var("launched", ir.Type.I64, mutable=True)  # so far, to say which one failed
 
     # The ways back into the recursion, which keep the modules that use them from importing each other.
@@ -110,12 +114,21 @@ class Translator(Emitter, ABC):
         """Inline one of the compiler's own helpers, or a function of the library."""
 
     @abstractmethod
+    def call(self, callee: Value, args: list[Value], keywords: dict[str, Value], name: str) -> Value: ...
+
+    @abstractmethod
+    def initial_value(self, name: str) -> Value | None:
+        """Of a variable of the state, when this program begins. None for any other name."""
+
+    @abstractmethod
     def source_of(self, function: FunctionType) -> Source:
         """The same nodes at every translation."""
 
     @abstractmethod
-    def translate_callee(self, callee: Launchable, arguments: dict[str, Value]) -> ir.Program:
-        """A program that shares this one's captures. What it writes counts as written by this one."""
+    def translate_callee(
+        self, callee: Launchable, arguments: dict[str, Value], state: Callable[[str], Value]
+    ) -> ir.Program:
+        """A program that shares this one's captures, and begins with `state`. What it writes counts as written here."""
 
     @contextmanager
     def setting(self, **fields: Unpack[Settings]) -> Iterator[None]:
@@ -127,23 +140,20 @@ class Translator(Emitter, ABC):
             vars(self).update(previous)
 
     def unsupported(self, what: str) -> CompileError:
-        if not self.dialect.is_batch:
-            kind = CompileError if self.rules.never_numba else Unsupported
-            return kind(f"{what} is not part of the kernel language", self.location)
-        if self.has_array_result:
-            return Unsupported(f"{what} cannot be part of a batch", self.location)
-        return self.error(
-            f"{what} cannot be part of a batch, which holds only launches, arithmetic on scalars and control flow. "
-            "Do it in a kernel, or outside the batch"
-        )
+        """numba cannot assign to objects, so it is no help to a function that does."""
+        kind = CompileError if self.rules.never_numba or self.captures.state.learnt else Unsupported
+        return kind(f"{what} is not part of the kernel language", self.location)
 
     def emit(self, *statements: ir.Stmt) -> None:
         for stmt in statements:
             if isinstance(stmt, ir.Assign):
                 self.extents.note(stmt)
-            elif self.dialect.is_batch and type(stmt) in _NOT_IN_A_BATCH:
-                raise self.unsupported(_NOT_IN_A_BATCH[type(stmt)])
         super().emit(*statements)
+
+    @property
+    def has_written(self) -> bool:
+        """So far, to anything that Python could see."""
+        return self.has_set_state or any(buffer.position is not None for buffer in self.written)
 
     def return_(self, output: ir.Output) -> NoReturn:
         self.require_room(output)
@@ -157,8 +167,7 @@ class Translator(Emitter, ABC):
         return is_on_gpu
 
     def mark_written(self, view: View) -> None:
-        if view.is_read_only:
-            self.leave(ir.Fail(self.failure(ValueError, "assignment destination is read-only")))
+        self.raise_if(view.read_only, ValueError, "assignment destination is read-only")
         for buffer in view.buffers:
             self.written.setdefault(buffer, self.location)
 

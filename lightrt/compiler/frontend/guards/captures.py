@@ -4,13 +4,18 @@ Whatever the compiled code assumes of an object has a guard, which is why nothin
 this is in native/launch/.
 """
 
-from collections.abc import Callable, Hashable
+import enum
+import inspect
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from types import CellType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from lightrt import _native
+from lightrt.compiler import ir
 from lightrt.compiler.frontend.guards.guards import Assumption, Capture, guard_for, guarded
 from lightrt.compiler.frontend.guards.inputs import Inputs
 from lightrt.compiler.frontend.guards.objects import (
@@ -20,14 +25,17 @@ from lightrt.compiler.frontend.guards.objects import (
     describe_value,
     is_library,
     is_number,
+    is_random_source,
     python_dtype,
 )
-from lightrt.compiler.frontend.model.values import Reference, Static, Value
+from lightrt.compiler.frontend.guards.state import Identity, State, Variable
+from lightrt.compiler.frontend.model.values import ABSENT, NONE, Number, RandomSource, Reference, Static, Value
 from lightrt.compiler.ir import Type
 from lightrt.language.storage import ArrayImporter, Storage, is_array, unwrapped
 
 _ARRAY_SLOT = vars(Storage)["_array"]
-
+_ABSENT = ABSENT.value
+_CONTENTS = "cell_contents"
 
 _TUPLE_FIELD: type = type(vars(Capture)["fetch"])  # what a named tuple has for each of its names
 
@@ -42,6 +50,7 @@ class Captures:
         arguments: int,
         is_changing: Callable[[Reference], bool],
         importer_of: Callable[[object], ArrayImporter | None],
+        learnt: dict[Identity, Variable],
     ) -> None:
         self.steps: list[Capture] = []
         self.inputs = Inputs()
@@ -49,55 +58,109 @@ class Captures:
         self.importers: dict[int, ArrayImporter] = {}  # of the leaves that are foreign arrays, by position
         self._arguments = arguments
         self._importer_of = importer_of
-        self._is_changing = is_changing
+        self._is_changing_unless_state = is_changing
         self._read: dict[Hashable, Value] = {}
+        self._references: dict[Hashable, Reference] = {}
+        self._constants: dict[int, Reference] = {}
+        self.state = State(learnt)
+        self.has_inlined_getters = False
+        for each in learnt.values():
+            holder = self._again(each.holder)
+            self.state.variables[each.name] = replace(each, holder=holder)
+            self.state.holders.setdefault((type(holder.value), each.is_item, each.key), {})
+            self.note_holder(holder, each.is_item, each.key)
+            self.inputs.object(holder)
 
     # Reading
 
     def global_(self, namespace: dict[str, Any], name: str, path: str | None = None) -> Value:
-        return self._fetch(_native.FETCH_GLOBAL, None, namespace, name, path or name, lambda: namespace[name])
-
-    def require_absent(self, namespace: dict[str, Any], name: str) -> None:
-        key = (_native.GUARD_ABSENT, id(namespace), name)
-        if key not in self._read:
-            self._read[key] = Static(None)
-            self.steps.append(Capture(_native.FETCH_GLOBAL, -1, namespace, name, _native.GUARD_ABSENT))
+        """ABSENT if there is none."""
+        if assigned := self._assigned(namespace, None, True, name):
+            return assigned
+        return self._fetch(
+            _native.FETCH_GLOBAL, None, namespace, name, path or name, lambda: namespace.get(name, _ABSENT)
+        )
 
     def cell(self, cell: CellType, name: str) -> Value:
-        return self._fetch(_native.FETCH_CELL, None, cell, None, name, lambda: cell.cell_contents)
+        assigned = self._assigned(cell, None, False, _CONTENTS)
+        return assigned or self._fetch(_native.FETCH_CELL, None, cell, None, name, lambda: cell.cell_contents)
 
     def closure(self, function: Reference, index: int, name: str) -> Value:
         cell = function.value.__closure__[index]
+        if (CellType, False, _CONTENTS) in self.state.holders:
+            return self.attribute(Static(cell, self.cell_of(function, index)), _CONTENTS)
         return self._fetch(_native.FETCH_CLOSURE, function, None, index, name, lambda: cell.cell_contents)
 
-    def attribute(self, parent: Static, name: str) -> Value:
+    def cell_of(self, function: Reference, index: int) -> Reference:
+        cells = function.value.__closure__
+        whole = self._reference(_native.FETCH_ATTRIBUTE, function, None, "__closure__", function.path, lambda: cells)
+        return self._reference(_native.FETCH_TUPLE_ITEM, whole, None, index, function.path, lambda: cells[index])
+
+    def attribute(self, parent: Static, name: str, may_be_absent: bool = False) -> Value:
         owner, reference = parent.value, parent.reference
+
+        def get() -> Any:
+            return getattr(owner, name, _ABSENT) if may_be_absent else getattr(owner, name)
+
         if reference is None or isinstance(owner, np.dtype | range | str | np.finfo | np.iinfo):
-            return self.constant(getattr(owner, name))
+            return self.constant(get())
+        if isinstance(owner, enum.EnumType) and name in owner.__members__:
+            return Static(get())
         path = f"{reference.path}.{name}"
         if isinstance(owner, ModuleType):
             if is_library(owner):
-                return Static(getattr(owner, name))
-            if name in vars(owner):
+                return self.constant(get()) if may_be_absent else Static(get())
+            if name in vars(owner) or self.state.find(vars(owner), True, name):
                 return self.global_(vars(owner), name, path)
         if _is_named_tuple(owner) and isinstance(getattr(type(owner), name, None), _TUPLE_FIELD):
             index = owner._fields.index(name)
             return self._fetch(_native.FETCH_TUPLE_ITEM, reference, None, index, path, lambda: owner[index])
-        return self._fetch(_native.FETCH_ATTRIBUTE, reference, None, name, path, lambda: getattr(owner, name))
+        assigned = self._assigned(owner, reference, False, name)
+        return assigned or self._fetch(_native.FETCH_ATTRIBUTE, reference, None, name, path, get)
 
-    def item(self, parent: Static, key: Any) -> Value:
+    def inherited(self, instance: Reference, name: str) -> Value:
+        """A function or a property of its class, unbound. It must not have an attribute of that name itself."""
+        found = inspect.getattr_static(type(instance.value), name)
+        return self._fetch(_native.FETCH_INHERITED, instance, None, name, f"{instance.path}.{name}", lambda: found)
+
+    def item(self, parent: Static, key: Any, may_be_absent: bool = False) -> Value:
+        """Only a dict's item `may_be_absent`."""
         container, reference = parent.value, parent.reference
+
+        def get() -> Any:
+            return dict.get(container, key, _ABSENT) if may_be_absent else container[key]
+
         if reference is None or self._guard_for(reference) == _native.GUARD_CONSTANT:
-            return self.constant(container[key])
-        fetch = _native.FETCH_ITEM
+            return self.constant(get())
+        fetch = _native.FETCH_DICT_ITEM if may_be_absent or type(container) is dict else _native.FETCH_ITEM
         if type(container) in (list, tuple) or _is_named_tuple(container):
             fetch = _native.FETCH_LIST_ITEM if type(container) is list else _native.FETCH_TUPLE_ITEM
             key = range(len(container))[key]
-        return self._fetch(fetch, reference, None, key, f"{reference.path}[{key!r}]", lambda: container[key])
+        if isinstance(container, list | dict) and (assigned := self._assigned(container, reference, True, key)):
+            return assigned
+        return self._fetch(fetch, reference, None, key, f"{reference.path}[{key!r}]", get)
+
+    def keys(self, parent: Static) -> Value:
+        """Of a dict, as a tuple."""
+        if (reference := parent.reference) is None:
+            return Static(tuple(parent.value))
+        return self._fetch(
+            _native.FETCH_BORROWED, reference, tuple, None, f"the keys of {reference.path}", lambda: tuple(parent.value)
+        )
+
+    def reference_to(self, value: object, path: str) -> Reference:
+        """For an object that is the same at every launch."""
+        if id(value) not in self._constants:
+            self._constants[id(value)] = self._reference(
+                _native.FETCH_CELL, None, CellType(value), None, path, lambda: value
+            )
+        return self._constants[id(value)]
 
     def constant(self, value: object) -> Value:
         """An object that nothing can rebind, such as the result of a call in static(...)."""
-        if is_array(unwrapped(value)) or self._importer_of(value):
+        if value is _ABSENT:
+            return ABSENT
+        if is_array(unwrapped(value)) or is_random_source(value) or self._importer_of(value):
             return self.cell(CellType(value), "a static array")
         return Static(value)
 
@@ -109,16 +172,97 @@ class Captures:
         key: Any,
         path: str,
         get: Callable[[], Any],
+        is_state: bool = False,
     ) -> Value:
+        reference = self._reference(fetch, parent, holder, key, path, get, is_state)
+        if reference not in self._read:
+            self._read[reference] = ABSENT if reference.value is _ABSENT else self.value_of(reference)
+        return self._read[reference]
+
+    def _reference(
+        self,
+        fetch: int,
+        parent: Reference | None,
+        holder: object,
+        key: Any,
+        path: str,
+        get: Callable[[], Any],
+        is_state: bool = False,
+    ) -> Reference:
         memo = (fetch, parent.position if parent else id(holder), key)
-        if memo not in self._read:
+        if memo not in self._references:
+            is_state |= parent is not None and parent.is_state and fetch == _native.FETCH_TUPLE_ITEM
+            inherited = (parent.parameter, parent.is_template) if parent else (None, False)
             position = self._arguments + len(self.steps)
-            inherited = (parent.parameter, parent.is_template) if parent else ()
-            reference = Reference(position, path, get(), *inherited)
+            reference = Reference(position, path, get(), *inherited, is_state, parent, (fetch, holder, key))
             step = Capture(fetch, parent.position if parent else -1, holder, key)
-            self._record(step, reference, self._guard_for(reference))
-            self._read[memo] = self.value_of(reference)
-        return self._read[memo]
+            if reference.value is _ABSENT:
+                self.steps.append(step._replace(guard=_native.GUARD_ABSENT))
+            else:
+                self._record(step, reference, self._guard_for(reference))
+            self._references[memo] = reference
+        return self._references[memo]
+
+    def _is_changing(self, reference: Reference) -> bool:
+        return reference.is_state or self._is_changing_unless_state(reference)
+
+    # State
+
+    def _again(self, earlier: Reference) -> Reference:
+        """The same path as in an earlier translation."""
+        if earlier.step is None:
+            return earlier
+        (fetch, holder, key), parent = earlier.step, earlier.parent and self._again(earlier.parent)
+        return self._reference(fetch, parent, holder, key, earlier.path, lambda: earlier.value)
+
+    def _assigned(self, holder: object, reference: Reference | None, is_item: bool, key: Hashable) -> Value | None:
+        """What the variable holds by now, if the launch assigns to it."""
+        if (type(holder), is_item, key) not in self.state.holders:
+            return None
+        name = self.state.find(holder, is_item, key)
+        if reference or name:
+            self.note_holder(reference or self.reference_to(holder, name or ""), is_item, key)
+        return self.state.current(name) if name else None
+
+    def note_holder(self, holder: Reference, is_item: bool, key: Hashable) -> None:
+        """Two paths that lead to one variable today may part tomorrow, and two that do not may meet."""
+        met = self.state.holders.get((type(holder.value), is_item, key))
+        if met is None or holder.position in met:
+            return
+        first = next((at for at, each in enumerate(met.values()) if each.value is holder.value), len(met))
+        guard = Capture(_native.FETCH_SELF, holder.position, None, None, _native.GUARD_ALIAS, tuple(met), first)
+        if met and guard not in self._read:
+            self._read[guard] = NONE
+            self.steps.append(guard)
+            same = f"the same object as {[*met.values()][first].path!r}" if first < len(met) else "an object apart"
+            self.assumptions.append(Assumption(holder.path, _native.GUARD_ALIAS, same, first))
+        met[holder.position] = holder
+
+    def initial_value(self, name: str) -> Value:
+        """What a variable holds when the launch begins."""
+        variable = self.state.variables[name]
+        holder, key = variable.holder, variable.key
+        owner = holder.value
+
+        def read(fetch: int, get: Callable[[], Any]) -> Value:
+            return self._fetch(fetch, holder, None, key, name, get, is_state=True)
+
+        if isinstance(owner, CellType) and holder.parent is None:
+            return self._fetch(_native.FETCH_CELL, None, owner, None, name, lambda: owner.cell_contents, is_state=True)
+        if not variable.is_item:
+            return read(_native.FETCH_ATTRIBUTE, lambda: getattr(owner, str(key), _ABSENT))
+        if isinstance(owner, list):
+            return read(_native.FETCH_LIST_ITEM, lambda: owner[cast(int, key)])
+        if hasattr(owner, "__missing__"):
+            return read(_native.FETCH_ITEM, lambda: owner[key])
+        return read(_native.FETCH_DICT_ITEM, lambda: dict.get(owner, key, _ABSENT))
+
+    def describe_state(self) -> Iterator[tuple[int, bool, object]]:
+        """For each variable: the slot of the context that has its holder, whether it is an item, and its key."""
+        slots: list[ir.Expr] = list(self.inputs.wholes)
+        for each in self.state.variables.values():
+            key = sys.intern(each.key) if type(each.key) is str else each.key
+            yield slots.index(self.inputs.object(each.holder).slots[0]), each.is_item, key
 
     # Guards
 
@@ -153,6 +297,10 @@ class Captures:
 
     # From objects to values
 
+    def replace_importer(self, borrowed: Reference, importer: ArrayImporter) -> None:
+        number, self.importers[borrowed.position] = borrowed.position - self._arguments, importer
+        self.steps[number] = self.steps[number]._replace(holder=importer)
+
     def value_of(self, reference: Reference) -> Value:
         value = reference.value
         if isinstance(value, Storage):
@@ -164,10 +312,18 @@ class Captures:
         except UnusableObject as error:
             raise UnusableObject(f"{reference.path!r} is {describe_value(value)}, and {error}") from None
         if importer:
-            self.importers[self._arguments + len(self.steps)] = importer
-            return self._fetch(_native.FETCH_BORROWED, reference, importer, None, reference.path, lambda: borrowed)
+            step = (_native.FETCH_BORROWED, reference, importer, None, reference.path, lambda: borrowed)
+            self.importers[self._reference(*step).position] = importer
+            return self._fetch(*step)
+        if flags is not None and value.dtype.names:  # the type key says no more than that it is structured
+            self._reference(
+                _native.FETCH_ATTRIBUTE, reference, None, "dtype", f"{reference.path}.dtype", lambda: value.dtype
+            )
+            return self.inputs.records(reference, flags)
         if flags is not None:
             return self.inputs.array(reference, flags)
+        if is_random_source(value):
+            return RandomSource((Number(self.inputs.object(reference).slots[0]),), type(value))
         if is_number(value) and self._is_changing(reference):
             if isinstance(value, np.generic):
                 return self.inputs.number(reference, value.dtype, weak=False)

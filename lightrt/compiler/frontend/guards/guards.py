@@ -67,7 +67,7 @@ def guard_for(value: object, is_changing: Callable[[], bool]) -> int:
         return _native.GUARD_LENGTH
     if isinstance(value, FunctionType):
         return _native.GUARD_FUNCTION
-    if isinstance(value, type | ModuleType | enum.Enum | np.finfo | np.iinfo):
+    if isinstance(value, type | ModuleType | property | enum.Enum | np.finfo | np.iinfo):
         return _native.GUARD_IDENTITY
     return _native.GUARD_TYPE_KEY
 

@@ -7,7 +7,7 @@ import numpy as np
 from lightrt import _native
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import Complex, Number, Reference, View
+from lightrt.compiler.frontend.model.values import Complex, Number, Records, Reference, Static, View, as_member, enum_of
 from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import cast
@@ -31,6 +31,7 @@ class Inputs:
         self.references: dict[int, Reference] = {}  # of the leaves, by position
         self.wholes: dict[Var, ir.Output] = {}  # for each slot of the context, in order: the value that it is part of
         self.examples: dict[Var, Any] = {}  # what the extents and the real numbers are in the call being compiled
+        self._objects: dict[int, ir.Output] = {}
 
     def are_on_gpu(self) -> bool:
         return any(gpu_of(each.value) is not None for each in self.references.values())
@@ -50,6 +51,14 @@ class Inputs:
         self.leaves.append(leaf)
         self.wholes |= dict.fromkeys(slots, whole)
 
+    def object(self, reference: Reference) -> ir.Output:
+        """The object itself, which the code can only hand on."""
+        if reference.position not in self._objects:
+            slot = Var(reference.path, Type.PTR)
+            whole = self._objects[reference.position] = ir.Output("reference", (slot,))
+            self._add(reference, Leaf(_native.PACK_REFERENCE, reference.position), whole, (slot,))
+        return self._objects[reference.position]
+
     def array(self, reference: Reference, flags: int) -> View:
         view, slots, is_dense = views.from_context(reference, flags)
         if flags & _native.FLAG_BORROWED:
@@ -61,6 +70,15 @@ class Inputs:
         self._add(reference, Leaf(packing, reference.position, reference.value.ndim), views.as_output(view), slots)
         self.examples |= zip(slots[2:], getattr(reference.value, "shape", ()), strict=False)
         return view
+
+    def records(self, reference: Reference, flags: int) -> Records:
+        array, buffers = reference.value, frozenset([ir.Buffer(reference.position)])
+        is_aligned = bool(flags & _native.FLAG_ALIGNED) and array.dtype.isalignedstruct
+        view, slots = views.parameter(
+            reference.path, np.dtype(np.uint8), array.ndim, ir.Layout.STRIDED, is_aligned, buffers
+        )
+        self._add(reference, Leaf(_native.PACK_STRIDED, reference.position, array.ndim), views.as_output(view), slots)
+        return Records((view,), array.dtype)
 
     def number(self, reference: Reference, dtype: np.dtype[Any], weak: bool) -> Number | Complex:
         """A number that is passed at each launch, as a `dtype`."""
@@ -79,4 +97,7 @@ class Inputs:
             leaf = Leaf(packing, position, 0, type.least, type.most)
         self._add(reference, leaf, number_output(slot), (slot,))
         self.examples[slot] = float(value) if isinstance(value, float | np.floating) else int(value)
-        return Number(cast(slot, type), weak, reference=reference)
+        return as_member(
+            Number(cast(slot, type), weak, reference=reference),
+            enum_of(Static(value)) if weak and type is Type.I64 else None,
+        )

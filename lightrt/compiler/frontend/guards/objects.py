@@ -1,6 +1,7 @@
 """What kind of Python object a value is to a kernel, and how messages describe it."""
 
-from types import ModuleType
+import sys
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,20 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float | complex)
 
 
+def is_random_source(value: object) -> bool:
+    """Imports nothing: whoever has one has imported numpy.random."""
+    module = sys.modules.get("numpy.random")
+    return module is not None and type(value) in (module.Generator, module.RandomState)
+
+
 def is_library(module: ModuleType) -> bool:
     return module.__name__.partition(".")[0] in _LIBRARIES
+
+
+def is_library_code(function: FunctionType) -> bool:
+    """Such a function is written for whole arrays or Python objects; its source would only confuse."""
+    package = (function.__module__ or "").partition(".")[0]
+    return package in ("numpy", "scipy", "numba", "random", "statistics", "lightrt")
 
 
 def borrow(importer: ArrayImporter, array: object) -> _native.BorrowedArray:
@@ -46,6 +59,8 @@ def array_flags(value: Any) -> int | None:
         return None
     if flags is None:
         raise UnusableObject("its class changes what its elements mean; pass its .data or np.asarray(...) of it")
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return flags  # each field is judged when it is used
     if not value.dtype.isnative:
         raise UnusableObject("its byte order is not native; convert it with .astype(dtype.newbyteorder('='))")
     if not is_supported(value.dtype):

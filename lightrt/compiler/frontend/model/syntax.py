@@ -24,8 +24,8 @@ def assigned_names(node: ast.AST) -> tuple[str, ...]:
     for each in in_scope(node):
         if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load):
             names.append(each.id)
-        elif isinstance(each, ast.FunctionDef):
-            names.append(each.name)
+        elif isinstance(each, ast.FunctionDef | ast.MatchAs):
+            names += filter(None, [each.name])
         elif isinstance(each, ast.arg):
             names.append(each.arg)
         elif isinstance(each, ast.alias):
@@ -46,7 +46,7 @@ def _root_of_change(node: ast.AST) -> str | None:
     match node:
         case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
             changed: ast.expr = node
-        case ast.Call(func=ast.Attribute(value=changed, attr="fill")):
+        case ast.Call(func=ast.Attribute(value=changed, attr="fill" | "update")):
             pass
         case _:
             changed = _atomic_operand(node) or ast.Constant(None)
@@ -133,3 +133,40 @@ def names_only_augmented(node: ast.AST) -> frozenset[str]:
     augmented = {each.target for each in in_scope(node) if isinstance(each, ast.AugAssign)}
     stored = [each for each in in_scope(node) if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load)]
     return frozenset({each.id for each in stored} - {each.id for each in stored if each not in augmented})
+
+
+@_remembered
+def outer_names(node: ast.AST) -> frozenset[str]:
+    """Those that a function declares global or nonlocal."""
+    return frozenset(
+        name for each in in_scope(node) if isinstance(each, ast.Global | ast.Nonlocal) for name in each.names
+    )
+
+
+@_remembered
+def names_assigned_by_inner_functions(node: ast.AST) -> frozenset[str]:
+    inner = (each for each in in_scope(node) if isinstance(each, ast.FunctionDef))
+    return frozenset(
+        name for each in inner for part in ast.walk(each) if isinstance(part, ast.Nonlocal) for name in part.names
+    )
+
+
+@_remembered
+def returns_early(node: ast.AST) -> bool:
+    return any(isinstance(each, ast.Return) and each not in getattr(node, "body", ()) for each in in_scope(node))
+
+
+@_remembered
+def is_never_shared(node: ast.AST, name: str) -> bool:
+    """Whether the function only looks into the container that has this name, or returns it."""
+    harmless: set[ast.AST] = set()
+    for each in in_scope(node):
+        match each:
+            case ast.Subscript(value=used) | ast.Attribute(value=used) | ast.keyword(arg=None, value=used):
+                harmless.add(used)
+            case ast.Compare(comparators=[used]) | ast.If(test=used) | ast.Call(ast.Name("len" | "dict"), [used]):
+                harmless.add(used)
+            case ast.Return():
+                harmless.update([part for part in ast.walk(each) if isinstance(part, ast.Name) and part.id == name][:1])
+    uses = (each for each in ast.walk(node) if isinstance(each, ast.Name) and each.id == name)
+    return all(each in harmless for each in uses if isinstance(each.ctx, ast.Load))

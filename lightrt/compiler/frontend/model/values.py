@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import enum
 import math
 import reprlib
-from collections.abc import Callable
-from dataclasses import field
+from collections.abc import Callable, Hashable
+from dataclasses import field, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.immutable import immutable
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.dtypes import dtype_of
-from lightrt.compiler.ir.operations import ZERO, apply
+from lightrt.compiler.ir.operations import FALSE, ZERO, apply
 from lightrt.language.elements import ArrayForm, StructType
 
 Result = TypeVar("Result")
@@ -29,6 +30,9 @@ class Reference:
     value: Any
     parameter: str | None = None  # the one that the path starts from
     is_template: bool = False
+    is_state: bool = False  # the launch may assign to it, so it is never compiled in
+    parent: Reference | None = None
+    step: tuple[int, object, Any] | None = None  # the fetch, the holder and the key, unless it is an argument
 
     @property
     def is_argument(self) -> bool:
@@ -44,6 +48,9 @@ class Static:
 
 
 NONE = Static(None)
+
+#: The value of an attribute or an item that does not exist.
+ABSENT = Static(object())
 
 
 @immutable()
@@ -63,6 +70,7 @@ class Number:
     derivation: Derivation | None = None
     wide: Expr | None = None  # of an i32 in Taichi's dialect: before it was narrowed, which a subscript can analyse
     fits_signed: bool = False  # a u64 that is known to be below 2**63
+    member: tuple[type, Expr] | None = None  # it is a member of this IntEnum, for as long as `expr` is this very one
 
     @property
     def type(self) -> Type:
@@ -112,7 +120,11 @@ class View:
     starts: tuple[Expr, ...]  # one for each axis of `array`
     axes: tuple[ViewAxis, ...]
     is_complex: bool
-    is_read_only: bool = False  # as a broadcast is, whatever its memory allows
+    read_only: Expr = FALSE  # as a broadcast is, whatever its memory allows
+
+    @property
+    def may_be_read_only(self) -> bool:
+        return self.read_only != FALSE
 
     @property
     def buffers(self) -> frozenset[ir.Buffer]:
@@ -203,6 +215,67 @@ class FieldView(Composite):
 
 
 @immutable(eq=False)
+class Records(Composite):
+    """A structured array, or one record of it. Its one item is a view of the first byte of each record."""
+
+    form: np.dtype[Any]
+
+    @property
+    def starts(self) -> View:
+        [view] = self.items
+        assert isinstance(view, View)
+        return view
+
+
+@immutable(eq=False)
+class Dict(Composite):
+    """A dict made in the kernel, whose keys are constants. See objects/dicts.py."""
+
+    form: tuple[Hashable, ...]  # its keys
+    optional: frozenset[Hashable] = frozenset()  # the item for each of these is a pair: whether it is there, and it
+    is_shared: bool = False  # it may have several names, so it must not be changed
+
+    @property
+    def entries(self) -> dict[Hashable, Value]:
+        return dict(zip(self.form, self.items, strict=True))
+
+    def entry(self, key: Hashable) -> tuple[Value, Value]:
+        """Whether it has the key, and the value if so."""
+        item = self.entries.get(key)
+        if isinstance(item, Tuple) and key in self.optional:
+            return item.items[0], item.items[1]
+        return Static(item is not None), item or ABSENT
+
+
+@immutable(eq=False)
+class Choice(Composite):
+    """A string or a member of an enum that depends on the path taken. Its one item is its position in `form`."""
+
+    form: tuple[Any, ...]
+
+
+@immutable(eq=False)
+class RandomSource(Composite):
+    """A np.random.Generator or RandomState, which is its `form`. Its one item is its address."""
+
+    form: type
+
+    @property
+    def address(self) -> Expr:
+        [number] = self.items
+        assert isinstance(number, Number)
+        return number.expr
+
+
+@immutable(eq=False)
+class Super:
+    """What `super()` gives."""
+
+    after: type
+    receiver: Static
+
+
+@immutable(eq=False)
 class InMemory:
     """A number, a vector or a matrix in an array, not yet loaded. A Tensor or a Struct may be made of these."""
 
@@ -276,7 +349,7 @@ class Conflict:
 
 Value: TypeAlias = (
     Static | Number | Complex | Tuple | View | Tensor | Struct | FieldView | InMemory | ByReference | Slice
-    | Flat | Sequence | Grid | Routine | Text | Conflict | Spilled
+    | Flat | Sequence | Grid | Routine | Text | Conflict | Spilled | Records | Dict | Choice | RandomSource | Super
 )  # fmt: skip
 
 
@@ -284,6 +357,21 @@ def each_once(function: Callable[[Value], Result], items: tuple[Value, ...]) -> 
     """As `map`. The items of a large matrix are often one object, which is then worked on once."""
     results = {item: function(item) for item in dict.fromkeys(items)}
     return tuple(map(results.__getitem__, items))
+
+
+def dict_of(entries: dict[Hashable, Value]) -> Dict:
+    return Dict(tuple(entries.values()), tuple(entries))
+
+
+def enum_of(value: Value) -> type | None:
+    """The IntEnum that a number is a member of, if any."""
+    if isinstance(value, Static):
+        return type(value.value) if isinstance(value.value, enum.Enum) and isinstance(value.value, int) else None
+    return value.member[0] if isinstance(value, Number) and value.member and value.member[1] is value.expr else None
+
+
+def as_member(number: Number, kind: type | None) -> Number:
+    return replace(number, member=(kind, number.expr)) if kind else number
 
 
 def python_int(expr: Expr) -> Value:
@@ -308,6 +396,16 @@ def describe(value: Value) -> str:
             return f"a struct of {', '.join(value.members)}"
         case FieldView():
             return _describe_field(value)
+        case Records():
+            return f"a {len(value.starts.axes)}-D record array" if value.starts.axes else "a record"
+        case Dict():
+            return "a dict"
+        case Choice():
+            return f"one of {', '.join(map(repr, value.form))}"
+        case RandomSource():
+            return f"a {value.form.__name__}"
+        case Super():
+            return "super()"
         case ByReference():
             return describe(value.value)
         case Sequence() | Grid():
@@ -340,8 +438,10 @@ def describe_object(value: object) -> str:
     if isinstance(value, np.ndarray):
         kind = "array" if type(value) is np.ndarray else type(value).__name__
         return f"a {value.ndim}-D {value.dtype} {kind}"
-    if value is None:
-        return "None"
+    if value is None or value is ABSENT.value:
+        return "None" if value is None else "missing"
+    if isinstance(value, enum.Enum):
+        return f"{type(value).__name__}.{value.name}"
     if isinstance(value, int) and value.bit_length() > 256:
         return f"an int of {value.bit_length()} bits"
     if isinstance(value, int | float | complex | str | np.generic):

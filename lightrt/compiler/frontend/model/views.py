@@ -107,7 +107,7 @@ def slots_of(view: View) -> tuple[Expr, ...]:
 def like(view: View, owner: Expr, data: Expr, extents: tuple[Expr, ...], strides: tuple[Expr, ...]) -> View:
     """Another way to address the same memory."""
     made = whole(view.array.name, view.dtype, owner, data, extents, strides, view.array.aligned, view.buffers)
-    return replace(made, is_read_only=view.is_read_only)
+    return replace(made, read_only=view.read_only)
 
 
 def from_slots(view: View, slots: tuple[Expr, ...]) -> View:

@@ -2,11 +2,12 @@
 
 import ast
 
+from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import items_of, known_value, specialized
 from lightrt.compiler.frontend.core.conversions import truth
 from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Conflict, Static, Tensor, Value, View, describe
+from lightrt.compiler.frontend.model.values import Choice, Conflict, Static, Tensor, Value, View, describe, enum_of
 from lightrt.compiler.frontend.numbers import arithmetic
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.operations import FALSE, all_of, apply, const, select
@@ -18,6 +19,10 @@ def compare(tx: Translator, operator: ast.cmpop, left: Value, right: Value) -> V
     for operand in (left, right):
         if isinstance(operand, Conflict):
             raise tx.unsupported(f"a value that is {operand.reason}")
+    if isinstance(left, Choice):
+        return in_each_case(tx, left, lambda case: compare(tx, operator, case, right))
+    if isinstance(right, Choice):
+        return in_each_case(tx, right, lambda case: compare(tx, operator, left, case))
     if type(operator) in ORDERINGS:
         return _ordering(tx, ORDERINGS[type(operator)], left, right)
     holds = _is(tx, left, right) if isinstance(operator, ast.Is | ast.IsNot) else _is_in(tx, left, right)
@@ -49,6 +54,11 @@ def _lexicographic(tx: Translator, op: str, lefts: tuple[Value, ...], rights: tu
 def _is(tx: Translator, left: Value, right: Value) -> Expr:
     if any(isinstance(each, Static) and each.value is None for each in (left, right)):
         return const(all(isinstance(each, Static) and each.value is None for each in (left, right)), Type.BOOL)
+    if enum_of(left) or enum_of(right):
+        if enum_of(left) is enum_of(right):
+            return truth(tx, arithmetic.compare(tx, "eq", left, right))
+        if all(isinstance(each, Static) or enum_of(each) for each in (left, right)):
+            return FALSE
     if is_scalar(left) and is_scalar(right):
         kinds = [scalar(tx, each) for each in (left, right)]
         if all(each.type is Type.BOOL and each.weak for each in kinds):

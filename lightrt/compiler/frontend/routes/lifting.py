@@ -16,11 +16,12 @@ import numpy as np
 from lightrt.compiler.definition import definition_of
 from lightrt.compiler.errors import CompileError, ForeignCompileError, Location
 from lightrt.compiler.foreign import is_foreign
-from lightrt.compiler.frontend.calls import foreign_calls, library
+from lightrt.compiler.frontend.calls import foreign_calls
 from lightrt.compiler.frontend.calls.inlining import surroundings
 from lightrt.compiler.frontend.core.constants import items_of, known_value
 from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.guards.objects import is_library_code, is_random_source
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import Composite, Static, Tuple, Value, View, describe
 from lightrt.compiler.frontend.routes import frozen
@@ -32,6 +33,11 @@ _HIDDEN = "_lightrt_captured"
 _WARNING = (
     "{}: this line is not in the kernel language, so numba compiles the whole function, and its meaning is numba's. "
     "Put @numba.njit beneath @lr.kernel to say that this is wanted"
+)
+
+_OTHER_GENERATOR = (
+    "numba compiles this function, so `{}` draws from numba's own generator, which np.random.seed sets only if it is "
+    "called in such a function"
 )
 
 
@@ -201,7 +207,7 @@ class _Rewriter(ast.NodeTransformer):
         self.uses_hidden = False
         self._lifter, self._lifted, self._cx, self._arguments = lifter, lifted, lifter.tx, arguments
         self._source = self._cx.source_of(helper.value)
-        self._outer = surroundings(self._cx, helper.value, helper.reference, None)
+        self._outer = surroundings(self._cx, helper.value, helper.reference, None).lookup
         self._locals = set(syntax.assigned_names(node))
 
     def visit(self, node: ast.AST) -> Any:
@@ -264,7 +270,7 @@ class _Rewriter(ast.NodeTransformer):
         if definition_of(value.value) and not isinstance(value.value, FunctionType):
             value = captures.attribute(value, "__wrapped__")
             assert isinstance(value, Static)
-        if not isinstance(value.value, FunctionType) or library.belongs_to_a_library(value.value):
+        if not isinstance(value.value, FunctionType) or is_library_code(value.value):
             return None
         with self._cx.setting(location=self._cx.location):
             return self._lifter.lift(value, known, {})
@@ -276,6 +282,8 @@ class _Rewriter(ast.NodeTransformer):
             self.uses_hidden = True
             self._lifter.hidden.append(self._lifter.as_data(value))
             return ast.Subscript(ast.Name(_HIDDEN, ast.Load()), ast.Constant(len(self._lifter.hidden) - 1), ast.Load())
+        if is_random_source(getattr(value.value, "__self__", None)):
+            self._cx.warnings.append((_OTHER_GENERATOR.format(ast.unparse(node)), self._cx.location))
         namespace = self._lifted.namespace
         name = ast.unparse(node)  # no identifier, but a fine key, and what numba's messages should say
         if helper := self._lift(value):

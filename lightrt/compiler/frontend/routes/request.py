@@ -10,6 +10,7 @@ from lightrt.compiler.foreign import ForeignCompiler
 from lightrt.compiler.frontend.guards.captures import Captures
 from lightrt.compiler.frontend.guards.compound_captures import CompoundCaptures
 from lightrt.compiler.frontend.guards.objects import UnusableObject, borrow
+from lightrt.compiler.frontend.guards.state import Identity, Variable
 from lightrt.compiler.frontend.model.values import Reference
 from lightrt.compiler.ir import Type
 from lightrt.language import types
@@ -40,7 +41,7 @@ class Request:
             for position, (name, value) in enumerate(self.arguments.items())
         ]
 
-    def new_captures(self, all_constant: bool) -> Captures:
+    def new_captures(self, all_constant: bool, learnt: dict[Identity, Variable]) -> Captures:
         def is_changing(reference: Reference) -> bool:
             """Whether a number, or each number of a tuple, is passed at every launch rather than compiled in."""
             value, path = reference.value, reference.path
@@ -53,7 +54,7 @@ class Request:
             has_changed = any(path[:end] in self.changed for end, mark in enumerate(path + "[") if mark == "[")
             return has_changed and type(value) is not bool  # a bool has only two values to compile for
 
-        return CompoundCaptures(len(self.arguments), is_changing, self.importer_of)
+        return CompoundCaptures(len(self.arguments), is_changing, self.importer_of, learnt)
 
     def is_on_gpu(self, value: object) -> bool:
         if isinstance(value, tuple):

@@ -6,9 +6,13 @@ from lightrt.compiler.errors import CompileError, Unsupported
 from lightrt.compiler.frontend.arrays.annotations import as_annotated, as_parameter
 from lightrt.compiler.frontend.arrays.outputs import output_of
 from lightrt.compiler.frontend.calls import inlining
+from lightrt.compiler.frontend.calls.launches import result_for_batch
+from lightrt.compiler.frontend.core.cases import in_each_case
+from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Value
+from lightrt.compiler.frontend.model.values import Tuple, Value
+from lightrt.compiler.frontend.objects import state
 from lightrt.compiler.frontend.routes.lifting import NumbaRoute
 from lightrt.compiler.frontend.routes.request import Request
 from lightrt.compiler.frontend.routes.route import Route
@@ -21,7 +25,14 @@ class SourceRoute(Route):
         function, definition = request.subject.function, request.subject.definition
 
         def on_return(value: Value) -> None:
-            tx.return_(output_of(tx, as_annotated(tx, value, definition.annotations.get("return"))))
+            assigned = state.assigned_so_far(tx) if request.in_batch else {}
+
+            def leave(case: Value) -> Value:
+                result, *values = items_of(tx, case) or ()
+                tx.return_(result_for_batch(tx, output_of(tx, result), dict(zip(assigned, values, strict=True))))
+
+            value = as_annotated(tx, value, definition.annotations.get("return"))
+            in_each_case(tx, Tuple((value, *assigned.values())), leave)
 
         if request.in_batch:  # which has converted the plain numbers, and leaves the rest to be done as in any call
             arguments = {
@@ -33,6 +44,7 @@ class SourceRoute(Route):
         tx.scope = inlining.open_scope(tx, source, inlining.surroundings(tx, function, None, definition))
         tx.scope.definition, tx.scope.on_return = definition, on_return
         tx.scope.bindings = {name: snapshot(tx, value, name) for name, value in arguments.items()}
+        inlining.bind_cells(tx)
         inlining.run_body(tx, source.node)
 
     def fall_back(self, error: CompileError, request: Request) -> Route | BaseException:

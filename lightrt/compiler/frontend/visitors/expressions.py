@@ -2,6 +2,7 @@
 
 import ast
 import functools
+from collections.abc import Hashable
 from collections.abc import Sequence as PySequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from lightrt.compiler.frontend.model.values import NONE, Slice, Static, Text, Tu
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import binary, unary
 from lightrt.compiler.frontend.numbers.comparisons import ORDERINGS, compare
+from lightrt.compiler.frontend.objects import dicts
 from lightrt.compiler.ir import Expr
 from lightrt.compiler.ir.operations import apply
 
@@ -48,7 +50,7 @@ def condition(tx: Translator, node: ast.expr) -> Expr:
 
 @functools.singledispatch
 def _evaluate(node: ast.expr, tx: Translator) -> Value:
-    names = {ast.Dict: "a dict", ast.DictComp: "a dict", ast.Set: "a set", ast.SetComp: "a set"}
+    names = {ast.Set: "a set", ast.SetComp: "a set"}
     raise tx.unsupported(names.get(type(node), f"the expression `{ast.unparse(node)}`"))
 
 
@@ -70,6 +72,23 @@ def _slice(node: ast.Slice, tx: Translator) -> Value:
 @_evaluate.register
 def _display(node: ast.Tuple | ast.List, tx: Translator) -> Value:
     return Tuple(tuple(resolution.evaluate_all(tx, node.elts)), is_list=isinstance(node, ast.List))
+
+
+@_evaluate.register
+def _dict(node: ast.Dict, tx: Translator) -> Value:
+    entries: dict[Hashable, Value] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            entries |= dicts.entries_of(tx, tx.evaluate(value))
+        else:
+            known = dicts.key_of(tx, tx.evaluate(key))
+            entries[known] = tx.evaluate(value)
+    return dicts.new_dict(tx, entries)
+
+
+@_evaluate.register
+def _dict_comprehension(node: ast.DictComp, tx: Translator) -> Value:
+    return dicts.make_dict(tx, comprehensions.unrolled(tx, node))
 
 
 @_evaluate.register
@@ -153,11 +172,14 @@ def _comparison(node: ast.Compare, tx: Translator) -> Value:
     return _from_link(tx, node, 0, tx.evaluate(node.left))
 
 
-def _compared(tx: Translator, operator: ast.cmpop, left: Value, right: Value) -> Value:
+def compared(tx: Translator, operator: ast.cmpop, left: Value, right: Value) -> Value:
     if type(operator) in ORDERINGS and dispatch.has_arrays(tx, left, right):
         return dispatch.operate(tx, ORDERINGS[type(operator)], left, right)
     if isinstance(operator, ast.In | ast.NotIn) and dispatch.has_arrays(tx, right):
         holds = truth(tx, dispatch.apply_function(tx, np.any, dispatch.operate(tx, "eq", right, left)))
+        return from_truth(holds if isinstance(operator, ast.In) else apply("not", holds))
+    if isinstance(operator, ast.In | ast.NotIn) and dicts.is_dict(right):
+        holds = dicts.contains(tx, right, left)
         return from_truth(holds if isinstance(operator, ast.In) else apply("not", holds))
     return compare(tx, operator, left, right)
 
@@ -165,9 +187,9 @@ def _compared(tx: Translator, operator: ast.cmpop, left: Value, right: Value) ->
 def _from_link(tx: Translator, node: ast.Compare, position: int, left: Value) -> Value:
     right = tx.evaluate(node.comparators[position])
     if position == len(node.ops) - 1:
-        return _compared(tx, node.ops[position], left, right)
+        return compared(tx, node.ops[position], left, right)
     right = snapshot(tx, right)
-    holds = _compared(tx, node.ops[position], left, right)
+    holds = compared(tx, node.ops[position], left, right)
     if _has_truths(tx, holds):
         return _joined(tx, "and", snapshot(tx, holds), _from_link(tx, node, position + 1, right))
     return branch(tx, truth(tx, holds), lambda: _from_link(tx, node, position + 1, right), lambda: Static(False), node)
@@ -181,7 +203,7 @@ def _conditional(node: ast.IfExp, tx: Translator) -> Value:
 
 @_evaluate.register
 def _named(node: ast.NamedExpr, tx: Translator) -> Value:
-    value = snapshot(tx, tx.evaluate(node.value))
+    value = dicts.as_shared(snapshot(tx, tx.evaluate(node.value)))
     tx.scope.bind(tx, node.target.id, value)
     return value
 

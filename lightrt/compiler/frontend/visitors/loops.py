@@ -15,7 +15,8 @@ from lightrt.compiler.frontend.core.scope import Jump
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import NONE, FieldView, Grid, Sequence, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import NONE, FieldView, Grid, Records, Sequence, Tuple, Value, View
+from lightrt.compiler.frontend.objects import state
 from lightrt.compiler.frontend.visitors.expressions import condition
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.builder import Arm, Diverged
@@ -26,7 +27,7 @@ from lightrt.compiler.ir.traversal import operands, targets, variables, walk
 def translate_for(tx: Translator, node: ast.For) -> None:
     configured, tx.scope.next_loop_is_parallel = tx.scope.next_loop_is_parallel, None
     over = tx.evaluate(node.iter)
-    if not isinstance(over, Grid if tx.rules.iterates_values else View | FieldView | Grid):
+    if not isinstance(over, Grid if tx.rules.iterates_values else View | FieldView | Records | Grid):
         over = values_of(tx, over)
     if isinstance(over, Tuple):
         _unroll(tx, node, snapshot(tx, over))
@@ -43,6 +44,8 @@ def translate_for(tx: Translator, node: ast.For) -> None:
     if tx.rules.parallel_by_default:
         is_outermost = not (tx.loop_depth or tx.is_conditional) or isinstance(over, View | FieldView)
         order = ir.Order.TRUSTED if is_outermost and not tx.scope.is_internal else ir.Order.PYTHON
+    if tx.rules.loops_in_order:
+        order = ir.Order.SERIAL
     if configured is not None:
         order = ir.Order.CONFIGURED if configured else ir.Order.SERIAL
 
@@ -50,8 +53,10 @@ def translate_for(tx: Translator, node: ast.For) -> None:
     if not bounds:
         no_indices = item(())
         bounds, item = ((ZERO, ONE),), lambda indices: no_indices
-    location, before = tx.location, dict(tx.scope.bindings)
+    location = tx.location
+    is_declared = order is ir.Order.CONFIGURED or (order is ir.Order.DECLARED and not tx.loop_depth)
     with _run_time_loop(tx, node) as (exit_, changed):
+        before = dict(tx.scope.bindings)
 
         def turn(indices: tuple[Expr, ...]) -> Value:
             assign(tx, node.target, item(indices), is_loop_target=True)
@@ -74,7 +79,8 @@ def translate_for(tx: Translator, node: ast.For) -> None:
         stream = tx.stream if tx.loop_depth else Stream()
         with tx.setting(loop_depth=tx.loop_depth + 1, stream=stream), tx.nested() as body, tx.scope.block():
             body.given = tuple(axis.index for axis in axes)
-            turn(body.given)
+            with tx.setting(in_declared_loop=tx.in_declared_loop or is_declared):
+                turn(body.given)
             if len(axes) == 1 and tx.rules.whole_arrays:
                 tx.scope.note_changes_of_kind(before)
         if stream is not tx.stream and stream.is_used:
@@ -84,6 +90,8 @@ def translate_for(tx: Translator, node: ast.For) -> None:
             _check_that_indices_were_meant(tx, node, over, loop)
         tx.scope.bindings = head
         keep_loop_parallel(tx, node, before)
+        if is_declared and not tx.in_declared_loop:
+            state.publish_after_loop(tx, changed)
         tx.execute(node.orelse)
 
 
@@ -95,7 +103,8 @@ def _check_that_indices_were_meant(tx: Translator, node: ast.For, over: View, lo
     name, array = ast.unparse(node.target), ast.unparse(node.iter)
     problem = (
         f"`for {name} in {array}` yields indices, but `{name}` never subscripts `{array}`. "
-        f"For the values write `{array}[{name}]`, or use `enumerate`; for the indices alone, `range(len({array}))`"
+        f"For the values write `{array}[{name}]`, or use `enumerate`; for the indices alone, `range(len({array}))`. "
+        "Under @lr.batch such a loop gives values, as in Python"
     )
     assert loop.location
     tx.warnings.append((problem, loop.location))
@@ -150,8 +159,8 @@ def translate_while(tx: Translator, node: ast.While) -> None:
     if tx.scope.next_loop_is_parallel:
         raise tx.error("a `while` loop cannot be parallel")
     tx.scope.next_loop_is_parallel = None
-    before = dict(tx.scope.bindings)
     with _run_time_loop(tx, node) as (exit_, changed):
+        before = dict(tx.scope.bindings)
         finished = Jump(ir.Label("finished"))
 
         def turn() -> None:
@@ -182,9 +191,12 @@ def translate_while(tx: Translator, node: ast.While) -> None:
 def _run_time_loop(tx: Translator, node: ast.For | ast.While) -> Iterator[tuple[Jump, tuple[str, ...]]]:
     """Yields the target of `break`, and the names that the loop changes."""
     with tx.scope.diverging(tx, node) as names, _landing(tx, "break", names) as exit_:
-        if not tx.loop_depth and not (tx.dialect.is_batch or tx.rules.numbers.fixed_width):
+        if not tx.loop_depth and not (tx.rules.loops_in_order or tx.rules.numbers.fixed_width):
             tx.scope.widen_accumulators(node)
+        earlier = len(tx.early_reads)
         yield exit_, names
+        if tx.has_written:  # a later turn comes after what this one writes
+            tx.warnings += tx.early_reads[earlier:]
 
 
 def _merge_at_head(tx: Translator, changed: tuple[str, ...]) -> None:
@@ -219,7 +231,7 @@ def _iteration(tx: Translator, node: ast.For | ast.While, exit_: Jump) -> None:
 def _unroll(tx: Translator, node: ast.For, over: Value) -> None:
     assert isinstance(over, Tuple)
     jumps = any(isinstance(part, ast.Break | ast.Continue) for part in syntax.in_scope(node))
-    with tx.scope.diverging(tx, node if jumps else ast.Pass()), _landing(tx, "break") as exit_:
+    with tx.scope.diverging(tx, node if jumps else None), _landing(tx, "break") as exit_:
         for number, item in enumerate(over.items):
             tx.count_effort()
             with tx.setting(trail=(*tx.trail, number)), tx.scope.block():

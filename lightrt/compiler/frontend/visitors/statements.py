@@ -27,7 +27,8 @@ from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_library
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import NONE, Static, Tensor, Tuple, Value, View, describe, is_in_memory
-from lightrt.compiler.frontend.visitors import loops
+from lightrt.compiler.frontend.objects import dicts
+from lightrt.compiler.frontend.visitors import loops, patterns
 from lightrt.compiler.frontend.visitors.expressions import BINARY_OPERATORS, apply_operator, condition
 from lightrt.compiler.ir.operations import apply
 
@@ -71,8 +72,7 @@ def _with(node: ast.With, tx: Translator) -> None:
 
 @_execute.register
 def _outer_names(node: ast.Global | ast.Nonlocal, tx: Translator) -> None:
-    if assigned := tx.scope.local_names.intersection(node.names):
-        raise tx.error(f"a kernel cannot assign to the outer name {min(assigned)!r}; return the value instead")
+    pass  # the scope knows of it already
 
 
 @_execute.register
@@ -108,7 +108,7 @@ def _assign(node: ast.Assign, tx: Translator) -> None:
     if tx.scope.has_typed_locals and not syntax.is_static_call(node.value):
         value = with_default_type(tx, value)
     if len(node.targets) > 1:
-        value = snapshot(tx, value)
+        value = dicts.as_shared(snapshot(tx, value))
     for target in node.targets:
         assign(tx, target, value)
 
@@ -143,6 +143,8 @@ def _spelt_out_update(tx: Translator, target: ast.expr, op: str, operand: ast.ex
 
 def _augment(tx: Translator, place: Place, op: str, operand: ast.expr) -> None:
     current, put = place.value, place.put
+    if isinstance(current, Static) and isinstance(current.value, list) and place.is_outside:
+        raise tx.unsupported("changing the length of a list")
     if is_in_memory(current):
         update(tx, current, op, lambda: tx.evaluate(operand))
     elif dispatch.has_arrays(tx, current):
@@ -187,6 +189,11 @@ def _if(node: ast.If, tx: Translator) -> None:
         return NONE
 
     branch(tx, condition(tx, node.test), lambda: arm(node.body), lambda: arm(node.orelse), node)
+
+
+@_execute.register
+def _match(node: ast.Match, tx: Translator) -> None:
+    patterns.translate_match(tx, node)
 
 
 @_execute.register

@@ -100,7 +100,7 @@ def _squeeze(tx: Translator, a: Value, axis: Value = NONE) -> View:
 def _broadcast_to(tx: Translator, array: Value, shape: Value) -> View:
     target = require_natural(tx, shape_given(tx, shape))
     result = broadcast_to(tx, as_array(tx, array), target, "cannot broadcast an array of shape {} to the shape {}")
-    return replace(result, is_read_only=True)
+    return replace(result, read_only=TRUE)
 
 
 @fuses(np.diagonal, "diagonal")
@@ -114,14 +114,14 @@ def diagonal(tx: Translator, a: Value, offset: Value = _ZERO, axis1: Value = _ZE
         array = sliced(tx, array, position, Slice(python_int(apply("max", start, 0))))
     down, across = array.axes[rows], array.axes[columns]
     along = ViewAxis(down.steps + across.steps, tx.let(apply("min", down.extent, across.extent), "length"))
-    return replace(array, axes=(*without(array.axes, (rows, columns)), along), is_read_only=True)
+    return replace(array, axes=(*without(array.axes, (rows, columns)), along), read_only=TRUE)
 
 
 @fuses(np.fill_diagonal)
 def _fill_diagonal(tx: Translator, a: Value, val: Value) -> Value:
     if not (isinstance(a, View) and len(a.axes) == 2 and is_scalar(val)):
         raise NotFused
-    assign_array(tx, replace(diagonal(tx, a), is_read_only=a.is_read_only), val)
+    assign_array(tx, replace(diagonal(tx, a), read_only=a.read_only), val)
     return NONE
 
 
@@ -136,7 +136,7 @@ def _imag(tx: Translator, val: Value) -> View:
     array = as_array(tx, val)
     if array.is_complex:
         return views.part(array, imaginary=True)
-    return replace(generate(tx, array.shape, array.dtype, lambda at: _ZERO, order_of(array)), is_read_only=True)
+    return replace(generate(tx, array.shape, array.dtype, lambda at: _ZERO, order_of(array)), read_only=TRUE)
 
 
 for _name in ("shape", "ndim", "size"):

@@ -158,9 +158,10 @@ def _where(tx: Translator, condition: Value, x: Value | None = None, y: Value | 
         raise NotFused
     operands = [operand(tx, each) for each in (condition, x, y)]
     dtype = common_dtype(*operands[1:])
-    return elementwise(
+    made = elementwise(
         tx, operands, dtype, lambda c, a, b: chosen(tx, truth(tx, c), as_dtype(tx, a, dtype), as_dtype(tx, b, dtype))
     )
+    return as_array(tx, made) if any(isinstance(each, View) for each in operands) else made  # even with no axes
 
 
 @fuses(np.clip, "clip")
