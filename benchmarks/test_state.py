@@ -64,7 +64,7 @@ def test_assigning_an_attribute(race: Race) -> None:
     def calling(source: str) -> Statement:
         return Statement(source, {"clock": (clock := Clock())}, restore=clock.__init__, read=lambda: clock.x)
 
-    limit = calling("clock.read(0.5); clock.empty(0.5)")
+    limit = calling("clock.read(0.5)\nclock.empty(0.5)")
     entries = {"the launch without it, and an empty call": Entry({"read and empty call": limit}, at_most(1))}
     race("self.t += dt", calling("clock.advance(0.5)"), entries, limit.outcome())
 

@@ -28,7 +28,7 @@ class Row:
 
     @classmethod
     def of_result(cls, case: str, result: Result, target: Target | None) -> Self:
-        row = cls.of_ratio(case, result.mode, result.ratio, target and target.against(result.their_seconds))
+        row = cls.of_ratio(case, result.mode, result.ratio, target)
         return replace(row, ours=_time(result.our_seconds), theirs=_time(result.their_seconds))
 
     @classmethod

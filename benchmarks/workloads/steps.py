@@ -34,19 +34,3 @@ def launching(name: str, kernels: Mapping[str, Callable[..., Any]]) -> FunctionT
     """A copy of the step function that launches these kernels in place of lightrt's."""
     step = WORKLOADS[name].direct
     return FunctionType(step.__code__, step.__globals__ | {each: kernels[each] for each in kernels_of(name)})
-
-
-def count_launches(work: Steps) -> int:
-    launches = 0
-
-    def counted(kernel: Kernel) -> Callable[..., Any]:
-        def launch(*arguments: Any) -> Any:
-            nonlocal launches
-            launches += 1
-            return kernel(*arguments)
-
-        return launch
-
-    kernels = {name: counted(kernel) for name, kernel in kernels_of(work.kernel).items()}
-    work.call(launching(work.kernel, kernels)).outcome()
-    return launches

@@ -13,6 +13,7 @@ from lightrt.compiler.passes.fusion import fuse
 from lightrt.compiler.passes.garbage import collect_garbage
 from lightrt.compiler.passes.interchange import interchange_loops
 from lightrt.compiler.passes.launch_fusion import fuse_launches
+from lightrt.compiler.passes.nest_checks import hoist_nest_checks
 from lightrt.compiler.passes.parallelize import SerialLoop, parallelize
 from lightrt.compiler.passes.proven_checks import drop_proven_checks
 from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
@@ -40,6 +41,8 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
         run("remove dead code", remove_dead_code)
     if options.is_batch:
         run("fuse launches", lambda body: fuse_launches(body, _simplified))
+    if not on_gpu:
+        run("hoist the checks of nests", hoist_nest_checks)
     run("parallelize", lambda body: parallelize(body, options, on_gpu, serial_loops.append))
     if not on_gpu:
         run("interchange loops", interchange_loops)

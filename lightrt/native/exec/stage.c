@@ -4,7 +4,7 @@
 #include "exec/safepoints.h"
 
 /* These thresholds are all in nanoseconds of work for one thread. */
-static const double SHARE_NS = 3000;    /* the least that is worth a fork and join with spinning workers */
+static const double SHARE_NS = 7000;    /* the least that is worth a fork and join, and moving data between caches */
 static const double LANE_NS = 1000;     /* the least that is worth giving to one more thread */
 static const double CHUNK_NS = 8000;    /* the least that is worth claiming as a separate chunk */
 static const double RELEASE_NS = 50000; /* long enough to release the GIL for other Python threads */
