@@ -14,6 +14,7 @@ FETCH_LIST_ITEM: int
 FETCH_TUPLE_ITEM: int
 FETCH_ITEM: int
 FETCH_DICT_ITEM: int
+FETCH_OWN: int
 FETCH_INHERITED: int
 FETCH_BORROWED: int
 FETCH_STORED: int
@@ -121,8 +122,9 @@ class Exchange:
         table: object,
         vet: Callable[[Any], None] = ...,
         keep: Callable[[Any], object] = ...,
-        offsets: tuple[int, int, int] = ...,
+        offsets: tuple[int, int, int, int, int] = ...,
         on_gradient: Callable[[Any], object] = ...,
+        is_written: bool = ...,
         /,
     ) -> Exchange: ...
     def __call__(self, array: object, /) -> BorrowedArray: ...

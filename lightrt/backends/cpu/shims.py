@@ -11,6 +11,7 @@ from typing import Any
 
 import llvmlite.ir as llvm
 import numba
+import numpy as np
 from numba.core import cgutils, types
 from numba.core.callconv import excinfo_ptr_t
 from numba.core.compiler_lock import global_compiler_lock
@@ -35,6 +36,8 @@ def numba_type(value: ir.Output) -> Any:
         return types.BaseTuple.from_types([numba_type(item) for item in value.items])
     if value.kind == "constant":
         return numba.typeof(value.detail)
+    if value.kind == "reference":
+        return numba.typeof(np.random.default_rng(0))
     element = numba.from_dtype(value.detail)
     if value.kind != "array":
         return element
@@ -165,6 +168,8 @@ class _Shim:
                 return context.get_constant_generic(builder, type, value.detail)
             case "array":
                 return self._read_array(type)
+            case "reference":  # a Generator, which only a boxed call is given
+                return self._api.to_native_value(type, self._next(_POINTER)).value
             case "complex":
                 number = context.make_complex(builder, types.complex128)
                 number.real, number.imag = self._next(llvm.DoubleType()), self._next(llvm.DoubleType())

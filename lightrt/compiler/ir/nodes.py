@@ -81,7 +81,7 @@ class Buffer:
     """
 
     source: Hashable  # the position of the launch's value, or anything else that tells the allocation from the others
-    is_detached: bool = False  # it is a tensor of torch's, reached through `.detach()`
+    through: str = ""  # "detach" or "data", if it is a tensor of torch's that is reached that way
 
     @property
     def position(self) -> int | None:

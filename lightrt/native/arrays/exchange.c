@@ -24,7 +24,12 @@ static int vet_tensor(Exchange *self, PyObject *tensor) {
             return -1;
         torch->vetted[torch->vetted_count++ % Py_ARRAY_LENGTH(torch->vetted)] = keys;
     }
-    return likely(inner && !torch->requires_grad((void *)(uintptr_t)inner)) ? 0 : call_back(self->on_gradient, tensor);
+    if (unlikely(!inner || torch->requires_grad((void *)(uintptr_t)inner)) && call_back(self->on_gradient, tensor))
+        return -1;
+    uint64_t counter = self->is_written && inner ? word_at(inner, torch->counter_at) : 0; /* 0 in inference mode */
+    if (counter)
+        __atomic_fetch_add((uint32_t *)(uintptr_t)(counter + (uint64_t)torch->version_at), 1, __ATOMIC_RELAXED);
+    return 0;
 }
 
 static BorrowedArray *borrow_vetted(Exchange *self, PyObject *tensor) {
@@ -61,13 +66,14 @@ static PyObject *exchange_call(PyObject *self, PyObject *args, PyObject *Py_UNUS
 }
 
 /* Exchange(capsule), or for torch
- * Exchange(capsule, vet, keep, (inner_at, keys_at, the address of requires_grad), on_gradient) */
+ * Exchange(capsule, vet, keep, the offsets and the method of TorchLayout, on_gradient, is_written) */
 static PyObject *exchange_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *capsule, *vet = NULL, *keep = NULL, *on_gradient = NULL;
     TorchLayout torch = {0};
     unsigned long long method = 0;
-    if (!PyArg_ParseTuple(args, "O|OO(nnK)O", &capsule, &vet, &keep, &torch.inner_at, &torch.keys_at, &method,
-                          &on_gradient))
+    int is_written = 0;
+    if (!PyArg_ParseTuple(args, "O|OO(nnnnK)Op", &capsule, &vet, &keep, &torch.inner_at, &torch.keys_at,
+                          &torch.counter_at, &torch.version_at, &method, &on_gradient, &is_written))
         return NULL;
     torch.requires_grad = (bool (*)(void *))(uintptr_t)method;
     const DlExchange *table = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
@@ -81,6 +87,7 @@ static PyObject *exchange_new(PyTypeObject *type, PyObject *args, PyObject *Py_U
         self->vet = Py_XNewRef(vet);
         self->keep = Py_XNewRef(keep);
         self->on_gradient = Py_XNewRef(on_gradient);
+        self->is_written = is_written;
         self->torch = torch;
     }
     return (PyObject *)self;

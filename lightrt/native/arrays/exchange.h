@@ -11,6 +11,7 @@
 typedef struct {
     Py_ssize_t inner_at;                /* the offset in the Python object of the pointer to the C++ tensor */
     Py_ssize_t keys_at;                 /* the offset of the dispatch keys in the C++ tensor */
+    Py_ssize_t counter_at, version_at;  /* of its pointer to a counter of versions, and of the version in that */
     bool (*requires_grad)(void *inner); /* the C++ tensor's method */
     uint64_t vetted[4];                 /* sets of keys that passed; the GIL protects this and the count */
     unsigned vetted_count;
@@ -21,6 +22,7 @@ typedef struct {
     const DlExchange *table; /* DLPack requires the table to live for ever */
     PyObject *vet, *keep;    /* Python callbacks for torch; NULL for other libraries */
     PyObject *on_gradient;   /* another, for each tensor that may need gradients */
+    int is_written;          /* the launch writes the tensor, so its version must go up */
     TorchLayout torch;
 } Exchange;
 

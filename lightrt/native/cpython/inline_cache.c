@@ -139,21 +139,21 @@ bool replace_attribute(InlineCache *cache, PyObject *object, PyObject *name, PyO
     return true;
 }
 
-static bool has_own(InlineCache *cache, PyObject *object, PyObject *name) {
+PyObject *read_own(InlineCache *cache, PyObject *object, PyObject *name) {
     PyTypeObject *type = Py_TYPE(object);
     PyObject **values = may_have_values(type) ? values_of(object) : NULL;
     if (!values) {
         PyObject **dict = _PyObject_GetDictPtr(object);
-        return dict && *dict && look_up(*dict, name);
+        return dict && *dict ? look_up(*dict, name) : NULL;
     }
     Py_ssize_t names = ((DictKeys *)((PyHeapTypeObject *)type)->ht_cached_keys)->count;
     if (unlikely(type->tp_version_tag != cache->version || !cache->version || names != cache->names_seen))
         *cache = (InlineCache){.version = type->tp_version_tag, .index = index_among_values(type, name),
                                .names_seen = names};
-    return cache->index >= 0 && values[cache->index];
+    return cache->index >= 0 ? values[cache->index] : NULL;
 }
 
 PyObject *read_inherited(InlineCache *cache, PyObject *object, PyObject *name) {
     PyObject *found = _PyType_Lookup(Py_TYPE(object), name);
-    return found && (Py_TYPE(found)->tp_descr_set || !has_own(cache, object, name)) ? found : NULL;
+    return found && (Py_TYPE(found)->tp_descr_set || !read_own(cache, object, name)) ? found : NULL;
 }

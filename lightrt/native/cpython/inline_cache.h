@@ -31,7 +31,9 @@ bool lacks_entry(InlineCache *cache, PyObject *dict, PyObject *name);
 
 PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name);
 
-/* Returns what the object's class has under `name`, unless it has nothing or the object's own attribute wins. */
+/* These two are always sure. The first gives the object's own attribute, whatever its class has. The second gives what
+ * its class has, unless the object's own attribute wins. */
+PyObject *read_own(InlineCache *cache, PyObject *object, PyObject *name);
 PyObject *read_inherited(InlineCache *cache, PyObject *object, PyObject *name);
 
 /* Replaces the value of an attribute that exists. Returns false, having done nothing, if it cannot be sure how. */

@@ -31,6 +31,8 @@ static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
     case FETCH_DICT_ITEM:
         *called_out |= !PyUnicode_CheckExact(capture->key);
         return Py_XNewRef(read_entry(&capture->cache, parent, capture->key));
+    case FETCH_OWN:
+        return Py_XNewRef(read_own(&capture->cache, parent, capture->key));
     case FETCH_INHERITED:
         return Py_XNewRef(read_inherited(&capture->cache, parent, capture->key));
     case FETCH_LIST_ITEM: /* a property fetched since the length was guarded may have shortened it */
@@ -164,7 +166,7 @@ int parse_capture(PyObject *description, Py_ssize_t position, Capture *capture) 
 static const Constant constants[] = {
     CONSTANT(FETCH_GLOBAL), CONSTANT(FETCH_CELL),
     CONSTANT(FETCH_ATTRIBUTE), CONSTANT(FETCH_ITEM), CONSTANT(FETCH_LIST_ITEM), CONSTANT(FETCH_CLOSURE),
-    CONSTANT(FETCH_DICT_ITEM), CONSTANT(FETCH_INHERITED), CONSTANT(FETCH_BORROWED),
+    CONSTANT(FETCH_DICT_ITEM), CONSTANT(FETCH_OWN), CONSTANT(FETCH_INHERITED), CONSTANT(FETCH_BORROWED),
     CONSTANT(FETCH_SELF), CONSTANT(FETCH_STORED), CONSTANT(FETCH_TUPLE_ITEM),
     CONSTANT(GUARD_TYPE_KEY), CONSTANT(GUARD_IDENTITY), CONSTANT(GUARD_CONSTANT),
     CONSTANT(GUARD_LENGTH), CONSTANT(GUARD_FUNCTION), CONSTANT(GUARD_ABSENT), CONSTANT(GUARD_ALIAS),

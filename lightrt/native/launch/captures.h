@@ -14,6 +14,7 @@ typedef enum {
     FETCH_ATTRIBUTE, /* getattr(parent, key) */
     FETCH_ITEM,      /* parent[key] */
     FETCH_DICT_ITEM, /* the entry of a dict, whatever its class does about a missing key */
+    FETCH_OWN,       /* the parent's own attribute, whatever its class has */
     FETCH_INHERITED, /* what the parent's class has under `key`, unless the parent has an attribute of its own */
     FETCH_LIST_ITEM,
     FETCH_CLOSURE,  /* the contents of cell `key` of the parent, a function */

@@ -31,7 +31,7 @@ def _box(output: ir.Output) -> tuple[object, ...]:
     if output.kind in ("tuple", "dict"):
         maker = () if output.detail is None else (output.detail._assemble,)
         return _BOXINGS[output.kind], len(output.items), tuple(map(_box, output.items)), *maker
-    return _BOXINGS[output.kind], output.ndim, output.detail
+    return _BOXINGS[output.kind], output.ndim, None if output.kind == "reference" else output.detail
 
 
 def native_code(program: ir.Program, code: "MachineCode", *on_gpu: object) -> _native.Code:

@@ -96,7 +96,8 @@ def note_uses(kernel: str, translation: Translation) -> None:
         except BufferError as reason:
             what = f"{'parameter ' * reference.is_argument}{reference.path!r}"
             raise TypeError(f"{kernel}: {what} is {describe_value(reference.value)}, and {reason}") from None
-        use = torch_access.Use(is_attached, any(each.position == reference.position for each in translation.written))
+        is_written = any(each.position == reference.position and each.through != "data" for each in translation.written)
+        use = torch_access.Use(is_attached, is_written)
         captures.replace_importer(reference, torch_access.importer_for(type(tensor), use))
 
 

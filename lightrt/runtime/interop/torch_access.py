@@ -14,7 +14,7 @@ from lightrt.language.storage import ArrayImporter
 
 _WORD = 8
 _MOST_INNER_BYTES = 26 * _WORD  # torch asserts this of its TensorImpl
-_NO_OFFSETS = (0, 0, 0)
+_NO_OFFSETS = (0, 0, 0, 0, 0)
 _REQUIRES_GRAD = "_ZNK3c1010TensorImpl13requires_gradEv"  # c10::TensorImpl::requires_grad() const
 _STAND_INS = ("Python", "Functionalize", "ZeroTensor", "FuncTorchBatched", "FuncTorchGradWrapper")
 
@@ -22,19 +22,17 @@ _slow_exchanges: list[_native.Exchange] = []
 
 
 class Use(NamedTuple):
-    """What a launch does with a tensor, which matters if that needs gradients."""
+    """What a launch does with a tensor, which autograd must know of."""
 
     is_attached: bool = False  # it reads or writes it other than through `.detach()`
-    is_written: bool = False
+    is_written: bool = False  # so its version goes up, and a backward pass that has saved it raises
 
     def apply_to(self, tensor: Any) -> None:
-        if not tensor.requires_grad:
-            return
         torch = sys.modules["torch"]
-        if self.is_attached and torch.is_grad_enabled():
+        if self.is_attached and tensor.requires_grad and torch.is_grad_enabled():
             remedy = "pass its .detach(), or launch under torch.no_grad()"
             raise BufferError(f"it needs gradients, which a kernel does not record; {remedy}")
-        if self.is_written:  # so that autograd can tell if it has saved the old values
+        if self.is_written:
             torch.autograd.graph.increment_version(tensor)
 
 
@@ -63,8 +61,11 @@ def _refuse_subclass(tensor: Any) -> _native.BorrowedArray:
 @functools.cache
 def _exchange(use: Use) -> _native.Exchange | None:
     torch, offsets = sys.modules["torch"], _find_offsets()
+    in_python = use if offsets == _NO_OFFSETS else Use(use.is_attached)  # with the offsets, C bumps the version
     try:
-        exchange = _native.Exchange(torch.Tensor.__dlpack_c_exchange_api__, _vet, _keep, offsets, use.apply_to)
+        exchange = _native.Exchange(
+            torch.Tensor.__dlpack_c_exchange_api__, _vet, _keep, offsets, in_python.apply_to, use.is_written
+        )
     except (AttributeError, ValueError):
         return None
     if offsets == _NO_OFFSETS:
@@ -109,9 +110,25 @@ def _first_offset(below: int, holds: Callable[[int], bool]) -> int:
     return next(filter(holds, range(_WORD, below, _WORD)))
 
 
+def _find_version(tensor: Any) -> tuple[int, int]:
+    """A tensor shares its counter with its `detach()`, and that alone of all that it does not share with its `data`."""
+    probes = (tensor, tensor.detach(), tensor.data)
+
+    def is_counter(at: int) -> bool:
+        own, detached, data = (_word_at(each._cdata + at) for each in probes)
+        return own == detached != data and min(own, data) > 1 << 16
+
+    counter_at = _first_offset(_MOST_INNER_BYTES, is_counter)
+    for _ in range(5):  # to a number that no count of references has
+        sys.modules["torch"].autograd.graph.increment_version(tensor)
+    words = (ctypes.c_uint32 * 6).from_address(_word_at(tensor._cdata + counter_at))
+    return counter_at, 4 * next(at for at, word in enumerate(words) if word == tensor._version)
+
+
 @functools.cache
-def _find_offsets() -> tuple[int, int, int]:
-    """Of the tensor proper in its Python object, of its dispatch keys in that, and of its method `requires_grad`."""
+def _find_offsets() -> tuple[int, int, int, int, int]:
+    """Of the tensor proper in its Python object; in that, of its dispatch keys and of the pointer to its counter of
+    versions; and of the version in that. Then the address of its method `requires_grad`."""
     torch = sys.modules["torch"]
     try:
         with torch.inference_mode(False):
@@ -120,9 +137,10 @@ def _find_offsets() -> tuple[int, int, int]:
             keys = [torch._C._dispatch_keys(each).raw_repr() for each in probes]
             inner_at = _first_offset(type(plain).__basicsize__, lambda at: _word_at(id(plain) + at) == inner)
             keys_at = _first_offset(_MOST_INNER_BYTES, lambda at: [_word_at(x._cdata + at) for x in probes] == keys)
+            counter_at, version_at = _find_version(plain)
             method = ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)((_REQUIRES_GRAD, ctypes.CDLL(torch._C.__file__)))
             if method(inner) or not method(plain.requires_grad_()._cdata):
                 return _NO_OFFSETS
     except (AttributeError, OSError, RuntimeError, StopIteration):
         return _NO_OFFSETS
-    return inner_at, keys_at, ctypes.cast(method, ctypes.c_void_p).value or 0
+    return inner_at, keys_at, counter_at, version_at, ctypes.cast(method, ctypes.c_void_p).value or 0

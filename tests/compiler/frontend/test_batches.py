@@ -554,3 +554,20 @@ def test_a_batch_holds_what_a_kernel_can_with_pythons_rules(device):
     assert lr.kernel(lambda a: values(a))(a) == (29, 3, 1)
     with pytest.raises(ZeroDivisionError):
         values(a[:2])
+
+
+def test_numpys_integers_divide_by_zero_as_in_numpy():
+    ratios = lr.batch(lambda a: (a.sum() / a[0], a[1] // a[0], a[1] % a[0]))
+    assert ratios(np.array([0, 5])) == (np.inf, 0, 0)
+
+
+def test_numbers_become_arrays_in_nested_loops():
+    def momentum(g, epochs):
+        m = v = 0
+        for _ in range(epochs):
+            for k in range(0, len(g), 2):
+                m, v = 0.9 * m + g[k], v + g[k] * g[k]
+        return m / v
+
+    g = sample((4, 3), low=1)
+    np.testing.assert_allclose(lr.batch(momentum)(g, 2), momentum(g, 2))

@@ -33,6 +33,7 @@ OF_RANDOM_STATE = [
 ]
 LIBRARY_CALLS = [
     "rng.shuffle(x)\nreturn rng.random(), rng.poisson(3.0), rng.choice(5, 2), rng.normal(), rng.gamma(x), rng.random()",
+    "return rng.triangular(x[0], x[1], x[2])",
     "return rng.choice(len(x), p=x / x.sum()), rng.permutation(k), rng.multivariate_normal(x, np.eye(3))",
 ]
 
@@ -162,3 +163,16 @@ def test_randn_is_normal_and_follows_the_seed(device):
     assert abs(x.std() - 1) < 0.03
     assert abs((x**4).mean() - 3) < 0.3
     np.testing.assert_array_equal(x, drawn())
+
+
+@pytest.mark.filterwarnings("ignore:.*numba compiles the whole function")
+def test_numba_is_given_a_generator_too():
+    def history(rng):
+        steps = [rng.normal()]
+        while len(steps) < 3:
+            steps.append(steps[-1] + rng.normal())
+        return np.array(steps)
+
+    kernel, expected = lr.kernel(history), history(np.random.default_rng(0))
+    for function in kernel, lr.batch(lambda rng: kernel(rng)):
+        np.testing.assert_array_equal(function(np.random.default_rng(0)), expected)

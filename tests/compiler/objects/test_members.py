@@ -1,5 +1,6 @@
 """Properties, `__getitem__` and `super()` follow what the launch writes."""
 
+import functools
 import time
 
 import numpy as np
@@ -132,3 +133,41 @@ def test_getattr_and_hasattr_follow_the_object():
     assert run(body) == (False, 0.5)
     body.drag = 2.0
     assert run(body) == (True, 2.0)
+
+
+class Doubled:
+    def __get__(self, instance, owner=None):
+        return 2 * instance.body._mass
+
+    def __set__(self, instance, value):
+        instance.body._mass = value / 2
+
+
+class Wrapper:
+    doubled = Doubled()
+
+    def __init__(self):
+        self.body = Body()
+
+    def __getattr__(self, name):
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.body, name)
+
+    def __len__(self):
+        return int(self.body._mass)
+
+    @functools.cached_property
+    def first(self):
+        return self._mass + 100
+
+
+def test_wrappers_descriptors_and_cached_properties_see_the_launchs_writes():
+    def run(wrapper):
+        wrapper.doubled += 2
+        while wrapper.mass < 6:
+            wrapper.body.mass += 1
+        return wrapper.doubled, wrapper.first, len(wrapper), wrapper.step(1), wrapper.speed
+
+    ours, pythons, batch = Wrapper(), Wrapper(), lr.batch(run)
+    assert [batch(ours), batch(ours), ours.first] == [run(pythons), run(pythons), pythons.first]

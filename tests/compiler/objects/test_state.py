@@ -28,6 +28,12 @@ class Level(enum.IntEnum):
     HIGH = 2
 
 
+class Part(types.SimpleNamespace):
+    def tick(self, dt):
+        self.t += dt
+        return self.t
+
+
 class Sim:
     default = 5
 
@@ -37,7 +43,7 @@ class Sim:
         self.x, self.v = np.arange(3.0), np.ones(3)
         self.pair, self.counts, self.table = (1, 2.0), [0, 0, 0], {"a": 1}
         self.previous, self.label, self.phase, self.level = None, "new", Phase.COLD, Level.LOW
-        self.inner = types.SimpleNamespace(t=1.0)
+        self.inner, self.parts = types.SimpleNamespace(t=1.0), [Part(t=0.0), Part(t=5.0)]
 
     def tick(self, dt):
         self.t += dt
@@ -94,6 +100,11 @@ BODIES = [
     "s.label = 'odd' if k % 2 else 'even'\ns.text = f'{k} at {s.t:.1f}'",
     "for i in range(k):\n    s.phase = Phase.HOT if s.phase is Phase.COLD else Phase.COLD\nreturn s.phase",
     "s.was = s.level\ns.level = Level.HIGH if k % 2 else Level.LOW",
+    "s.counts = [k, s.n]\ns.table = {'t': s.t, 'x': s.x[0]}\nreturn s.counts[0]",
+    "s.table['a'] += k\nreturn s.table",
+    "s.t += 1700000000.25\nif k > 5:\n    s.t += s.single\ns.t += 1",
+    "for i in range(len(s.parts)):\n    s.parts[i].t += i\n    s.n += s.parts[(i + k) % 2].tick(0.5) > 2",
+    "ahead = s.parts[0] if k % 2 else s.parts[1]\nahead.t -= 1\ns.chosen = ahead",
     "s.link = s.inner\ns.link.t += 1",
     "s.n += 1\ns.x = s.x + 1\ns.t = s.v[k]\ns.n += 10",
     "for i in range(5):\n    s.n += 1\n    s.x = s.x + 1\n    if i == k:\n        raise ValueError('stop')",
@@ -343,9 +354,9 @@ def test_a_bad_assignment_is_refused_before_anything_runs(holder, cause):
 @pytest.mark.parametrize(
     ("body", "names"),
     [
-        ("s.t = [k]", ["s.t", "list"]),
+        ("both = [k]\ns.t = both", ["s.t", "list"]),
         ("s.t = lambda: k", ["s.t", "function"]),
-        ("s.t = {'k': k}", ["s.t", "dict"]),
+        ("s.t = s.n = {'k': k}", ["s.t", "dict"]),
         ("if k:\n    s.t = s.x\nreturn s.t", ["s.t", "array"]),
         ("if k:\n    s.fresh = 1\nreturn s.fresh", ["s.fresh", "missing"]),
         ("s.t = 1\nreturn s.__dict__['t']", ["s.t", "__dict__"]),
@@ -358,3 +369,12 @@ def test_what_cannot_be_held_is_refused(module_of, body, names):
         lr.kernel(module_of(body).subject)(sim := Sim(), 1)
     assert_names(caught.value, *names)
     assert_alike(sim, Sim())
+
+
+def test_a_narrow_integer_that_stops_wrapping_warns():
+    @lr.kernel
+    def shift(s):
+        s.bits <<= 20
+
+    with pytest.warns(UserWarning, match=r"np.uint32\(...\)"):
+        shift(types.SimpleNamespace(bits=np.uint32(1 << 20)))

@@ -41,6 +41,13 @@ def check_operands(name, operands):
                 _check_matrix(name, matrix)
     if name == "flatnonzero" and (sizes := np.abs(operands[0])).dtype.kind == "f":
         require(not np.any((sizes > 0) & (sizes < 1e-6 * sizes.max(initial=0))), "a zero that rounding may have missed")
+    if name.endswith(".at") and isinstance(index := operands[1], np.ndarray) and index.dtype.kind in "iu":
+        is_outside = (
+            np.any((index >= len(operands[0])) | (index.astype(int) < -len(operands[0])))
+            if np.ndim(operands[0])
+            else False
+        )
+        require(not (is_outside and np.ndim(operands[-1])), "a wrong index, beside values that may not fit either")
     if name == "einsum" and any(1 in np.shape(each) for each in operands[1:]):
         # numpy takes a broadcast factor out of its sum.
         require(all(np.isfinite(each).all() for each in operands[1:]), "an infinity in a regrouped sum of products")

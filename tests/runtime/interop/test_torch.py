@@ -26,7 +26,7 @@ def warm_copy(request):
     """A kernel that has met plain tensors, by each of the ways in which they may be read."""
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "public checks":
-            patch.setattr(torch_access, "_find_offsets", lambda: (0, 0, 0))
+            patch.setattr(torch_access, "_find_offsets", lambda: torch_access._NO_OFFSETS)
         elif request.param == "no exchange table":
             patch.delattr(torch.Tensor, "__dlpack_c_exchange_api__")
         torch_access._exchange.cache_clear()
@@ -129,7 +129,7 @@ def test_slow_checks_are_reported(monkeypatch):
     def subject(a):
         a[0] = 1
 
-    monkeypatch.setattr(torch_access, "_find_offsets", lambda: (0, 0, 0))
+    monkeypatch.setattr(torch_access, "_find_offsets", lambda: torch_access._NO_OFFSETS)
     torch_access._exchange.cache_clear()
     for _ in range(3):
         subject(torch.zeros(1))
@@ -196,6 +196,15 @@ def test_a_read_leaves_the_version_alone(warm_copy):
     assert x._version == 0
 
 
+def test_a_write_to_any_saved_tensor_stops_the_backward_pass(warm_copy):
+    w, x = torch.ones(2, requires_grad=True), torch.ones(2)
+    for written in (x, w.detach()):
+        loss = (w * w * x).sum()
+        warm_copy(torch.zeros(2), written)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+
+
 def test_a_batch_may_detach():
     @lr.kernel
     def double(x):
@@ -205,4 +214,6 @@ def test_a_batch_may_detach():
     run, w = lr.batch(lambda w: double(w.detach()[1:])), torch.ones(2, requires_grad=True)
     run(w)
     assert w.tolist() == [1, 2]
-    assert w._version > 0
+    version = w._version
+    lr.batch(lambda w: double(w.data))(w)
+    assert w._version == version > 0

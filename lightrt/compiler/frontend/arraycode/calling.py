@@ -13,7 +13,7 @@ from lightrt.compiler.frontend.arraycode.functions.ufuncs import OPERATORS, call
 from lightrt.compiler.frontend.arraycode.library_calls import call_library
 from lightrt.compiler.frontend.arraycode.registry import FUNCTIONS, METHODS, Handler, NotFused
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Value, View
+from lightrt.compiler.frontend.model.values import Static, Value, View
 
 _UFUNC_METHODS: dict[str, Handler] = {
     "outer": ufunc_outer,
@@ -28,6 +28,9 @@ _signature = functools.lru_cache(maxsize=1024)(inspect.signature)
 
 def call_operator(tx: Translator, op: str, operands: list[Value], in_place: bool) -> Value:
     function = OPERATORS[op]
+    match op, operands:
+        case "pow", [View() as base, Static(value=2 as exponent)] if base.dtype == bool and type(exponent) is int:
+            function, operands = np.square, [base]  # as numpy does, which here changes the dtype
     return call_function(tx, function, f"numpy.{function.__name__}", operands, {"out": operands[0]} if in_place else {})
 
 

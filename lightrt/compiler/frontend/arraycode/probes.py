@@ -1,5 +1,6 @@
 """Learns what kind of result a library function gives, by calling it at compile time on made-up arguments."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Callable
@@ -19,7 +20,8 @@ from lightrt.compiler.ir.dtypes import is_supported
 _MOST_ELEMENTS = 1 << 16
 
 #: In turn: the length to give an axis, or None for the true one, and the value to give a number that is not known.
-_GUESSES = ((None, 1), (None, 2), (4, 1), (4, 2), (3, 0.5), (2, 0), (1, 1), (16, 4))
+#: With None for that, each number is larger than the one before, and arrays of integers hold large counts.
+_GUESSES = ((None, 1), (None, 2), (4, 1), (4, 2), (3, 0.5), (2, 0), (1, 1), (16, 4), (None, None), (4, None))
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,16 @@ class Unprobed(Exception):
 class Guess:
     """Makes the arguments of one trial."""
 
-    def __init__(self, extents: Extents, length: int | None, number: float) -> None:
+    def __init__(self, extents: Extents, length: int | None, number: float | None) -> None:
         self._extents, self._length, self._number = extents, length, number
+        self._rising = itertools.count(1)
         self.arrays: list[np.ndarray[Any, Any]] = []
 
     def number(self, value: Scalar) -> Any:
         dtype = dtype_of_operand(value)
         known = self._extents.example(value.expr) if isinstance(value, Number) else None
         is_known = known is not None and (self._length is None or isinstance(getattr(value, "expr", None), ir.Const))
-        made = dtype.type(known if is_known else self._number)
+        made = dtype.type(known if is_known else next(self._rising) if self._number is None else self._number)
         return made.item() if value.weak else made
 
     def array(self, view: View) -> Any:
@@ -74,6 +77,8 @@ class Guess:
             for extent, length in zip(view.shape, true, strict=True)
         ]
         self.arrays.append(_well_behaved(shape, view.dtype, are_odds=self._number == 2))
+        if self._number is None and view.dtype.kind in "iu":
+            self.arrays[-1].fill(min(np.iinfo(view.dtype).max, 1 << 20))
         return self.arrays[-1]
 
 

@@ -6,15 +6,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import known_value
-from lightrt.compiler.frontend.core.scalars import conjugate, is_scalar, part_of, parts, real, scalar
+from lightrt.compiler.frontend.core.scalars import as_python, conjugate, is_scalar, part_of, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
     ABSENT,
-    Choice,
     Complex,
     FieldView,
     Number,
@@ -53,8 +51,6 @@ def get_attribute(tx: Translator, owner: Value, name: str) -> Value:
         return _of_tensor(tx, owner, name)
     elif isinstance(owner, Struct):
         raise tx.error(f"{describe(owner)} has no member {name!r}")
-    elif isinstance(owner, Choice):
-        return in_each_case(tx, owner, lambda case: get_attribute(tx, case, name))
     elif isinstance(owner, Static) and isinstance(owner.value, enum.Enum) and name in ("name", "value"):
         return tx.captures.constant(getattr(known_value(tx, owner), name))
     elif isinstance(owner, Number) and (kind := enum_of(owner)) and name in ("name", "value"):
@@ -79,6 +75,8 @@ def get_attribute(tx: Translator, owner: Value, name: str) -> Value:
         return found
     if name in _OF_ARRAYS:
         raise tx.expected("an array", owner)
+    if name in ("append", "extend", "pop", "insert"):
+        raise tx.unsupported(f"`{name}`, in place of filling an array that is made beforehand,")
     raise tx.unsupported(f"the attribute {name!r} of {describe(owner)}")
 
 
@@ -186,10 +184,3 @@ def _method(tx: Translator, name: str, result: Value) -> Routine:
         return result
 
     return Routine(call)
-
-
-def as_python(number: Scalar) -> Scalar:
-    type = Type.F64 if number.type.is_float else number.type
-    if isinstance(number, Complex):
-        return Complex(*parts(number, type), weak=True)
-    return Number(cast(number.expr, type), weak=True)

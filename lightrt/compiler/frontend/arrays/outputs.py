@@ -1,5 +1,6 @@
 """Values that leave the kernel: results, and what is printed or raised."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,6 +21,7 @@ from lightrt.compiler.frontend.model.values import (
     FieldView,
     Number,
     RandomSource,
+    Reference,
     Static,
     Struct,
     Tensor,
@@ -58,6 +60,9 @@ class Maker(NamedTuple):
         return self.make(items)
 
 
+AS_LIST = Maker(list)
+
+
 class MemberOf(NamedTuple):
     """Assembles a member of an IntEnum from its value."""
 
@@ -74,8 +79,9 @@ def output_of(tx: Translator, value: Value) -> ir.Output:
         case RandomSource():
             return ir.Output("reference", (value.address,), detail=value.form)
         case Dict() if not value.optional:
-            entries = ((ir.Output("constant", detail=key), output_of(tx, each)) for key, each in value.entries.items())
-            return replace(tuple_output(tuple(itertools.chain(*entries))), kind="dict")
+            return _dict_output(value, functools.partial(output_of, tx))
+        case Static(value=dict(), reference=Reference() as reference):
+            return replace(tx.captures.inputs.object(reference), detail=value)
         case Number(type=type):
             if type.is_float:
                 return ir.Output("float", (cast(value.expr, Type.F64),), detail=dtype_of(type))
@@ -110,14 +116,22 @@ def exact_output_of(tx: Translator, value: Value) -> ir.Output:
         case View() if any(_is_a_fields(tx, each) for each in value.buffers):
             return replace(tuple_output((output_of(tx, value),)), detail=ArrayForm())
         case Tuple():
-            return tuple_output(tuple(exact_output_of(tx, item) for item in value.items))
+            items = tuple_output(tuple(exact_output_of(tx, item) for item in value.items))
+            return replace(items, detail=AS_LIST) if value.is_list else items
+        case Dict():
+            return _dict_output(value, functools.partial(exact_output_of, tx))
         case Static():
             known = ir.Output("constant", detail=value.value)
-            return tx.captures.inputs.object(value.reference) if value.reference else known
+            return replace(tx.captures.inputs.object(value.reference), detail=value) if value.reference else known
         case Text():
             output, restore = shown(tx, value)
             return replace(output, detail=Maker(restore))
     return output_of(tx, value)
+
+
+def _dict_output(value: Dict, output: Callable[[Value], ir.Output]) -> ir.Output:
+    entries = ((ir.Output("constant", detail=key), output(each)) for key, each in value.entries.items())
+    return replace(tuple_output(tuple(itertools.chain(*entries))), kind="dict")
 
 
 def _is_a_fields(tx: Translator, buffer: ir.Buffer) -> bool:
@@ -134,7 +148,8 @@ def shown(tx: Translator, value: Value) -> tuple[ir.Output, Callable[[Any], Any]
     if isinstance(value, Static) and not isinstance(value.value, list | tuple):
         return ir.Output("constant", detail=known_value(tx, value)), _as_it_is
     if isinstance(choice := value, Choice):
-        return output_of(tx, choice.items[0]), choice.form.__getitem__
+        known = [known_value(tx, Static(x.value, x.reference and tx.captures.again(x.reference))) for x in choice.form]
+        return output_of(tx, choice.items[0]), known.__getitem__
     if isinstance(value, Number | Complex) and value.type is Type.F32:
         return output_of(tx, value), np.float32 if isinstance(value, Number) else np.complex64
     items = (

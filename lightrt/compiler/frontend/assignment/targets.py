@@ -142,6 +142,23 @@ def _only_as_a_whole(tx: Translator, node: ast.expr, whole: Place) -> Place:
     return whole._replace(put=refuse)
 
 
+def _attribute_of_choice(tx: Translator, node: ast.Attribute, choice: Choice, is_read: bool) -> Place:
+    """Of an object that is chosen at run time, as in `self.agents[i].x`."""
+
+    def part(case: Value, is_read: bool) -> Place:
+        return attribute_of(tx, node, Place(case, lambda new: _refuse(tx, node)), is_read)
+
+    def put_in(new: Value, case: Value) -> Value:
+        part(case, is_read=False).put(new)
+        return NONE
+
+    def put(new: Value) -> None:
+        in_each_case(tx, choice, functools.partial(put_in, snapshot(tx, new)), node)
+
+    value = in_each_case(tx, choice, lambda case: part(case, is_read=True).value, node) if is_read else NONE
+    return Place(value, put, is_outside=True)
+
+
 def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -> Place:
     whole = _only_as_a_whole(tx, node, whole)
     container, key, written_as = whole.value, tx.evaluate(node.slice), syntax.text_of(node.value)
@@ -155,6 +172,8 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
     if made := dispatch.constructed(tx, container, key):
         return Place(made, lambda new: _refuse(tx, node))
 
+    if isinstance(container, Choice):
+        raise tx.error(f"which object {written_as!r} is depends on the data, so it cannot be subscripted; use an array")
     if isinstance(container, Records):
         part = records.item_of(tx, container, key, written_as)
         return Place(part, functools.partial(records.assign, tx, part))
@@ -169,7 +188,10 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
         if isinstance(container, View):
             raise tx.unsupported("assigning to a whole slice or row")
         if isinstance(container, Tuple):
-            raise tx.unsupported(f"changing an item of {describe(container)}")
+            is_nested = isinstance(node.value, ast.Subscript) and whole.is_outside
+            raise tx.unsupported(
+                f"changing an item of {'a list chosen by a computed index' if is_nested else describe(container)}"
+            )
         raise tx.expected("an array", container)
 
     if not is_read and isinstance(container, Tuple | Static):
@@ -178,7 +200,7 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
 
 
 def _captured_item(tx: Translator, node: ast.Subscript, container: Static, key: Value) -> Value:
-    if item := members.get_item(tx, node, container, key):
+    if item := members.special_method(tx, node, container, "__getitem__", key):
         return item
     if type(container.value) is dict and (
         isinstance(key, Choice) or (isinstance(key, Number) and not derivation_of(key))
@@ -199,6 +221,8 @@ def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: boo
             whole.put(replace(owner, items=tuple(members.values())))
 
         return Place(large_locals.as_declared(owner.members[name], owner.form.members[name]), put)
+    if isinstance(owner, Choice):
+        return _attribute_of_choice(tx, node, owner, is_read)
     if isinstance(owner, Records):
         part = records.attribute_of(tx, owner, name)
         return Place(part, functools.partial(records.assign, tx, part))

@@ -34,10 +34,11 @@ from lightrt.compiler.frontend.model.values import (
     View,
     describe,
 )
+from lightrt.compiler.frontend.objects import dicts
 from lightrt.compiler.ir import Var
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import FALSE, TRUE, ZERO, cast
-from lightrt.compiler.ir.outputs import numbers_output, tuple_output
+from lightrt.compiler.ir.outputs import numbers_output, parts_of, tuple_output
 from lightrt.compiler.library_call import LibraryCall
 
 
@@ -59,6 +60,8 @@ def call(tx: Translator, function: Any, args: list[Value], keywords: dict[str, V
 def _call(tx: Translator, function: Any, args: list[Value], convention: Convention) -> Value:
     arguments = _argument(tx, Tuple(tuple(args)))
     try:
+        if any(part.kind == "reference" for part in parts_of(arguments)):  # numba needs the GIL to open it
+            raise tx.unsupported(f"passing a Generator to {function.__qualname__!r}")
         compiled = _compile(tx, function, arguments, convention)
     except CompileError as error:
         if isinstance(error, ForeignCompileError):
@@ -155,7 +158,9 @@ def _compile(tx: Translator, function: Any, arguments: ir.Output, convention: Co
 
 
 def _argument(tx: Translator, value: Value) -> ir.Output:
-    if isinstance(value, Records | Dict | Choice | RandomSource):
+    if isinstance(value, RandomSource) and value.form is np.random.Generator:
+        return output_of(tx, value)
+    if isinstance(value, Records | Dict | Choice | RandomSource) or dicts.is_dict(value):
         raise tx.unsupported(f"passing {describe(value)} to an njit function")
     if isinstance(value, Number):
         value = replace(value, member=None)

@@ -15,7 +15,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.definition import Annotation, Launchable, describe_annotation, signature_of
 from lightrt.compiler.frontend.arrays.annotations import is_accepted
-from lightrt.compiler.frontend.arrays.outputs import MemberOf, ReadOnly, exact_output_of
+from lightrt.compiler.frontend.arrays.outputs import AS_LIST, MemberOf, ReadOnly, exact_output_of, output_of
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import specialized
 from lightrt.compiler.frontend.core.merges import Retranslate
@@ -45,6 +45,7 @@ from lightrt.compiler.frontend.model.values import (
     describe,
     enum_of,
 )
+from lightrt.compiler.frontend.objects import dicts
 from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.builder import Diverged
 from lightrt.compiler.ir.dtypes import CONVERTIBLE_KINDS, dtype_of, part_type
@@ -146,7 +147,7 @@ def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value]
             return _result(output, slots, own)
         result, *assigned = (_result(item, slots, own) for item in output.items)
         for name, value in zip(output.detail, assigned, strict=True):
-            tx.scope.bind_shared(tx, name, value)
+            tx.scope.bind_shared(tx, name, dicts.as_shared(value))
         return result
 
     return snapshot(tx, _chosen_by(tx, which, taken, range(len(results))) if results else NONE)
@@ -268,14 +269,15 @@ def _result(output: ir.Output, slots: Iterator[Var], own: Mapping[ir.Buffer, ir.
             held = [cast(next(slots), part_type(output.detail)) for _ in output.slots]
             return Complex(held[0], held[1]) if len(held) == 2 else Number(held[0])
         case "reference":
-            return RandomSource((Number(next(slots)),), output.detail)
+            address = Number(next(slots))
+            return output.detail if isinstance(output.detail, Static) else RandomSource((address,), output.detail)
         case "dict":
             values = (_result(item, slots, own) for item in output.items[1::2])
             return Dict(tuple(values), tuple(key.detail for key in output.items[::2]))
         case "tuple":
             items, kind = tuple(_result(item, slots, own) for item in output.items), output.detail
-            if kind is None:
-                return Tuple(items)
+            if kind is None or kind is AS_LIST:
+                return Tuple(items, is_list=kind is AS_LIST)
             if isinstance(kind, MemberOf) and isinstance(items[0], Number):
                 return as_member(items[0], kind.kind)
             if kind == ArrayForm():
@@ -318,7 +320,10 @@ def result_for_batch(tx: Translator, result: ir.Output, assigned: dict[str, Valu
 def _for_batch(tx: Translator, value: Value) -> ir.Output:
     """What has no slots is handed over as it is."""
     if isinstance(value, Tuple):
-        return tuple_output(tuple(_for_batch(tx, item) for item in value.items))
+        items = tuple_output(tuple(_for_batch(tx, item) for item in value.items))
+        return replace(items, detail=AS_LIST) if value.is_list else items
+    if isinstance(value, Dict):
+        return output_of(tx, value)
     if isinstance(value, Text):
         value = Conflict("a string that a launch has formatted")
     return ir.Output("constant", detail=value) if isinstance(value, Static | Conflict) else exact_output_of(tx, value)

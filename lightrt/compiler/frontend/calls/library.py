@@ -221,7 +221,7 @@ _HANDLERS: dict[object, Handler] = {
     enumerate: _iterator(iterables.make_enumerate),
     zip: _iterator(iterables.make_zip),
     reversed: _iterator(iterables.make_reversed),
-    len: iterables.length_of,
+    len: members.length_of,
     tuple: lambda tx, iterable, /: Tuple(_items(tx, iterable, "tuple")),
     min: functools.partial(_extreme, "min"),
     max: functools.partial(_extreme, "max"),

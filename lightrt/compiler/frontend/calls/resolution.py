@@ -25,6 +25,7 @@ from lightrt.compiler.frontend.calls import comprehensions, constructors, foreig
 from lightrt.compiler.frontend.calls.inlining import inline_helper
 from lightrt.compiler.frontend.calls.vectorized import call_vectorized
 from lightrt.compiler.frontend.core import spills
+from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import items_of, known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.merges import Retranslate
@@ -36,6 +37,7 @@ from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import (
     NONE,
     ByReference,
+    Choice,
     Composite,
     InMemory,
     Number,
@@ -107,12 +109,30 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
     owner = owner._replace(value=(value := spills.reloaded(tx, owner.value)))
     if isinstance(value, Struct) and node.attr in value.form.methods:
         return Static(value.form.methods[node.attr]), [loaded(tx, value)]
+    if isinstance(choice := snapshot(tx, value) if isinstance(value, Choice) else None, Choice):
+        return Routine(functools.partial(_call_method_of_choice, tx, node, choice)), []
     if isinstance(value, Tensor | InMemory) and node.attr == "fill":
         return Routine(functools.partial(_fill, tx, owner)), []
     if isinstance(value, Static) and not (tx.is_static or is_scalar(value)):
         if function := members.method_of(tx, value, tx.scope.source.mangled(node.attr)):
             return function, [value]
     return loaded(tx, attribute_of(tx, node, owner).value), []
+
+
+def _call_method_of_choice(
+    tx: Translator, node: ast.Attribute, choice: Choice, args: list[Value], keywords: dict[str, Value]
+) -> Value:
+    held = [snapshot(tx, each) for each in args]
+
+    def call_on(case: Value) -> Value:
+        assert isinstance(case, Static)
+        with tx.setting(trail=(*tx.trail, case.reference and case.reference.path)):  # each has merge slots of its own
+            if function := members.method_of(tx, case, tx.scope.source.mangled(node.attr)):
+                return call(tx, function, [case, *held], keywords, syntax.text_of(node))
+            method = attribute_of(tx, node, Place(case, lambda new: None)).value
+            return call(tx, method, held, keywords, syntax.text_of(node))
+
+    return in_each_case(tx, choice, call_on, node)
 
 
 def _fill(tx: Translator, place: Place, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -202,6 +222,9 @@ def _atomic(tx: Translator, op: str, node: ast.Call) -> Value:
 def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, Value], name: str) -> Value:
     if isinstance(callee, Routine):
         return callee.call(args, keywords)
+    if isinstance(callee, Choice):
+        held = [snapshot(tx, each) for each in args]
+        return in_each_case(tx, callee, lambda case: _call_case(tx, case, held, keywords, name), _CASES)
     if not (isinstance(callee, Static) and callable(callee.value)):
         raise tx.expected("a function", callee)
     function = callee.value
@@ -209,6 +232,8 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
         known_value(tx, callee)
         return tx.inline(function, *args, **keywords)
     if isinstance(function, FunctionType) and function in AT_COMPILE_TIME:
+        return _call_now(tx, callee, args, keywords, name)
+    if isinstance(getattr(function, "__self__", None), str) and all(map(_is_known, (*args, *keywords.values()))):
         return _call_now(tx, callee, args, keywords, name)
     handler = library.handler_for(function)
     if tx.is_static and (handler is None or all(map(_is_known, (*args, *keywords.values())))):
@@ -265,6 +290,16 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
     if isinstance(getattr(type(function), "__call__", None), FunctionType) and not isinstance(function, type):  # noqa: B004
         return call(tx, tx.captures.attribute(callee, "__call__"), args, keywords, name)
     raise tx.unsupported(f"calling `{name}`")
+
+
+#: The region in which the functions of a Choice are called.
+_CASES = ast.Pass()
+
+
+def _call_case(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, Value], name: str) -> Value:
+    reference = getattr(callee, "reference", None)
+    with tx.setting(trail=(*tx.trail, reference and reference.path)):  # each has merge slots of its own
+        return call(tx, callee, args, keywords, name)
 
 
 def _is_of_numpy_random(function: object) -> bool:

@@ -28,9 +28,10 @@ def in_each_case(tx: Translator, value: Value, use: Callable[[Value], Value], no
 def _split(tx: Translator, value: Value) -> tuple[Expr, Value, Value] | None:
     """A condition, and what the value is if that holds and if not."""
     if isinstance(value, Choice):
-        *rest, last = value.form
+        # A merge slot may have kept its options from an earlier translation.
+        *rest, last = (Static(each.value, each.reference and tx.captures.again(each.reference)) for each in value.form)
         is_last = apply("eq", real(tx, value.items[0]).expr, len(rest))
-        return is_last, Static(last), replace(value, form=tuple(rest)) if len(rest) > 1 else Static(rest[0])
+        return is_last, last, replace(value, form=tuple(rest)) if len(rest) > 1 else rest[0]
     if isinstance(value, View) and not isinstance(value.read_only, ir.Const):
         return value.read_only, replace(value, read_only=TRUE), replace(value, read_only=FALSE)
     if isinstance(value, Dict) and value.optional:

@@ -17,7 +17,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.promotion import as_type, common_type
-from lightrt.compiler.frontend.core.scalars import all_weak, is_natural, is_scalar, parts, real, scalar
+from lightrt.compiler.frontend.core.scalars import all_weak, as_python, is_natural, is_scalar, parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
@@ -76,7 +76,11 @@ def widened(tx: Translator, name: str, storage: Value, value: Value, wide: bool 
     if isinstance(storage, Conflict):
         return storage
     if isinstance(storage, Scalar) and is_scalar(value):
-        wider = _wider_number(tx, storage, _held(tx, value), wide)
+        pair = storage, _held(tx, value)
+        # A Python number in an object may never be assigned, so it must not be rounded to a float32 that it meets.
+        if not name.isidentifier() and any(x.weak for x in pair) and any(x.type is Type.F32 for x in pair):
+            pair = as_python(pair[0]), as_python(pair[1])
+        wider = _wider_number(tx, *pair, wide)
         if isinstance(wider, Number) and enum_of(storage) is enum_of(value):
             wider = as_member(wider, enum_of(value))
         if wider is not None:
@@ -85,7 +89,7 @@ def widened(tx: Translator, name: str, storage: Value, value: Value, wide: bool 
     elif isinstance(storage, Dict) and isinstance(value, Dict):
         return _wider_dict(tx, name, storage, value)
     elif (held_options := _options(storage)) and (options := _options(value)):
-        both = (*held_options, *(each for each in options if not _is_among(each, held_options)))
+        both = tuple({_key(each): each for each in held_options + options}.values())
         return storage if len(both) == len(held_options) else Choice((Number(Var(name, Type.I64, True)),), both)
     elif isinstance(storage, View) and isinstance(value, View):
         if (storage.dtype, len(storage.axes)) == (value.dtype, len(value.axes)):
@@ -114,20 +118,24 @@ def widened(tx: Translator, name: str, storage: Value, value: Value, wide: bool 
     return Conflict(f"{describe(storage)} on one path and {describe(value)} on another", suits_numba)
 
 
-def _options(value: Value) -> tuple[object, ...]:
-    """The constants that it may be, if it could be part of a Choice."""
-    if isinstance(value, Static) and isinstance(value.value, str | enum.Enum) and not is_scalar(value):
-        return (value.value,) if type(value.value) is str or isinstance(value.value, enum.Enum) else ()
-    return value.form if isinstance(value, Choice) else ()
+def _options(value: Value) -> tuple[Static, ...]:
+    """What it may be, if it could be part of a Choice."""
+    if not isinstance(value, Static):
+        return value.form if isinstance(value, Choice) else ()
+    if type(value.value) is str or isinstance(value.value, enum.Enum):
+        return () if is_scalar(value) else (Static(value.value),)
+    is_object = not (is_scalar(value) or value.value is None or isinstance(value.value, list | tuple | range))
+    return (value,) if is_object and value.reference else ()
 
 
-def _is_among(option: object, options: tuple[object, ...]) -> bool:
-    return (type(option), option) in [(type(each), each) for each in options]
+def _key(option: Static) -> tuple[object, object]:
+    """Two paths that lead to one object today may part tomorrow."""
+    return (option.reference.path, type(option.value)) if option.reference else (type(option.value), option.value)
 
 
-def _position_in(tx: Translator, options: tuple[object, ...], value: Value) -> Expr:
-    typed = [(type(each), each) for each in options]
-    *others, position = (const(typed.index((type(each), each))) for each in _options(value))
+def _position_in(tx: Translator, options: tuple[Static, ...], value: Value) -> Expr:
+    keys = list(map(_key, options))
+    *others, position = (const(keys.index(_key(each))) for each in _options(value))
     result: Expr = position
     for at, other in enumerate(others):
         assert isinstance(value, Choice)
@@ -303,6 +311,7 @@ class MergeSlot:
     in_registers: bool = False  # it must not be spilled
     bound: Var = field(init=False)  # whether anything has been stored at run time
     first_kind: Kind | None = None  # what the name is before a loop that makes it an array of another kind
+    kind_before_conflict: Kind | None = None
     skips_first_kind: bool = False  # it holds only the later kind, and the loop's first turn is translated by itself
 
     # In this translation:
@@ -320,6 +329,8 @@ class MergeSlot:
             self.storage = storage_for(tx, self.name, value, self.wide)
         else:
             self.storage = widened(tx, self.name, before, value, self.wide)
+        if isinstance(self.storage, Conflict):
+            self.kind_before_conflict = self.kind_before_conflict or kind_of(before)
         self.is_stale |= self.storage is not before and (self.was_read or self.was_stored)
         self.was_stored = True
         return assignments(tx, self.storage, value)

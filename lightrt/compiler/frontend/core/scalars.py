@@ -99,3 +99,10 @@ def part_of(tx: Translator, value: Value, name: str) -> Number:
     """Its "real" or its "imag" part."""
     number = scalar(tx, value)
     return Number(parts(number, number.type)[name == "imag"], number.weak)
+
+
+def as_python(number: Scalar) -> Scalar:
+    type = Type.F64 if number.type.is_float else number.type
+    if isinstance(number, Complex):
+        return Complex(*parts(number, type), weak=True)
+    return Number(cast(number.expr, type), weak=True)

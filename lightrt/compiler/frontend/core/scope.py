@@ -194,6 +194,8 @@ class Scope:
         """At the end of a loop's body. It comes to matter only if such a name is read where paths have met."""
         for name, slot in self.merge_slots.items():
             first, later = kind_of(before.get(name)), self.bindings.get(name)
+            if isinstance(before.get(name), Merged):  # an outer loop brings it here
+                first = slot.kind_before_conflict
             if first == NOTHING:  # a local that does this is left to numba, which can also hold it if no turn runs
                 has_changed = is_shared(name) and kind_of(later) not in (None, NOTHING)
             else:

@@ -87,7 +87,7 @@ class Translator(Emitter, ABC):
         self.holds_array_code = False
         self.holds_dict = False
         self.field_views: dict[tuple[ir.Array, str], View] = {}  # of record arrays
-        self.detached_arrays: dict[ir.Array, ir.Array] = {}  # of torch's tensors
+        self.detached_arrays: dict[tuple[ir.Array, str], ir.Array] = {}  # of torch's tensors
         self.suits_numba = False  # it holds something that numba has and that release 0.1.0 gave it
         self.doubtful_loops: list[tuple[str, Location]] = []  # each `for v in a` that array code would make an error
         self.assumed_cpu = False  # some array code has been written for the CPU alone

@@ -1,14 +1,14 @@
 """Reads Python objects for the compiler. To read a value is to record how the launcher must fetch and guard it again.
 
-Whatever the compiled code assumes of an object has a guard, which is why nothing goes stale. The launcher's side of
-this is in native/launch/.
+Whatever the compiled code assumes of an object has a guard, which is why nothing goes stale. lookup.py keeps the
+steps that say so.
 """
 
 import enum
+import functools
 import inspect
 import sys
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import replace
 from types import CellType, ModuleType
 from typing import Any, cast
 
@@ -16,8 +16,9 @@ import numpy as np
 
 from lightrt import _native
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.guards.guards import Assumption, Capture, guard_for, guarded
+from lightrt.compiler.frontend.guards.guards import Capture
 from lightrt.compiler.frontend.guards.inputs import Inputs
+from lightrt.compiler.frontend.guards.lookup import Lookup
 from lightrt.compiler.frontend.guards.objects import (
     UnusableObject,
     array_flags,
@@ -28,8 +29,8 @@ from lightrt.compiler.frontend.guards.objects import (
     is_random_source,
     python_dtype,
 )
-from lightrt.compiler.frontend.guards.state import Identity, State, Variable
-from lightrt.compiler.frontend.model.values import ABSENT, NONE, Number, RandomSource, Reference, Static, Value
+from lightrt.compiler.frontend.guards.state import Identity, Variable
+from lightrt.compiler.frontend.model.values import ABSENT, Number, RandomSource, Reference, Static, Value
 from lightrt.compiler.ir import Type
 from lightrt.language.storage import ArrayImporter, Storage, is_array, unwrapped
 
@@ -44,7 +45,12 @@ def _is_named_tuple(value: object) -> bool:
     return isinstance(value, tuple) and hasattr(value, "_fields") and type(value).__getitem__ is tuple.__getitem__
 
 
-class Captures:
+def _own_attribute(instance: object, name: str) -> Any:
+    found = inspect.getattr_static(instance, name, _ABSENT)
+    return _ABSENT if found is inspect.getattr_static(type(instance), name, _ABSENT) else found
+
+
+class Captures(Lookup):
     def __init__(
         self,
         arguments: int,
@@ -52,24 +58,14 @@ class Captures:
         importer_of: Callable[[object], ArrayImporter | None],
         learnt: dict[Identity, Variable],
     ) -> None:
-        self.steps: list[Capture] = []
+        super().__init__(arguments, is_changing, learnt)
         self.inputs = Inputs()
-        self.assumptions: list[Assumption] = []
         self.importers: dict[int, ArrayImporter] = {}  # of the leaves that are foreign arrays, by position
-        self._arguments = arguments
-        self._importer_of = importer_of
-        self._is_changing_unless_state = is_changing
-        self._read: dict[Hashable, Value] = {}
-        self._references: dict[Hashable, Reference] = {}
-        self._constants: dict[int, Reference] = {}
-        self.state = State(learnt)
         self.has_inlined_getters = False
-        for each in learnt.values():
-            holder = self._again(each.holder)
-            self.state.variables[each.name] = replace(each, holder=holder)
-            self.state.holders.setdefault((type(holder.value), each.is_item, each.key), {})
-            self.note_holder(holder, each.is_item, each.key)
-            self.inputs.object(holder)
+        self._importer_of = importer_of
+        self._read: dict[Reference, Value] = {}
+        for each in self.state.variables.values():
+            self.inputs.object(each.holder)
 
     # Reading
 
@@ -119,9 +115,16 @@ class Captures:
         return assigned or self._fetch(_native.FETCH_ATTRIBUTE, reference, None, name, path, get)
 
     def inherited(self, instance: Reference, name: str) -> Value:
-        """A function or a property of its class, unbound. It must not have an attribute of that name itself."""
-        found = inspect.getattr_static(type(instance.value), name)
+        """What its class has, unbound, or ABSENT. No attribute of its own may hide that."""
+        found = next((vars(each)[name] for each in type(instance.value).__mro__ if name in vars(each)), _ABSENT)
         return self._fetch(_native.FETCH_INHERITED, instance, None, name, f"{instance.path}.{name}", lambda: found)
+
+    def own(self, instance: Reference, name: str) -> Value:
+        """Its own attribute, whatever its class has; or ABSENT."""
+        path, get = f"{instance.path}.{name}", functools.partial(_own_attribute, instance.value, name)
+        return self._assigned(instance.value, instance, False, name) or self._fetch(
+            _native.FETCH_OWN, instance, None, name, path, get
+        )
 
     def item(self, parent: Static, key: Any, may_be_absent: bool = False) -> Value:
         """Only a dict's item `may_be_absent`."""
@@ -148,14 +151,6 @@ class Captures:
             _native.FETCH_BORROWED, reference, tuple, None, f"the keys of {reference.path}", lambda: tuple(parent.value)
         )
 
-    def reference_to(self, value: object, path: str) -> Reference:
-        """For an object that is the same at every launch."""
-        if id(value) not in self._constants:
-            self._constants[id(value)] = self._reference(
-                _native.FETCH_CELL, None, CellType(value), None, path, lambda: value
-            )
-        return self._constants[id(value)]
-
     def constant(self, value: object) -> Value:
         """An object that nothing can rebind, such as the result of a call in static(...)."""
         if value is _ABSENT:
@@ -179,41 +174,7 @@ class Captures:
             self._read[reference] = ABSENT if reference.value is _ABSENT else self.value_of(reference)
         return self._read[reference]
 
-    def _reference(
-        self,
-        fetch: int,
-        parent: Reference | None,
-        holder: object,
-        key: Any,
-        path: str,
-        get: Callable[[], Any],
-        is_state: bool = False,
-    ) -> Reference:
-        memo = (fetch, parent.position if parent else id(holder), key)
-        if memo not in self._references:
-            is_state |= parent is not None and parent.is_state and fetch == _native.FETCH_TUPLE_ITEM
-            inherited = (parent.parameter, parent.is_template) if parent else (None, False)
-            position = self._arguments + len(self.steps)
-            reference = Reference(position, path, get(), *inherited, is_state, parent, (fetch, holder, key))
-            step = Capture(fetch, parent.position if parent else -1, holder, key)
-            if reference.value is _ABSENT:
-                self.steps.append(step._replace(guard=_native.GUARD_ABSENT))
-            else:
-                self._record(step, reference, self._guard_for(reference))
-            self._references[memo] = reference
-        return self._references[memo]
-
-    def _is_changing(self, reference: Reference) -> bool:
-        return reference.is_state or self._is_changing_unless_state(reference)
-
     # State
-
-    def _again(self, earlier: Reference) -> Reference:
-        """The same path as in an earlier translation."""
-        if earlier.step is None:
-            return earlier
-        (fetch, holder, key), parent = earlier.step, earlier.parent and self._again(earlier.parent)
-        return self._reference(fetch, parent, holder, key, earlier.path, lambda: earlier.value)
 
     def _assigned(self, holder: object, reference: Reference | None, is_item: bool, key: Hashable) -> Value | None:
         """What the variable holds by now, if the launch assigns to it."""
@@ -223,20 +184,6 @@ class Captures:
         if reference or name:
             self.note_holder(reference or self.reference_to(holder, name or ""), is_item, key)
         return self.state.current(name) if name else None
-
-    def note_holder(self, holder: Reference, is_item: bool, key: Hashable) -> None:
-        """Two paths that lead to one variable today may part tomorrow, and two that do not may meet."""
-        met = self.state.holders.get((type(holder.value), is_item, key))
-        if met is None or holder.position in met:
-            return
-        first = next((at for at, each in enumerate(met.values()) if each.value is holder.value), len(met))
-        guard = Capture(_native.FETCH_SELF, holder.position, None, None, _native.GUARD_ALIAS, tuple(met), first)
-        if met and guard not in self._read:
-            self._read[guard] = NONE
-            self.steps.append(guard)
-            same = f"the same object as {[*met.values()][first].path!r}" if first < len(met) else "an object apart"
-            self.assumptions.append(Assumption(holder.path, _native.GUARD_ALIAS, same, first))
-        met[holder.position] = holder
 
     def initial_value(self, name: str) -> Value:
         """What a variable holds when the launch begins."""
@@ -249,6 +196,8 @@ class Captures:
 
         if isinstance(owner, CellType) and holder.parent is None:
             return self._fetch(_native.FETCH_CELL, None, owner, None, name, lambda: owner.cell_contents, is_state=True)
+        if not variable.is_item and isinstance(getattr(type(owner), str(key), None), functools.cached_property):
+            return read(_native.FETCH_OWN, lambda: _own_attribute(owner, str(key)))
         if not variable.is_item:
             return read(_native.FETCH_ATTRIBUTE, lambda: getattr(owner, str(key), _ABSENT))
         if isinstance(owner, list):
@@ -264,36 +213,12 @@ class Captures:
             key = sys.intern(each.key) if type(each.key) is str else each.key
             yield slots.index(self.inputs.object(each.holder).slots[0]), each.is_item, key
 
-    # Guards
-
     def argument(self, reference: Reference) -> Value:
         """An argument, whose type key the launcher has compared already."""
         guard = self._guard_for(reference)
         if guard != _native.GUARD_TYPE_KEY and reference.value is not None:
             self._guard_again(reference, guard)
         return self.value_of(reference)
-
-    def specialize(self, reference: Reference) -> Any:
-        """The object itself, for code that depends on more than its kind."""
-        value = reference.value
-        if self._guard_for(reference) in (_native.GUARD_TYPE_KEY, _native.GUARD_FUNCTION) and value is not None:
-            self._guard_again(reference, _native.GUARD_CONSTANT if is_number(value) else _native.GUARD_IDENTITY)
-        return value
-
-    def _guard_again(self, reference: Reference, guard: int) -> None:
-        key = (_native.FETCH_SELF, reference.position, guard)
-        if key not in self._read:
-            self._read[key] = Static(None)
-            step = Capture(_native.FETCH_SELF, reference.position, None, None)
-            self._record(step, reference, guard)
-
-    def _guard_for(self, reference: Reference) -> int:
-        return guard_for(reference.value, lambda: self._is_changing(reference))
-
-    def _record(self, step: Capture, reference: Reference, guard: int) -> None:
-        step, assumption = guarded(step, reference, guard)
-        self.steps.append(step)
-        self.assumptions.append(assumption)
 
     # From objects to values
 

@@ -1,6 +1,7 @@
 """Which guard each kind of object gets, as the launcher runs it and as a report explains it."""
 
 import enum
+import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
@@ -67,7 +68,7 @@ def guard_for(value: object, is_changing: Callable[[], bool]) -> int:
         return _native.GUARD_LENGTH
     if isinstance(value, FunctionType):
         return _native.GUARD_FUNCTION
-    if isinstance(value, type | ModuleType | property | enum.Enum | np.finfo | np.iinfo):
+    if isinstance(value, type | ModuleType | property | functools.cached_property | enum.Enum | np.finfo | np.iinfo):
         return _native.GUARD_IDENTITY
     return _native.GUARD_TYPE_KEY
 

@@ -97,6 +97,7 @@ class Tuple:
     items: tuple[Value, ...]
     is_list: bool = False  # written as a list; it can be read, but neither changed nor returned
     is_iterator: bool = False
+    is_new: bool = False  # it is a list that is written where it is assigned, so it has no other name
     names: tuple[str, ...] = ()  # of its items, if a library function returned it as a named tuple
 
 
@@ -249,9 +250,9 @@ class Dict(Composite):
 
 @immutable(eq=False)
 class Choice(Composite):
-    """A string or a member of an enum that depends on the path taken. Its one item is its position in `form`."""
+    """One of a few constants or captured objects, by the path taken. Its one item is its position in `form`."""
 
-    form: tuple[Any, ...]
+    form: tuple[Static, ...]
 
 
 @immutable(eq=False)
@@ -401,7 +402,7 @@ def describe(value: Value) -> str:
         case Dict():
             return "a dict"
         case Choice():
-            return f"one of {', '.join(map(repr, value.form))}"
+            return f"one of {', '.join(map(describe, value.form))}"
         case RandomSource():
             return f"a {value.form.__name__}"
         case Super():

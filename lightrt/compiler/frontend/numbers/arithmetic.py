@@ -158,7 +158,9 @@ def _binary(tx: Translator, op: str, left: Value, right: Value) -> Value:
         return Number(apply("and" if op == "min" else "or", a.expr, b.expr), weak)
     if op == "pow":
         return Number(_power(tx, a, b, (left, right)), weak)
-    if op == "div" and not (a.type.is_float or b.type.is_float):
+    # With Python's rules, numpy's own integers divide by zero as they do in numpy.
+    may_raise = weak or not tx.rules.numbers.raises_as_python
+    if op == "div" and may_raise and not (a.type.is_float or b.type.is_float):
         b = real(tx, snapshot(tx, b))
         tx.raise_if(apply("eq", b.expr, 0), ZeroDivisionError, "division by zero")
     type = _as_folded(tx, inexact_type(tx, a, b) if op == "div" else promoted(tx, a, b), left, right)
@@ -169,8 +171,11 @@ def _binary(tx: Translator, op: str, left: Value, right: Value) -> Value:
         helper = prelude.float_floordiv if op == "floordiv" else prelude.float_mod
         return Number(real(tx, tx.inline(helper, Number(x), Number(y))).expr, weak)
     x, y = tx.let(x), tx.let(y)
-    tx.raise_if(apply("eq", y, 0), ZeroDivisionError, "integer division or modulo by zero")
     result = floor_division(op, x, y)
+    if may_raise:
+        tx.raise_if(apply("eq", y, 0), ZeroDivisionError, "integer division or modulo by zero")
+    else:
+        result = select(apply("eq", y, 0), const(0, type), result)
     if op == "mod" and type is Type.I64 and not isinstance(result, ir.Const):
         tx.emit(modulo := ir.Modulo(ir.Var("remainder", type), x, y, result))
         result = modulo.target

@@ -25,10 +25,9 @@ from lightrt.compiler.frontend.arraycode.loops import Shape, new_array
 from lightrt.compiler.frontend.arraycode.operands import Operand, converted, dtype_of_operand, operand
 from lightrt.compiler.frontend.arraycode.registry import Handler, NotFused, dtype_option, is_none
 from lightrt.compiler.frontend.arraycode.shapes import broadcast_shape, broadcast_to, require_natural, shape_given
-from lightrt.compiler.frontend.arrays.attributes import as_python
 from lightrt.compiler.frontend.core.constants import dtype_named_by, known_value
 from lightrt.compiler.frontend.core.conversions import truth
-from lightrt.compiler.frontend.core.scalars import integer, real
+from lightrt.compiler.frontend.core.scalars import as_python, integer, real
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_random_source
 from lightrt.compiler.frontend.model.values import NONE, Number, RandomSource, Static, Tuple, Value, View

@@ -1,5 +1,5 @@
-"""The attributes and items of captured objects whose class has Python code for them: properties, `__getitem__`, and
-what `super()` finds.
+"""The attributes and items of captured objects whose class has Python code for them: properties and other
+descriptors, `__getattr__`, `__getitem__` and their kin, and what `super()` finds.
 
 Such code is inlined, with Python's rules, so that it sees what the launch has written. A getter that does not compile
 is run by Python before the launch.
@@ -8,6 +8,7 @@ is run by Python before the launch.
 import ast
 import functools
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,6 +20,7 @@ import numpy as np
 from lightrt.compiler.analysis.cost import has_long_loop
 from lightrt.compiler.dialect import BATCH_RULES
 from lightrt.compiler.errors import CompileError
+from lightrt.compiler.frontend.arrays import iterables
 from lightrt.compiler.frontend.arrays.attributes import get_attribute
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.merges import Retranslate
@@ -37,29 +39,71 @@ _READ_EARLY = (
 
 
 def get_member(tx: Translator, node: ast.Attribute, owner: Static, name: str) -> Value:
-    found = _of_class(owner, name)
-    if isinstance(found, property) and (value := _through_getter(tx, node, owner, name, found.fget, [])):
-        return value
     _refuse_other_ways_to_state(tx, owner.value, name)
-    return get_attribute(tx, owner, name)
+    return _through_class(tx, node, owner, name) or get_attribute(tx, owner, name)
+
+
+def _through_class(tx: Translator, node: ast.Attribute, owner: Static, name: str) -> Value | None:
+    """None unless the class has Python code that gives the attribute, and that compiles."""
+    found, captures, reference = _of_class(owner, name), tx.captures, owner.reference
+    if reference is None or tx.rules.constant_objects or tx.is_static:
+        return None
+    if isinstance(found, property):
+        captures.inherited(reference, name)
+        return _through_getter(tx, node, found.fget, [owner])
+    if isinstance(found, functools.cached_property):
+        if (value := captures.own(reference, name)) is not ABSENT:
+            return value
+        captures.attribute(Static(type(owner.value), captures.reference_to(type(owner.value), reference.path)), name)
+        if computed := _through_getter(tx, node, found.func, [owner]):
+            state.assign(tx, reference, False, name, syntax.text_of(node), computed)
+        return computed
+    if getter := _of_descriptor(found, "__get__"):
+        if inspect.isdatadescriptor(found) or captures.own(reference, name) is ABSENT:
+            return _through_getter(
+                tx, node, getter, [captures.inherited(reference, name), owner, Static(type(owner.value))]
+            )
+    elif found is None and _of_class(owner, "__getattr__") and captures.own(reference, name) is ABSENT:
+        if captures.inherited(reference, name) is ABSENT:
+            return special_method(tx, node, owner, "__getattr__", Static(name))
+    return None
+
+
+def _of_descriptor(found: object, method: str) -> FunctionType | None:
+    """If the user has written it, in Python."""
+    function = getattr(type(found), method, None)
+    return (
+        function if isinstance(function, FunctionType) and function.__module__ not in sys.stdlib_module_names else None
+    )
 
 
 def set_member(tx: Translator, node: ast.Attribute, owner: Static, name: str, value: Value) -> None:
-    found = _of_class(owner, name)
-    if isinstance(found, property) and isinstance(found.fset, FunctionType) and not tx.rules.constant_objects:
-        _inline(tx, node, _guarded(tx, owner, name, found.fset), [owner, value])
+    found = None if tx.rules.constant_objects else _of_class(owner, name)
+    if owner.reference and isinstance(found, property) and isinstance(found.fset, FunctionType):
+        tx.captures.inherited(owner.reference, name)
+        _inline(tx, node, found.fset, [owner, value])
+    elif owner.reference and (setter := _of_descriptor(found, "__set__")):
+        _inline(tx, node, setter, [tx.captures.inherited(owner.reference, name), owner, value])
     else:
         state.assign_attribute(tx, owner, name, syntax.text_of(node), value)
 
 
-def get_item(tx: Translator, node: ast.Subscript, owner: Static, key: Value) -> Value | None:
-    """None unless its class has a `__getitem__` that compiles."""
-    return _through_getter(tx, node, owner, "__getitem__", _of_class(owner, "__getitem__"), [key])
+def special_method(tx: Translator, node: ast.expr, owner: Static, name: str, *args: Value) -> Value | None:
+    """None unless its class has such a method that compiles."""
+    method = None if tx.rules.constant_objects or tx.is_static else _of_class(owner, name)
+    if not (owner.reference and isinstance(method, FunctionType)):
+        return None
+    return _through_getter(tx, node, tx.captures.inherited(owner.reference, name), [owner, *args])
+
+
+def length_of(tx: Translator, sized: Value, /) -> Value:
+    found = special_method(tx, _as_written("__len__"), sized, "__len__") if isinstance(sized, Static) else None
+    return found or iterables.length_of(tx, sized)
 
 
 def set_item(tx: Translator, node: ast.Subscript, owner: Static, key: Value, value: Value) -> None:
-    if isinstance(found := _of_class(owner, "__setitem__"), FunctionType) and not tx.rules.constant_objects:
-        _inline(tx, node, _guarded(tx, owner, "__setitem__", found), [owner, key, value])
+    if owner.reference and isinstance(_of_class(owner, "__setitem__"), FunctionType) and not tx.rules.constant_objects:
+        _inline(tx, node, tx.captures.inherited(owner.reference, "__setitem__"), [owner, key, value])
     elif isinstance(owner.value, list | dict):
         state.assign_item(tx, node, owner, key, value)
     else:
@@ -84,18 +128,9 @@ def _of_class(owner: Static, name: str) -> object:
     return inspect.getattr_static(kind, name, None) if is_plain else None
 
 
-def _guarded(tx: Translator, owner: Static, name: str, function: FunctionType) -> Value:
-    assert owner.reference
-    found = tx.captures.inherited(owner.reference, name)
-    if isinstance(found, Static) and found.value is function:
-        return found
-    return Static(function, tx.captures.reference_to(function, f"{owner.reference.path}.{name}"))
-
-
-def _through_getter(
-    tx: Translator, node: ast.expr, owner: Static, name: str, getter: object, args: list[Value]
-) -> Value | None:
-    if not isinstance(getter, FunctionType) or tx.rules.constant_objects or tx.is_static or is_library_code(getter):
+def _through_getter(tx: Translator, node: ast.expr, function: Any, args: list[Value]) -> Value | None:
+    getter = function.value if isinstance(function, Static) else function
+    if not isinstance(getter, FunctionType) or is_library_code(getter):
         return None
     if getter in tx.merge_slots.opaque_getters or not tx.inlines_getters:
         warning = _READ_EARLY.format(syntax.text_of(node)), tx.location
@@ -103,19 +138,22 @@ def _through_getter(
         return None
     tx.captures.has_inlined_getters, start = True, len(tx.arm.statements)
     try:
-        value = _inline(tx, node, _guarded(tx, owner, name, getter), [owner, *args])
+        value = _inline(tx, node, function, args)
     except (CompileError, UnusableObject):
         if not (tx.merge_slots.is_settled and tx.captures.state.is_settled):
             raise
     else:
         # The iterations of a parallel loop see no writes of each other's, so each need not go through a whole array.
-        if not (tx.in_declared_loop and has_long_loop(tuple(tx.arm.statements[start:])) and not args):
+        if not (tx.in_declared_loop and has_long_loop(tuple(tx.arm.statements[start:])) and len(args) == 1):
             return value
     tx.merge_slots.opaque_getters.add(getter)
     raise Retranslate
 
 
-def _inline(tx: Translator, node: ast.expr, function: Value, args: list[Value]) -> Value:
+def _inline(tx: Translator, node: ast.expr, function: Value | FunctionType, args: list[Value]) -> Value:
+    """A plain function is one that the caller has guarded the way to."""
+    if isinstance(function, FunctionType):
+        function = Static(function, tx.captures.reference_to(function, function.__qualname__))
     with _pythons_rules(tx), tx.setting(trail=(*tx.trail, node)):
         return tx.call(function, args, {}, syntax.text_of(node))
 
@@ -176,7 +214,7 @@ def find_attribute(tx: Translator, owner: Value, name: Value, default: Value | N
     known = known_value(tx, name)
     if not isinstance(owner, Static) or is_scalar(owner):
         return get_attribute(tx, owner, known)
-    if default is None or isinstance(_of_class(owner, known), property):
+    if default is None or _of_class(owner, known) is not None:
         return get_member(tx, _as_written(known), owner, known)
     _refuse_other_ways_to_state(tx, owner.value, known)
     found = tx.captures.attribute(owner, known, may_be_absent=True)

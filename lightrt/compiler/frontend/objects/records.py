@@ -56,6 +56,8 @@ def item_of(tx: Translator, records: Records, key: Value, written_as: str) -> Va
 def attribute_of(tx: Translator, records: Records, name: str) -> Value:
     if name in ("shape", "size", "ndim") and records.starts.axes:
         return get_attribute(tx, records.starts, name)
+    if name not in (records.form.names or ()) and name != "dtype" and hasattr(np.ndarray, name):
+        raise tx.error(f'a kernel uses a record array by field, as in a["x"].{name}, and has no `{name}` for the whole')
     return Static(records.form) if name == "dtype" else field_of(tx, records, name)
 
 

@@ -12,6 +12,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from types import MemberDescriptorType, ModuleType, SimpleNamespace, WrapperDescriptorType
 
+import numpy as np
+
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays.outputs import exact_output_of
 from lightrt.compiler.frontend.core import spills
@@ -23,12 +25,15 @@ from lightrt.compiler.frontend.core.scope import is_shared
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_library
+from lightrt.compiler.frontend.guards.state import Variable
 from lightrt.compiler.frontend.model.values import (
     NONE,
     Choice,
     Composite,
     Conflict,
+    Dict,
     FieldView,
+    Number,
     RandomSource,
     Reference,
     Scalar,
@@ -43,6 +48,8 @@ from lightrt.compiler.frontend.model.values import (
     describe,
     describe_object,
 )
+from lightrt.compiler.frontend.objects import dicts
+from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.operations import apply, const, from_end
 from lightrt.compiler.limits import MOST_ASSIGNED_ITEMS
 
@@ -85,18 +92,37 @@ def assign(tx: Translator, holder: Reference, is_item: bool, key: Hashable, path
         tx.scope.expect_change(tx, name)
         return
     tx.captures.note_holder(holder, is_item, key)
-    if tx.scope.bind_shared(tx, name, value) and not tx.in_declared_loop:
+    _warn_if_widened(tx, name, state.variables[name], value)
+    named = replace(value, is_new=False) if isinstance(value, Tuple) else value
+    if tx.scope.bind_shared(tx, name, dicts.as_shared(named)) and not tx.in_declared_loop:
         _publish(tx, name, value)
 
 
+def _warn_if_widened(tx: Translator, name: str, variable: Variable, value: Value) -> None:
+    holder, key = variable.holder.value, variable.key
+    before = (
+        dict.get(holder, key)
+        if isinstance(holder, dict)
+        else None
+        if variable.is_item
+        else inspect.getattr_static(holder, str(key), None)
+    )
+    if isinstance(before, np.integer) and before.itemsize < 8 and isinstance(value, Number) and value.type is Type.I64:
+        remedy = f"Put np.{before.dtype}(...) around each step that should wrap"
+        tx.warnings.append(
+            (f"{name!r} was a np.{before.dtype}, but integers compute in 64 bits here. {remedy}", tx.location)
+        )
+
+
 def _require_holdable(tx: Translator, name: str, value: Value) -> None:
-    if isinstance(value, Tuple) and not (value.is_list or value.is_iterator):
+    is_tuple = isinstance(value, Tuple) and not value.is_iterator and (value.is_new or not value.is_list)
+    if isinstance(value, Tuple | Dict) and (is_tuple or (isinstance(value, Dict) and not value.is_shared)):
         for item in value.items:
             _require_holdable(tx, name, item)
     elif not isinstance(value, Static | Scalar | View | Tensor | Struct | FieldView | Choice | RandomSource | Text):
         raise tx.error(
             f"a kernel cannot keep {describe(value)} in {name!r}. It can keep numbers, arrays, vectors, strings, "
-            "generators, tuples of these, and objects from outside the kernel"
+            "tuples, objects from outside the kernel, and a list or a dict that is written out in the assignment itself"
         )
 
 

@@ -17,8 +17,8 @@ def attribute(tx: Translator, view: View, name: str) -> Value | None:
         if tx.captures.value_of(tensors[0]) is not view:
             raise tx.error("only a tensor from outside the kernel has a .grad, under a name that is assigned once")
         return tx.captures.attribute(Static(tensors[0].value, tensors[0]), name)
-    if view.array not in tx.detached_arrays:  # the passes tell arrays by identity
-        buffers = frozenset(replace(each, is_detached=each.position is not None) for each in view.buffers)
-        tx.detached_arrays[view.array] = replace(view.array, buffers=buffers)
-    detached = replace(view, array=tx.detached_arrays[view.array])
+    if (view.array, name) not in tx.detached_arrays:  # the passes tell arrays by identity
+        buffers = frozenset(replace(each, through=name * (each.position is not None)) for each in view.buffers)
+        tx.detached_arrays[view.array, name] = replace(view.array, buffers=buffers)
+    detached = replace(view, array=tx.detached_arrays[view.array, name])
     return detached if name == "data" else checked_routine(tx, name, lambda: detached)

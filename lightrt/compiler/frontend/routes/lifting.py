@@ -23,7 +23,7 @@ from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_library_code, is_random_source
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import Composite, Static, Tuple, Value, View, describe
+from lightrt.compiler.frontend.model.values import Composite, RandomSource, Static, Tuple, Value, View, describe
 from lightrt.compiler.frontend.routes import frozen
 from lightrt.compiler.frontend.routes.request import Request
 from lightrt.compiler.frontend.routes.route import Route
@@ -51,7 +51,7 @@ class NumbaRoute(Route):
     def translate(self, tx: Translator, request: Request, arguments: dict[str, Value]) -> None:
         lifter = _Lifter(tx, self._chosen_by)
         for name, value in arguments.items():
-            if isinstance(value, Composite):
+            if _is_kernels_own(value):
                 raise lifter.mixed(f"parameter {name!r}, {describe(value)},", tx.location)
         known = {name: value for name, value in arguments.items() if not _is_data(value)}
         lifted = lifter.lift(Static(request.subject.function), known, arguments)
@@ -72,6 +72,10 @@ class NumbaRoute(Route):
 def _is_lightrts_own(value: object) -> bool:
     is_ours = str(getattr(value, "__module__", "")).partition(".")[0] == "lightrt"
     return is_ours and not (definition_of(value) or is_foreign(value))
+
+
+def _is_kernels_own(value: Value) -> bool:
+    return isinstance(value, Composite) and not isinstance(value, RandomSource)
 
 
 def _is_data(value: Value) -> bool:
@@ -276,7 +280,7 @@ class _Rewriter(ast.NodeTransformer):
             return self._lifter.lift(value, known, {})
 
     def _stand_in(self, value: Value, node: ast.expr) -> ast.expr:
-        if isinstance(value, Composite) or (isinstance(value, Static) and _is_lightrts_own(value.value)):
+        if _is_kernels_own(value) or (isinstance(value, Static) and _is_lightrts_own(value.value)):
             raise self._lifter.mixed(f"`{ast.unparse(node)}`", self._cx.location)
         if not isinstance(value, Static) or isinstance(value.value, list | tuple):
             self.uses_hidden = True

@@ -4,6 +4,7 @@ import ast
 import functools
 import importlib
 from collections.abc import Sequence
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -107,6 +108,8 @@ def _assign(node: ast.Assign, tx: Translator) -> None:
     value = tx.evaluate(node.value)
     if tx.scope.has_typed_locals and not syntax.is_static_call(node.value):
         value = with_default_type(tx, value)
+    if len(node.targets) == 1 and isinstance(value, Tuple) and isinstance(node.value, ast.List | ast.ListComp):
+        value = replace(value, is_new=not isinstance(target, ast.Name) or target.id not in tx.scope.local_names)
     if len(node.targets) > 1:
         value = dicts.as_shared(snapshot(tx, value))
     for target in node.targets:

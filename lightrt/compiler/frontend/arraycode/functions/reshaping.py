@@ -20,10 +20,10 @@ from lightrt.compiler.frontend.arraycode.shapes import (
     without,
 )
 from lightrt.compiler.frontend.arraycode.stores import assign_array
-from lightrt.compiler.frontend.arrays.attributes import as_python, get_attribute
+from lightrt.compiler.frontend.arrays.attributes import get_attribute
 from lightrt.compiler.frontend.arrays.subscripts import sliced, unraveled
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.scalars import integer, is_scalar
+from lightrt.compiler.frontend.core.scalars import as_python, integer, is_scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
