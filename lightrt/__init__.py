@@ -14,6 +14,7 @@ from numpy import uint32 as u32
 from numpy import uint64 as u64
 
 from lightrt.runtime import settings as _settings
+from lightrt.runtime.dispatch.compile_lock import compiling as _compiling
 from lightrt.runtime.interop import thread_limits as _thread_limits
 from lightrt.runtime.settings import get_num_threads, seed, set_num_threads
 
@@ -85,7 +86,8 @@ else:
     def __getattr__(name: str) -> object:
         for module, names in _NAMES_BY_MODULE.items():
             if name in names.split():
-                globals()[name] = getattr(__import__(f"lightrt.{module}", fromlist=[name]), name)
+                with _compiling:  # a fork waits for this, so that no child inherits an import in mid-step
+                    globals()[name] = getattr(__import__(f"lightrt.{module}", fromlist=[name]), name)
                 return globals()[name]
         raise AttributeError(f"module 'lightrt' has no attribute {name!r}")
 

@@ -7,11 +7,12 @@ import sys
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import FrameType, FunctionType, ModuleType
+from types import CellType, FrameType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from lightrt import _native
 from lightrt.compiler.dialect import Dialect, NumberAnnotation
 from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.compiler.source import remember_file_of
@@ -23,6 +24,9 @@ Annotation: TypeAlias = (
 )
 
 _ATTRIBUTE = "_lightrt_definition"
+
+#: Counts the kernels that a reload has replaced in place. A batch guards it, since it knows a kernel by its identity.
+RELOADS = CellType(0)
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,15 @@ def signature_of(function: FunctionType, is_vectorized: bool) -> inspect.Signatu
     return inspect.Signature([*signature.parameters.values(), out])
 
 
+def _own(decorated: object, name: str) -> object:
+    """`functools.wraps` copies a function's attributes to its wrapper, which is another function all the same."""
+    found = _native.own_attribute(decorated, name, None)
+    wrapped = _native.own_attribute(decorated, "__wrapped__", None)
+    return None if found is _native.own_attribute(wrapped, name, None) else found
+
+
 def launchable(decorated: object) -> Launchable | None:
-    found = getattr(decorated, "__dict__", {}).get("_launchable")
+    found = _own(decorated, "_launchable")
     return found if isinstance(found, Launchable) else None
 
 
@@ -67,6 +78,7 @@ def define(function: FunctionType) -> Definition:
     is_postponed = function.__code__.co_flags & __future__.annotations.compiler_flag
     has_text = is_postponed or any(isinstance(each, str) for each in function.__annotations__.values())
     defining_locals = _defining_locals(function) if has_text else {}
+    defining_locals |= {each.__name__: each for each in getattr(function, "__type_params__", ())}
     annotations = {}
     for name, written in function.__annotations__.items():
         try:
@@ -74,6 +86,8 @@ def define(function: FunctionType) -> Definition:
                 written = eval(written, function.__globals__, defining_locals)
             annotations[name] = read_annotation(written)
         except Exception as error:
+            if isinstance(error, NameError) and is_postponed:
+                continue  # it is for a type checker, which imports what Python does not
             what = "the result" if name == "return" else f"parameter {name!r}"
             raise TypeError(f"{function.__qualname__}: bad annotation of {what}: {error}") from None
     type_names = {
@@ -87,7 +101,7 @@ def attach(definition: Definition, to: object) -> None:
 
 
 def definition_of(decorated: object) -> Definition | None:
-    found = getattr(decorated, "__dict__", {}).get(_ATTRIBUTE)
+    found = _own(decorated, _ATTRIBUTE)
     return found if isinstance(found, Definition) else None
 
 
@@ -105,6 +119,8 @@ def _defining_locals(function: FunctionType) -> dict[str, Any]:
 
 
 def read_annotation(written: Any) -> Annotation:
+    while type(written).__name__ == "TypeAliasType":
+        written = written.__value__
     origin, arguments = typing.get_origin(written), typing.get_args(written)
     if isinstance(written, types.ndarray):
         if isinstance(written.dtype, np.dtype):

@@ -45,7 +45,7 @@ class Rules:
     loops_in_order: bool = False
     #: Nothing outside the function can be assigned to, and a property is read before the launch.
     constant_objects: bool = False
-    #: `a[i] += x` evaluates x before it reads the element, and `a[i] = a[i] + x` is a plain store.
+    #: `a[i] += x` evaluates x before it reads the element.
     explicit_updates: bool = False
     #: A helper may assign to a template parameter, and a struct's method to `self`.
     by_reference: bool = False

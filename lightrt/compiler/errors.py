@@ -47,6 +47,10 @@ class Unsupported(CompileError):
     """Python that the kernel language lacks. numba may still be able to compile the function."""
 
 
+class UndefinedName(CompileError):
+    """Neither the function nor its surroundings have the name."""
+
+
 class PastLimit(CompileError):
     """The function is too large, and translating it again with wider types would not make it smaller."""
 

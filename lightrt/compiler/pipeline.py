@@ -17,6 +17,7 @@ from lightrt.compiler.passes.nest_checks import hoist_nest_checks
 from lightrt.compiler.passes.parallelize import SerialLoop, parallelize
 from lightrt.compiler.passes.proven_checks import drop_proven_checks
 from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
+from lightrt.compiler.passes.updates import find_updates
 from lightrt.compiler.passes.versioning import version_loops
 from lightrt.profiling.passes import timed_pass
 
@@ -33,12 +34,13 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     checked(program, after="the front end")
     run("drop proven checks", drop_proven_checks)
     run("remove dead code", remove_dead_code)
+    run("find updates", find_updates)
     before = program.body
     run("fuse", fuse)
     run("version loops", version_loops)
     if program.body is not before:
         run("propagate copies", propagate_copies)
-        run("remove dead code", remove_dead_code)
+    run("remove dead code", remove_dead_code)
     if options.is_batch:
         run("fuse launches", lambda body: fuse_launches(body, _simplified))
     if not on_gpu:
@@ -56,4 +58,6 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
 
 def _simplified(program: ir.Program) -> Body:
     """As far as `optimize` takes it before it looks for parallel loops."""
-    return remove_dead_code(propagate_copies(version_loops(fuse(remove_dead_code(drop_proven_checks(program.body))))))
+    return remove_dead_code(
+        propagate_copies(version_loops(fuse(find_updates(remove_dead_code(drop_proven_checks(program.body))))))
+    )

@@ -9,16 +9,18 @@ import functools
 import linecache
 import sys
 import warnings
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType, FrameType, FunctionType
 from typing import NamedTuple
 
 from lightrt.compiler.errors import CompileError, Location
+from lightrt.compiler.private_names import with_private_names
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
-#: Every text seen under each file name, oldest first.
+#: Every text seen under each file name, the one seen last at the end.
 _versions: dict[str, list[list[str]]] = {}
 
 #: Names a list of SourceFiles among a function's attributes or its globals. They go wherever it is pickled to by
@@ -31,32 +33,44 @@ class SourceFile(NamedTuple):
     versions: list[list[str]]
 
 
+#: By the id of a function's code: its file as it was when the module ran. Two versions can differ in ways that bytecode
+#: does not show, such as the annotation of a local.
+_files_by_code: dict[int, SourceFile] = {}
+
+
 @dataclass(frozen=True)
 class Source:
     node: FunctionNode
     filename: str
     name: str
     lines: list[str]
-    names: tuple[str, ...]  # the globals and attributes of the compiled function
 
     def locate(self, line: int, caller: Location | None = None) -> Location:
         text = self.lines[line - 1].strip() if line <= len(self.lines) else ""
         return Location(self.filename, line, self.name, text, caller)
 
-    def mangled(self, attribute: str) -> str:
-        """Inside a class, Python reads `self.__x` as `self._Class__x`."""
-        if not attribute.startswith("__") or attribute.endswith("__"):
-            return attribute
-        return next((name for name in self.names if name.endswith(attribute)), attribute)
-
 
 def remember_file_of(function: FunctionType) -> None:
     """Keep the text of the function's file as it is now, before an editor can change it."""
-    vars(function).setdefault(CARRIED_FILES, [_read_file_of(function)])
+    file = _read_file_of(function)
+    vars(function).setdefault(CARRIED_FILES, [file])
+    frame: FrameType | None = sys._getframe()
+    while frame := frame and frame.f_back:  # the plain functions of a module that is being run have this text too
+        if frame.f_code.co_name == "<module>" and frame.f_code.co_filename == file.filename:
+            if id(frame.f_code) not in _files_by_code:
+                for code in nested_code(frame.f_code):
+                    _note_file(code, file)
+            break
+
+
+def _note_file(code: CodeType, file: SourceFile) -> None:
+    _files_by_code[id(code)] = file
+    weakref.finalize(code, _files_by_code.pop, id(code), None).atexit = False
 
 
 def _files_of(function: FunctionType) -> Iterator[SourceFile]:
     yield from vars(function).get(CARRIED_FILES, ())
+    yield from filter(None, [_files_by_code.get(id(function.__code__))])
     yield from function.__globals__.get(CARRIED_FILES, ())
     yield _read_file_of(function)
 
@@ -66,20 +80,23 @@ def _read_file_of(function: FunctionType) -> SourceFile:
     linecache.checkcache(filename)
     lines = linecache.getlines(filename, function.__globals__)
     versions = _versions.setdefault(filename, [])
-    for each in [lines] if lines else _texts_at_hand(function.__code__.co_name):
-        if each not in versions:
-            versions.append(each)
-    return SourceFile(filename, versions)
+    for each in [lines] if lines else reversed(list(_texts_at_hand(function))):
+        versions[:] = *(other for other in versions if other != each), each
+    return SourceFile(filename, list(versions))
 
 
-def _texts_at_hand(name: str) -> Iterator[list[str]]:
-    """For code that has no file: the program of `python -c`, and strings that a caller holds, as one that runs
-    `exec` or IPython's %%time does. A wrong guess does no harm, since every text is checked against the code."""
-    candidates: list[object] = list(sys.orig_argv)
+def _texts_at_hand(function: FunctionType) -> Iterator[list[str]]:
+    """For code that has no file: strings that a caller holds, as one that runs `exec` or IPython's %%time does,
+    those in IPython's history, and the program of `python -c`. The likeliest come first. A wrong guess does no harm,
+    since every text is checked against the code."""
+    name, candidates = function.__code__.co_name, list[object]()
     frame: FrameType | None = sys._getframe()
     while frame := frame and frame.f_back:
         candidates += frame.f_locals.values()
-    for text in candidates:
+    for cell in reversed(function.__globals__.get("_ih", ())):
+        if module := "run_cell_magic" in cell and _parse(cell):
+            candidates += (each.value for each in ast.walk(module) if isinstance(each, ast.Constant))
+    for text in (*candidates, *sys.orig_argv):
         if type(text) is str and ("lambda" if name == "<lambda>" else f"def {name}") in text:
             yield text.splitlines(keepends=True)
 
@@ -92,10 +109,12 @@ def definition_site(function: FunctionType) -> Location:
 
 def source_of(function: FunctionType, caller: Location | None = None) -> Source:
     code = function.__code__
-    for file in _files_of(function):
-        for lines in reversed(file.versions):
-            if node := _find_definition("".join(lines), code):
-                return Source(node, file.filename, function.__qualname__, lines, code.co_names)
+    # IPython's %autoreload compiles an edited function by itself, so its code may have the wrong line.
+    for is_at_its_line in (True, False):
+        for file in _files_of(function):
+            for lines in reversed(file.versions):
+                if node := _find_definition("".join(lines), code, is_at_its_line):
+                    return Source(node, file.filename, function.__qualname__, lines)
     if _versions[code.co_filename] and not code.co_filename.startswith("<"):
         problem = (
             f"the file of {function.__qualname__!r} no longer holds the code that was imported. "
@@ -104,7 +123,7 @@ def source_of(function: FunctionType, caller: Location | None = None) -> Source:
     else:
         problem = (
             f"the source of {function.__qualname__!r} is not available, as happens with exec and the plain "
-            "REPL. Define it in a file, IPython or Jupyter, or put numba.njit beneath lightrt.kernel"
+            "REPL. Define it in a file or a plain cell, or put @lr.func above it, which keeps its source"
         )
     raise CompileError(problem, caller or definition_site(function))
 
@@ -117,21 +136,24 @@ def _parse(text: str) -> ast.Module | None:
     return None
 
 
-def _find_definition(text: str, code: CodeType) -> FunctionNode | None:
-    module = _parse(text)
+def _find_definition(text: str, code: CodeType, is_at_its_line: bool) -> FunctionNode | None:
+    module, line = _parse(text), code.co_firstlineno
     for statement in module.body if module else ():
-        if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
+        if is_at_its_line and not _first_line(statement) <= line <= (statement.end_lineno or 0):
             continue
         candidates = [
             node
             for node in ast.walk(statement)
             if isinstance(node, FunctionNode)
-            and _first_line(node) == code.co_firstlineno
+            and (_first_line(node) == line if is_at_its_line else isinstance(node, ast.FunctionDef))
             and getattr(node, "name", "<lambda>") == code.co_name
             and _encloses(node, code)
         ]
-        if candidates and (_was_rewritten_by_pytest(code) or _compiles_to(statement, code)):
-            return candidates[-1]  # the innermost, where lambdas nest on one line
+        if candidates and not (is_at_its_line and _was_rewritten_by_pytest(code)):
+            twins = _lines_of_twins(statement, code)
+            candidates = [node for node in candidates if _first_line(node) in twins]
+        if candidates:
+            return with_private_names(candidates[-1], statement)  # the innermost, where lambdas nest on one line
     return None
 
 
@@ -162,13 +184,14 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-def _compiles_to(statement: ast.stmt, code: CodeType) -> bool:
+def _lines_of_twins(statement: ast.stmt, code: CodeType) -> set[int]:
+    """Where the statement defines a function that does what `code` does."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         flags = code.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         compiled = compile(ast.Module([statement], []), code.co_filename, "exec", flags, dont_inherit=True)
     wanted = _fingerprint(code)
-    return any(each.co_name == code.co_name and _fingerprint(each) == wanted for each in nested_code(compiled))
+    return {x.co_firstlineno for x in nested_code(compiled) if x.co_name == code.co_name and _fingerprint(x) == wanted}
 
 
 # How Python calls `module.function(...)` depends on the imports around a definition, so these say nothing.
@@ -185,6 +208,8 @@ def _fingerprint(code: CodeType) -> list[object]:
             summary.append(_fingerprint(each.argval))
         elif each.opcode in dis.hasjrel:
             summary.append((each.opname, sum(offset < each.argval for offset in offsets)))
+        elif each.opname == "KW_NAMES":  # which `dis` does not look up before 3.12
+            summary.append(code.co_consts[each.arg or 0])
         else:
             argument = sorted(map(repr, each.argval)) if isinstance(each.argval, frozenset) else repr(each.argval)
             summary.append((each.opname.replace("LOAD_METHOD", "LOAD_ATTR"), argument))

@@ -123,7 +123,7 @@ class Interpreter:
 
     def _apply(self, op, args, type):
         op = {"sum": "add", "offset": "add", "likely": "cast"}.get(op, op)
-        result = args[0] if op == "cast" else args[0] % args[1] if op == "rem" else OPERATIONS[op].fold(*args)
+        result = args[0] if op == "cast" else OPERATIONS[op].fold(*args)
         return const(result, type).value
 
     def _new_block(self, size):

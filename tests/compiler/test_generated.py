@@ -17,8 +17,7 @@ def test_every_way_on_the_cpu_agrees_with_python(seed):
     trial.parallel()
     if seed % 4 == 0:
         trial.batch()
-    if seed % 4 == 1:
-        trial.rebound()
+    trial.recaptured()
 
 
 @hypothesis.seed(0)

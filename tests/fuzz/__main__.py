@@ -57,7 +57,7 @@ def _try(program, options, gpu, counts):
             if in_batch:
                 counts["CUDA batch"] += 1
                 trial.batch(gpu)
-        counts["captures rebound"] += seed % 2 and trial.rebound()
+        counts["captures changed"] += trial.recaptured()
         if seed % 5 == 0:  # a family of its own, which is what a fault then prints
             counts["local vectors"] += 1
             local_vectors.check(program := local_vectors.generate(seed), gpu if on_gpu else None)

@@ -146,7 +146,7 @@ class Expressions:
     # Numbers
 
     def leaf(self):
-        match self.pick("load", "load", "load", "local", "local", "literal", *self.given("captures", "captured")):
+        match self.pick("load", "load", "load", "local", "local", "literal", *self.given("captures", "captured") * 3):
             case "load":
                 return self.load()
             case "local":
@@ -155,6 +155,7 @@ class Expressions:
                 text = self.pick("1", "3", "(-7)", "255", "0", "0.5", "0.1", "(-1.75)", "0.0")
                 return Expression(text, "float" if "." in text else "int")
         captured = ("GAIN", "float"), ("SHIFT", "int"), ("config.gain", "float"), ("TAPS[1]", "int")
+        captured += ("LIMITS.get('least', 1)", "int"), (f"step({self.i})", "int"), ("float(2 ** SHIFT)", "float")
         passed = ("mode", "int"), ("pair[1]", "float"), ("small", "int64"), ("single", "float32")
         return Expression(*self.pick(*captured, *passed, (f"TABLE[{self.i} % 5]", "int64")))
 
@@ -297,7 +298,10 @@ class Expressions:
 
     def condition(self, depth=1):
         i = self.i
-        match self.pick("compare", "compare", "index", "guard", *(["compound"] if depth else [])):
+        kinds = "compare", "compare", "index", "guard", *["compound"] * bool(depth), *self.given("captures", "objects")
+        match self.pick(*kinds):
+            case "objects":
+                return self.pick("config == USUAL", "'wrap' in FLAGS", "config.phase is Phase.SOLID", "SHIFT in TAPS")
             case "index":
                 return self.pick(
                     "{} % 3 == 0",

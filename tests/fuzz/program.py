@@ -10,6 +10,7 @@ from .batch import Batch
 from .expressions import HELPERS
 from .kernel import Kernel, mentions
 from .memory import Layout
+from .respelling import respell
 
 FEATURES = (
     "integers", "floats", "casts", "complex", "helpers", "views", "grid", "captures", "static", "vectors", "fields",
@@ -31,6 +32,7 @@ from tests.fuzz.batch import axpy, nested, poke, ramp, summed
 class Program:
     seed: int
     source: str  # Of a module with the functions `kernel` and `batch`.
+    respelt: str  # The same, in other words. This is what is compiled, and Python runs the other.
     length: int  # Of the kernel's body, which its time to compile follows.
     parameters: tuple[str, ...]
     results: tuple[str, ...]
@@ -52,7 +54,7 @@ class Program:
             f"{self.flavour} data, fields of {self.field_type}",
             *layouts,
         ]
-        return "".join(f"# {note}\n" for note in notes) + self.source
+        return "".join(f"# {note}\n" for note in notes) + self.respelt
 
 
 def _layouts(rng, features):
@@ -77,7 +79,7 @@ def _layouts(rng, features):
 def generate(seed, rng=None):
     """With `rng`, that makes every choice, and the seed only names the program."""
     rng = rng or random.Random(seed)
-    features = set(rng.sample(FEATURES, rng.randint(2, 3)))
+    features = set(rng.sample(FEATURES, rng.randint(2, 3))) | set(rng.choice([["captures"], [], []]))
     hazard, field_type, layouts = rng.choice(HAZARDS), rng.choice(FLOATS), _layouts(rng, features)
     writer = Kernel(rng, features, hazard, layouts, field_type)
     lines, looped, results = writer.body()
@@ -92,9 +94,11 @@ def generate(seed, rng=None):
     is_plain = rng.random() < 0.5 or bool(writer.returned_arrays) or "allocation" in features
     batch = Batch(rng, f"kernel({passed})").body(is_plain)
     template = passed.replace("mode", "mode: lr.template()")
+    source = f"{head}{body}\n\ndef batch({template}, p, q, r):\n{batch}\n"
     return Program(
         seed=seed,
-        source=f"{head}{body}\n\ndef batch({template}, p, q, r):\n{batch}\n",
+        source=source,
+        respelt=respell(source, random.Random(seed)),
         length=len(body),
         parameters=parameters,
         results=tuple(results),

@@ -5,9 +5,9 @@ import contextlib
 import inspect
 import io
 import linecache
+import random
 import time
 import traceback
-import types
 import warnings
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ import lightrt as lr
 from ..oracle import Widened, run_in_python
 from . import memory
 from .batch import ON_THE_CPU, State
+from .captured import Captured
 from .kernel import mentions
 from .program import FIELDS
 
@@ -25,7 +26,6 @@ from .program import FIELDS
 LARGE, HUGE = 100_003, 400_009
 
 _ERRORS = (ArithmeticError, AssertionError, LookupError, ValueError)
-_CAPTURED = ({"GAIN": 0.75, "SHIFT": 3, "TAPS": [2, -1]}, {"GAIN": -0.1, "SHIFT": -2, "TAPS": [5, 3]})
 
 
 @dataclass
@@ -60,9 +60,10 @@ class Trial:
 
     def __init__(self, program):
         self.program, self.filename = program, f"<program {program.seed}>"
-        self.module, self.captured = {"__name__": "generated"}, _CAPTURED[0]
-        linecache.cache[self.filename] = (0, None, program.source.splitlines(keepends=True), self.filename)
-        exec(compile(program.source, self.filename, "exec"), self.module)
+        self.module, self.captured = {"__name__": "generated"}, Captured()
+        respelt = f"<program {program.seed}, respelt>"
+        linecache.cache[respelt] = (0, None, program.respelt.splitlines(keepends=True), respelt)
+        exec(compile(program.respelt, respelt, "exec"), self.module)
         self.kernel = self.module["kernel"] = lr.kernel(self.module["kernel"], **program.options)
         tree = _ForPython().visit(ast.parse(program.source))
         self.reference = {}
@@ -79,9 +80,8 @@ class Trial:
         lr.init(lr.cpu)
         arguments |= fields | program.scalars | {"n": n, "pair": (n, 0.125)}
         scratch = {name: place(memory.values("float64", 6, "whole", ord(name))) for name in extra}
-        captured = self.captured | {"config": types.SimpleNamespace(gain=self.captured["GAIN"] * 3)}
-        self.module |= captured | {"TABLE": place(np.arange(5, dtype=np.int16) * self.captured["SHIFT"])}
-        self.reference |= captured | {"TABLE": np.arange(5) * self.captured["SHIFT"]}
+        self.module |= vars(self.captured) | {"TABLE": place(self.captured.TABLE)}
+        self.reference |= vars(self.captured) | {"TABLE": self.captured.TABLE.astype(np.int64)}
 
         state = self.module["s"] = State(place(np.arange(6.0))) if extra else None
         result, error = None, None
@@ -131,13 +131,15 @@ class Trial:
         lr.set_num_threads(1)
         self.against_python(self.kernel, self.sizes)
 
-    def rebound(self):
-        """With other values for what the kernel captures. Returns whether it captures any."""
-        if not any(mentions(self.program.source, name) for name in (*_CAPTURED[0], "config", "TABLE")):
-            return False
-        self.captured, self.expected = _CAPTURED[1], {}
-        self.against_python(self.kernel, self.sizes[1:2])
-        return True
+    def recaptured(self):
+        """After changes to what the kernel captures. Returns whether it captures anything."""
+        used = [name for name in vars(self.captured) if mentions(self.program.source, name)]
+        rng = random.Random(self.program.seed)
+        for _ in range(3 * bool(used)):
+            self.captured.change(rng.choice(used), rng)
+            self.expected = {}
+            self.against_python(self.kernel, self.program.sizes[1:2])
+        return bool(used)
 
     def parallel(self):
         """Against one thread, at a size beyond Python's means. Returns whether the pool's workers ran."""

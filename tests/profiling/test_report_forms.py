@@ -139,3 +139,19 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_script_runs(comm
 
 def test_info(command):
     assert_names(command("info").stdout, lr.__version__, "numba", "threads", "devices", "cache")
+
+
+def test_profile_reports_whatever_the_script_does_to_stdout(command, tmp_path):
+    (tmp_path / "main.py").write_text(
+        "import io, sys\nsys.stdout = io.TextIOWrapper(sys.stdout.detach())\nprint('ran')"
+    )
+    done = command("profile", "main.py")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("ran\n") and "Total" in done.stdout
+
+
+def test_a_file_that_can_no_longer_be_written_fails_after_the_report(command, tmp_path):
+    (tmp_path / "results").mkdir()
+    (tmp_path / "main.py").write_text("import os\nos.rmdir('results')")
+    done = command("profile", "--html", "results/report.html", "main.py")
+    assert done.returncode == 1 and "Total" in done.stdout and "report.html" in done.stderr

@@ -20,7 +20,8 @@ def test_only_the_launcher_and_the_settings_are_loaded(run_script):
         loaded = sys.modules.keys() - before
         print(*sorted(name for name in loaded if name.split(".")[0] not in sys.stdlib_module_names))
     """
-    runtime = [f"lightrt.runtime{part}" for part in ("", ".interop", ".interop.thread_limits", ".settings")]
+    parts = "", ".dispatch", ".dispatch.compile_lock", ".interop", ".interop.thread_limits", ".settings"
+    runtime = [f"lightrt.runtime{part}" for part in parts]
     assert run_script(script, prelude="").split() == ["lightrt", "lightrt._host", "lightrt._native", *runtime]
 
 
@@ -94,3 +95,10 @@ def test_a_public_module_shows_only_what_it_exports(module):
 )
 def test_a_public_object_shows_only_what_is_promised(make, names):
     assert [name for name in dir(make()) if name[0] != "_"] == names.split()
+
+
+@pytest.mark.parametrize("name", ["math", "types"])
+def test_a_public_module_can_be_imported_by_name(run_script, name):
+    assert (
+        run_script(f"from lightrt.{name} import *\nimport lightrt.{name} as named\nprint(named is lr.{name})") == "True"
+    )

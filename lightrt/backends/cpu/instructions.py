@@ -5,6 +5,9 @@ from lightrt.backends.cpu.elementary import calls
 from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.operations import SIMD_FUNCTIONS
 
+#: Reorder, fuse and approximate. LLVM's `fast` would also assume that there is no NaN or infinity, and drop the tests.
+FAST_MATH = "reassoc nsz arcp contract afn"
+
 _SAME_NAME = {name: name for name in ("add", "sub", "mul", "and", "or", "xor", "shl")}
 _INTEGER = _SAME_NAME | {"sum": "add", "product": "mul", "eq": "icmp eq", "ne": "icmp ne"}
 _ORDERINGS = ("lt", "le", "gt", "ge")
@@ -20,7 +23,7 @@ _BINARY = {
         **{op: f"fcmp {{fast}} o{op}" for op in ("eq", *_ORDERINGS)},
         "ne": "fcmp {fast} une",
         "sum": "fadd reassoc {fast}",
-        "product": "fmul reassoc {fast}",
+        "product": "fmul {fast}",
     },
 }
 

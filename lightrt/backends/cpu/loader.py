@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import importlib
 import itertools
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,3 +46,10 @@ def load(image: bytes, imports: Mapping[str, int]) -> tuple[int, object]:
     linker = _batch_linker(next(_batches) // _BATCHES_PER_LINKER) if imports else _kernel_linker()
     library = builder.link(linker, f"lightrt{next(_serial_numbers)}")
     return library[ENTRY], library
+
+
+def leave_to_the_process_if_exiting() -> None:
+    """llvmlite stops freeing its objects at exit, when what that needs is gone. If it is first imported during the
+    exit, its handler is registered too late to run."""
+    if not threading.main_thread().is_alive():
+        importlib.import_module("llvmlite.binding.common")._at_shutdown()

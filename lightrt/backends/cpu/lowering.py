@@ -60,7 +60,7 @@ class Lowering:
             return self.out.value(f"bitcast {llvm_type(expr.args[0].type)} {args[0]} to {llvm_type(expr.type)}")
         operand = expr.type if expr.op == "select" else expr.args[0].type
         op = "sum" if expr.op == "accurate_sum" else expr.op  # its loop has been cut into chunks
-        return instructions.operation(self.out, op, args, operand, "fast" * self.fast_math)
+        return instructions.operation(self.out, op, args, operand, instructions.FAST_MATH * self.fast_math)
 
     def assign(self, var: Var, value: str) -> Var:
         if var.mutable:

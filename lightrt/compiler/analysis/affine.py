@@ -52,6 +52,11 @@ class Affine:
     slopes: dict[Var, Polynomial]
     offset: Polynomial
 
+    def __sub__(self, other: Affine) -> Affine:
+        zero = Polynomial()
+        slopes = {var: self.slopes.get(var, zero) - other.slopes.get(var, zero) for var in self.slopes | other.slopes}
+        return Affine({var: slope for var, slope in slopes.items() if slope.terms}, self.offset - other.offset)
+
     def without(self, indices: Iterable[Var]) -> Affine:
         dropped = set(indices)
         return Affine({var: slope for var, slope in self.slopes.items() if var not in dropped}, self.offset)

@@ -1,7 +1,8 @@
 """Whether two iterations of a loop can touch the same memory."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import Affine, LoopFacts
@@ -144,12 +145,21 @@ def has_distinct_elements(facts: LoopFacts, array: ir.Array) -> Expr:
     return all_of(conditions)
 
 
-def visible_dependence(facts: LoopFacts, indices: Sequence[Var], accesses: Sequence[Access]) -> bool:
-    """Whether one iteration plainly reads what another writes: a[i] = a[i - 1], or a counter in c[0]."""
-    writes = _distinct_places(facts, (each for each in accesses if not isinstance(each, ir.Load)))
-    loads = _distinct_places(facts, (each for each in accesses if isinstance(each, ir.Load)))
-    for write, load in itertools.product(writes, loads):
+class Dependence(NamedTuple):
+    """Iteration `i` writes an element that iteration `i + distances` reads. An index with no distance may have any."""
+
+    writes: list[Access]  # to one place
+    loads: list[Access]
+    distances: dict[Var, int]
+
+
+def visible_dependences(facts: LoopFacts, indices: Sequence[Var], accesses: Sequence[Access]) -> Iterator[Dependence]:
+    """Where one iteration plainly reads what another writes: a[i] = a[i - 1], or a counter in c[0]."""
+    writes = _by_place(facts, (each for each in accesses if not isinstance(each, ir.Load)))
+    loads = _by_place(facts, (each for each in accesses if isinstance(each, ir.Load)))
+    for (write, writers), (load, readers) in itertools.product(writes, loads):
         distances: dict[Var, int] = {}
+        tied: set[Var] = set()  # in one subscript with others, as in a[i * n + j]
         for written, seen in zip(write, load, strict=True):
             gap = (
                 (written.offset - seen.offset).constant if written and seen and written.slopes == seen.slopes else None
@@ -162,23 +172,24 @@ def visible_dependence(facts: LoopFacts, indices: Sequence[Var], accesses: Seque
                     not slope.constant or gap % slope.constant or _exceeds(facts, index, gap // slope.constant)
                 ):
                     break
-                distances[index] = gap
+                distances[index] = gap // (slope.constant or 1)
             elif gap:
                 break
             else:
-                distances |= dict.fromkeys(written.slopes, 0)
+                tied.update(written.slopes)
         else:
-            if any(distances.get(index) != 0 for index in indices):
-                return True
-    return False
+            if any(distances.get(index, 0 if index in tied else None) != 0 for index in indices):
+                yield Dependence(writers, readers, distances)
 
 
-def _distinct_places(facts: LoopFacts, accesses: Iterable[Access]) -> list[list[Affine | None]]:
+def _by_place(facts: LoopFacts, accesses: Iterable[Access]) -> list[tuple[list[Affine | None], list[Access]]]:
     """An unrolled loop comes back to the same few, and each write is compared with each read."""
-    places = (list(map(facts.affine, each.indices)) for each in accesses)
-    return list(
-        {tuple(form and (*form.slopes.items(), form.offset) for form in each): each for each in places}.values()
-    )
+    places: dict[object, tuple[list[Affine | None], list[Access]]] = {}
+    for access in accesses:
+        forms = list(map(facts.affine, access.indices))
+        key = tuple(form and (*form.slopes.items(), form.offset) for form in forms)
+        places.setdefault(key, (forms, []))[1].append(access)
+    return list(places.values())
 
 
 def _exceeds(facts: LoopFacts, index: Var, distance: int) -> bool:

@@ -21,6 +21,10 @@ class Operation(NamedTuple):
     gives_bool: bool = False
 
 
+def _remainder(x: int, divisor: int) -> int:
+    return abs(x) % abs(divisor or 1) * (-1 if x < 0 else 1)
+
+
 #: The C library's functions of floats, under their C names.
 LIBM_UNARY = (
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
@@ -41,7 +45,7 @@ OPERATIONS: dict[str, Operation] = {
     "product": Operation(),  # a mul that may be reassociated
     "div": Operation(8, None, "/"),  # floats
     "quot": Operation(20),  # integers, towards zero; the divisor is neither 0 nor -1
-    "rem": Operation(20),  # the remainder of quot
+    "rem": Operation(20, _remainder),  # of quot
     "neg": Operation(1, operator.neg),
     "abs": Operation(1, abs),
     "min": Operation(1, min),  # the second if it is less, else the first: Python's treatment of NaN

@@ -22,7 +22,15 @@ from lightrt.compiler.ir.clone import clone
 from lightrt.compiler.ir.operations import FALSE, TRUE, fold
 from lightrt.compiler.ir.traversal import rewrite, walk, with_bodies
 from lightrt.compiler.limits import MOST_NESTED_STAGES
-from lightrt.compiler.passes.staging import VOUCHED_FOR, Dependent, KeepSerial, Staged, as_array_stage, as_stage
+from lightrt.compiler.passes.staging import (
+    VOUCHED_FOR,
+    Dependent,
+    KeepSerial,
+    MayDepend,
+    Staged,
+    as_array_stage,
+    as_stage,
+)
 
 #: A microsecond or more on a processor. That hides the tests that start a stage, and threads would not pay for less.
 _LEAST_CPU_WORK = 16384
@@ -36,6 +44,7 @@ class SerialLoop:
     location: Location
     reason: str
     was_asked_for: bool
+    is_declared_wrongly: bool = False  # the user said that its iterations are independent, and they may not be
 
 
 def parallelize(body: Body, options: ir.BuildOptions, on_gpu: bool, report: Callable[[SerialLoop], None]) -> Body:
@@ -65,7 +74,7 @@ class _Parallelizer:
                 advice = "Loop over range(...) to run it in order"
                 problem = f"this loop declares its iterations independent, but {reason}. {advice}"
                 raise CompileError(problem, stmt.location) from None
-            return self._serial(stmt, str(reason))
+            return self._serial(stmt, str(reason), isinstance(reason, MayDepend))
 
     def _other(self, stmt: Stmt) -> Body | None:
         """Anything but a `for` that the user wrote. On the CPU a rare loop is not worth the code of a stage."""
@@ -78,6 +87,8 @@ class _Parallelizer:
         if not self._options.parallel or not has_long_loop((stmt,)):
             return (stmt,)
         staged = as_array_stage(stmt)
+        if self._regroups_product(staged):
+            return (stmt,)
         self._nested.append((staged.stage, stmt.order))
         return staged.body
 
@@ -85,12 +96,19 @@ class _Parallelizer:
         if not self._options.parallel:
             raise KeepSerial("the kernel has parallel=False")
         staged = as_stage(loop, self._on_gpu, is_nested)
+        if self._regroups_product(staged):
+            raise KeepSerial("regrouping its float product could overflow or underflow; fast_math=True allows that")
         # Atomic updates would make a stage of `for t in range(n): for i in a: a[i] += x`, but of the wrong loop.
         is_atomic = any(isinstance(stmt, ir.Update) and stmt.atomic for stmt in walk(staged.body))
         if is_atomic and loop.order is ir.Order.PYTHON and has_long_loop(loop.body):
             if not picks_elements(loop, loop.body):
                 raise KeepSerial("every iteration updates the same elements")
         return staged
+
+    def _regroups_product(self, staged: Staged) -> bool:
+        """Part of a product may leave the range of floats where the whole never does."""
+        products = (each for each in staged.stage.reductions if each.op == "product")
+        return not self._options.fast_math and any(each.total.type.is_float for each in products)
 
     def _inner(self, stmt: Stmt) -> Body | None:
         if not _is_users(stmt):
@@ -127,7 +145,7 @@ class _Parallelizer:
             raise KeepSerial("regrouping its float reduction would change the rounding")
         return staged
 
-    def _serial(self, loop: ir.For | ir.Loop, reason: str = "") -> Body:
+    def _serial(self, loop: ir.For | ir.Loop, reason: str = "", is_declared_wrongly: bool = False) -> Body:
         """The loop, with stages inside it where they can be. It is reported if there is a `reason`."""
         stages_before, reports_before = len(self._nested), len(self.serial_loops)
         staged = with_bodies(loop, lambda body: rewrite(body, self._inner))
@@ -141,9 +159,11 @@ class _Parallelizer:
             if not stages:  # it all runs on one thread, and one report says so
                 del self.serial_loops[reports_before:]
             # Nobody expects a time loop to be parallel, if it only repeats loops that are.
-            if not stages or picks_elements(loop, tuple(stage for stage, _ in stages)):
+            if not stages or is_declared_wrongly or picks_elements(loop, tuple(stage for stage, _ in stages)):
                 was_asked_for = not self._options.parallel or loop.order is ir.Order.SERIAL
-                self.serial_loops.insert(reports_before, SerialLoop(loop.location, reason, was_asked_for))
+                self.serial_loops.insert(
+                    reports_before, SerialLoop(loop.location, reason, was_asked_for, is_declared_wrongly)
+                )
                 is_a_surprise = not was_asked_for
         if not stages:
             return (loop,)

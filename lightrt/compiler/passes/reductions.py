@@ -72,7 +72,7 @@ def privatize_local(loop: Privatized, var: Var, any_order: bool) -> bool:
     """False if the loop does anything with `var` but fold values into it with one kind of operation."""
     loop.body = _rejoined(loop.body, var, Counter(reads(loop.body)))
     steps = {
-        id(stmt): _as_step(stmt.value, var, any_order)
+        id(stmt): as_step(stmt.value, var, any_order)
         for stmt in walk(loop.body)
         if isinstance(stmt, ir.Assign) and stmt.target is var
     }
@@ -113,7 +113,7 @@ def _rejoined(body: Body, var: Var, uses: Counter[Var]) -> Body:
     return tuple(stmt for stmt in result if stmt is not _NOTHING)
 
 
-def _as_step(value: Expr, var: Var, any_order: bool) -> tuple[str, Expr] | None:
+def as_step(value: Expr, var: Var, any_order: bool) -> tuple[str, Expr] | None:
     """`value` as (family, x), if it is `var` combined with x."""
     if isinstance(value, Apply) and value.op == "cast":
         value = value.args[0]
@@ -129,7 +129,7 @@ def _as_step(value: Expr, var: Var, any_order: bool) -> tuple[str, Expr] | None:
     operand = apply("neg", right) if value.op == "sub" else right
     if left == cast(var, value.type):
         return family, operand
-    inner = _as_step(left, var, any_order)
+    inner = as_step(left, var, any_order)
     if inner is None or inner[0] != family or inner[1].type is not value.type:
         return None
     if family in ("min", "max") and value.type.is_float:

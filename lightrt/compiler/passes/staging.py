@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from lightrt.compiler import ir
 from lightrt.compiler.analysis import dependence
 from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.conditions import Conditions
 from lightrt.compiler.analysis.dependence import Access
 from lightrt.compiler.analysis.effects import effects_of, may_overlap
 from lightrt.compiler.ir import Body, Expr
@@ -30,6 +31,10 @@ class KeepSerial(Exception):
 
 class Dependent(KeepSerial):
     """Its iterations plainly depend on each other, which contradicts a declaration that they do not."""
+
+
+class MayDepend(KeepSerial):
+    """They would, but for conditions that cannot be shown to keep them apart."""
 
 
 @dataclass(frozen=True)
@@ -92,9 +97,11 @@ def as_stage(loop: ir.For, on_gpu: bool, is_nested: bool = False) -> Staged:
             reduced.append(array)
             continue
         uses = accesses[array]
-        owned = (
-            _judge_declared(loop, facts, array, uses) if declared else _judge_range(loop, facts, array, uses, on_gpu)
-        )
+        if declared:
+            owned, apart = _judge_declared(loop, facts, array, uses)
+            conditions.append(apart)
+        else:
+            owned = _judge_range(loop, facts, array, uses, on_gpu)
         if owned == FALSE:
             private.body = _with_atomic_updates(private.body, array)
         else:
@@ -157,12 +164,18 @@ def _judge_range(loop: ir.For, facts: LoopFacts, array: ir.Array, uses: list[Acc
     return FALSE
 
 
-def _judge_declared(loop: ir.For, facts: LoopFacts, array: ir.Array, uses: list[Access]) -> Expr:
-    """As _judge_range, where only the updates need judging."""
+def _judge_declared(loop: ir.For, facts: LoopFacts, array: ir.Array, uses: list[Access]) -> tuple[Expr, Expr]:
+    """As _judge_range, where only the updates need judging; and a test that no visible dependence arises."""
     indices = _indices(loop)
-    if not _selects_iterations(loop.body, facts):
-        if dependence.visible_dependence(facts, indices, uses):
-            raise Dependent(f"one iteration reads an element of {array.name!r} that another writes")
+    apart: Expr = TRUE
+    element = f"an element of {array.name!r} that another writes"
+    if _selects_iterations(loop.body, facts):
+        dependences = list(dependence.visible_dependences(facts, indices, uses)) * (loop.order is ir.Order.DECLARED)
+        if dependences and (apart := all_of(map(Conditions(facts, loop.body).keep_apart, dependences))) == FALSE:
+            raise MayDepend(f"one iteration may read {element}")
+    else:
+        if any(dependence.visible_dependences(facts, indices, uses)):
+            raise Dependent(f"one iteration reads {element}")
         for use in uses:
             if isinstance(use, ir.Store) and all(map(facts.invariant, use.indices)) and not facts.invariant(use.value):
                 raise KeepSerial(f"every iteration writes the same element of {array.name!r}")
@@ -170,12 +183,12 @@ def _judge_declared(loop: ir.For, facts: LoopFacts, array: ir.Array, uses: list[
     owned = dependence.ownership(facts, indices, updates) if updates else TRUE
     if owned == FALSE and not (array.aligned and all(isinstance(each, ir.Update) for each in updates)):
         raise KeepSerial(f"its updates to {array.name!r} cannot be made atomic")
-    return owned
+    return owned, apart
 
 
 def _selects_iterations(body: Body, facts: LoopFacts) -> bool:
     """Whether a condition picks out some iterations, as red-black ordering or a boundary rule does.
-    That may keep apart the iterations that meet, so the declaration is taken on trust."""
+    That may keep apart the iterations that meet, so a visible dependence is then no error."""
 
     def only_bounds(condition: Expr) -> bool:
         if facts.invariant(condition):

@@ -90,6 +90,8 @@ static bool passes(const Capture *capture, PyObject *value) {
         return type_key_of(value) == capture->type_key;
     case GUARD_LENGTH:
         return (PyObject *)Py_TYPE(value) == expected && (TypeKey)Py_SIZE(value) == capture->type_key;
+    case GUARD_REFERENT:
+        return ((PyWeakReference *)expected)->wr_object == value && value != Py_None;
     case GUARD_FUNCTION:
         return PyFunction_Check(value) && PyFunction_GET_CODE(value) == PyTuple_GET_ITEM(expected, 0) &&
                PyFunction_GET_GLOBALS(value) == PyTuple_GET_ITEM(expected, 1);
@@ -170,7 +172,27 @@ static const Constant constants[] = {
     CONSTANT(FETCH_SELF), CONSTANT(FETCH_STORED), CONSTANT(FETCH_TUPLE_ITEM),
     CONSTANT(GUARD_TYPE_KEY), CONSTANT(GUARD_IDENTITY), CONSTANT(GUARD_CONSTANT),
     CONSTANT(GUARD_LENGTH), CONSTANT(GUARD_FUNCTION), CONSTANT(GUARD_ABSENT), CONSTANT(GUARD_ALIAS),
+    CONSTANT(GUARD_REFERENT),
     {0},
 };
 
-int captures_init(PyObject *module) { return add_constants(module, constants); }
+/* own_attribute(object, name, default). Python's own ways to ask give the instance a dict, which slows it for good. */
+static PyObject *py_own_attribute(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *object, *name, *otherwise;
+    if (!PyArg_ParseTuple(args, "OUO", &object, &name, &otherwise))
+        return NULL;
+    Py_INCREF(name);
+    PyUnicode_InternInPlace(&name);
+    PyObject *found = read_own(&(InlineCache){0}, object, name);
+    Py_DECREF(name);
+    return Py_NewRef(found ? found : otherwise);
+}
+
+static PyMethodDef functions[] = {
+    {"own_attribute", py_own_attribute, METH_VARARGS, NULL},
+    {0},
+};
+
+int captures_init(PyObject *module) {
+    return PyModule_AddFunctions(module, functions) || add_constants(module, constants);
+}

@@ -29,6 +29,7 @@ typedef enum {
 typedef enum {
     GUARD_TYPE_KEY, /* it has `type_key`; `expected` keeps its type alive, so the address is not reused */
     GUARD_IDENTITY, /* it is `expected` */
+    GUARD_REFERENT, /* it is what the weak reference `expected` refers to */
     GUARD_CONSTANT, /* it has the type and the bits of `expected`: 1 is not 1.0, and 0.0 is not -0.0 */
     GUARD_LENGTH,   /* it is a list or tuple of type `expected`, whose length is in `type_key` */
     GUARD_FUNCTION, /* it is a function with the code and globals in the pair `expected` */

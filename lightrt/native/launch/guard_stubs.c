@@ -196,6 +196,14 @@ static bool guard(Writer *writer, const Capture *capture) {
         expect_type_key(writer, ADDRESS(capture->expected));
         expect(writer, MEMBER(VALUE, PyVarObject, ob_size), capture->type_key);
         return true;
+    case GUARD_REFERENT: /* a dead reference holds None */
+        set(OUT, TEMP2, ADDRESS(Py_None));
+        compare_registers(OUT, VALUE, TEMP2);
+        side_exit_if(writer, IF_EQUAL);
+        set(OUT, TEMP1, ADDRESS(capture->expected));
+        compare(OUT, BITS_64, MEMBER(TEMP1, PyWeakReference, wr_object), VALUE);
+        side_exit_if(writer, IF_UNEQUAL);
+        return true;
     case GUARD_FUNCTION:
         expect_type_key(writer, ADDRESS(&PyFunction_Type));
         expect(writer, MEMBER(VALUE, PyFunctionObject, func_code), ADDRESS(PyTuple_GET_ITEM(capture->expected, 0)));

@@ -59,6 +59,12 @@ static PyObject *launcher_serves(Launcher *self, PyObject *args) {
     return served == MATCH_ERROR ? NULL : PyBool_FromLong(served);
 }
 
+/* From now on no call binds, so each goes to Python. */
+static PyObject *launcher_retire(Launcher *self, PyObject *Py_UNUSED(unused)) {
+    self->direct_count = self->parameters.positional = -1;
+    Py_RETURN_NONE;
+}
+
 /* A kernel that is an attribute of a class binds to an instance, as a function does. */
 static PyObject *launcher_get(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(owner)) {
     return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
@@ -104,6 +110,7 @@ PyTypeObject LauncherType = {
     .tp_clear = (inquiry)launcher_clear,
     .tp_dealloc = (destructor)launcher_dealloc,
     .tp_methods = (PyMethodDef[]){
+        {"_retire", AS_METHOD(launcher_retire), METH_NOARGS, NULL},
         {"_install", AS_METHOD(launcher_install), METH_O, NULL},
         {"_serves", AS_METHOD(launcher_serves), METH_O, NULL},
         {0},

@@ -28,6 +28,11 @@ _ON_ONE_THREAD = (
     "lr.loop_config(parallel=True) before it; if one thread is what you want, say so with parallel=False"
 )
 
+_IN_ORDER = (
+    "this loop declares its iterations independent, but {}, so it runs in order. Loop over range(...) if that is what "
+    "you want, or put lr.loop_config(parallel=True) before it if its conditions keep the iterations apart"
+)
+
 
 class Listed(Protocol):
     def listing(self, assembly: bool) -> str: ...
@@ -54,7 +59,9 @@ def build(
             optimized, serial_loops = optimize(program, on_gpu=has_stages)
         if program.options.is_batch:
             return _build_batch(optimized, gpu, has_stages, label, code_cache, outermost)
-        return _build_kernel(optimized, tuple(serial_loops), gpu, label, code_cache)
+        built = _build_kernel(optimized, tuple(serial_loops), gpu, label, code_cache)
+        doubts = ((_IN_ORDER.format(each.reason), each.location) for each in serial_loops if each.is_declared_wrongly)
+        return replace(built, warnings=(*doubts, *built.warnings))
     except RecursionError:
         problem = "a value in it is computed in too long a chain of steps; use a run-time loop"
     except TooLarge as error:
@@ -94,7 +101,7 @@ def _build_kernel(
     warnings = tuple(
         (_ON_ONE_THREAD.format(program.name, loop.reason), loop.location)
         for loop in serial_loops
-        if not loop.was_asked_for and loop.location in linked.built.on_one_thread
+        if not (loop.was_asked_for or loop.is_declared_wrongly) and loop.location in linked.built.on_one_thread
     )
     return Build(linked.native, text, linked, serial_loops, warnings, linked.slow_path, workspace=linked.built.used)
 

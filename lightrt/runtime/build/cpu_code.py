@@ -39,6 +39,7 @@ def machine_code(program: ir.Program, code_cache: CodeCache) -> MachineCode:
     else:
         key = key_of(unit.text, toolchain.identity())
         code = code_cache.fetch(key, lambda: cpu_module("jit").object_code(unit.text), load, program.options.cache)
+    loader.leave_to_the_process_if_exiting()
     if not unit.imports:  # a batch's code is bound to its own callees
         _loaded[unit.text] = code
     return code

@@ -43,7 +43,7 @@ def kernel(function: Any = None, /, **options: Unpack[Options]) -> Any:
     """Compile a function for each kind of argument that it meets, and launch it for the price of a Python call.
 
     check_bounds (True): raise IndexError for an index out of range.
-    fast_math (False): let float operations be reordered, and assume that no NaN or infinity occurs.
+    fast_math (False): let float operations be reordered, fused and approximated.
     parallel (True): share loops among threads when that is safe and pays.
     cache (True): keep the compiled code on disk, for later processes.
     strict (False): refuse a library call, and a function that would go to numba.

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, SupportsIndex, TypeVar
 
 from lightrt import _native
-from lightrt.compiler.definition import Definition, Launchable, attach, define, signature_of
+from lightrt.compiler.definition import RELOADS, Definition, Launchable, attach, define, signature_of
 from lightrt.compiler.dialect import Dialect
 from lightrt.compiler.foreign import is_foreign
 from lightrt.runtime.dispatch import arguments, pickling
@@ -34,6 +34,7 @@ class Kernel(_native.Launcher, Generic[P, R]):
     __name__: str
     __qualname__: str
     _is_method = _is_vectorized = False
+    _successor: "Kernel[..., Any] | None" = None
 
     if TYPE_CHECKING:
 
@@ -67,6 +68,16 @@ class Kernel(_native.Launcher, Generic[P, R]):
         attach(definition, to=self)
         self._launchable = Launchable(plain, definition, dialect, dispatcher, raw, self._is_vectorized)
         self._specializer = Specializer(self._launchable)
+        if (
+            autoreload := sys.modules.get("IPython.extensions.autoreload")
+        ) and _RELOAD_RULE not in autoreload.UPDATE_RULES:
+            autoreload.UPDATE_RULES.append(_RELOAD_RULE)
+
+    def _become(self, successor: "Kernel[..., Any]") -> None:
+        """After its module has been reloaded, for those who imported it by name."""
+        vars(self).update(vars(successor), _successor=successor)
+        self._retire()
+        RELOADS.cell_contents += 1
 
     def map(self, rows: Iterable[Sequence[Any]]) -> list[R] | None:
         """Launch once for each tuple of positional arguments, in order, in one native call.
@@ -121,6 +132,8 @@ class Kernel(_native.Launcher, Generic[P, R]):
         self._specializer.serve(self, dict(zip(self._signature.parameters, args, strict=True)))
 
     def _call_unbound(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._successor:
+            return self._successor(*args, **kwargs)
         if is_foreign(self.__wrapped__):
             return self._specializer.call_dispatcher("its arguments do not bind one to one", args, kwargs)
         raise arguments.binding_error(self.__qualname__, self._signature, args, kwargs)
@@ -147,3 +160,7 @@ class Kernel(_native.Launcher, Generic[P, R]):
 
     def __deepcopy__(self, _: object) -> Self:
         return self
+
+
+#: Which objects IPython's %autoreload should update in place, and how.
+_RELOAD_RULE = (lambda old, new: isinstance(old, Kernel) and isinstance(new, Kernel) and old is not new, Kernel._become)

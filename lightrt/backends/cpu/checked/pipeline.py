@@ -13,10 +13,13 @@ from numba.core.ir_utils import build_definitions
 
 from lightrt.backends.cpu.checked.accesses import check_accesses
 from lightrt.backends.cpu.checked.unbound import check_unbound_locals
+from lightrt.backends.cpu.instructions import FAST_MATH
 
 
 def jit(function: Callable[..., Any], check_bounds: bool, fast_math: bool) -> Any:
-    return numba.njit(function, boundscheck=check_bounds, fastmath=fast_math, pipeline_class=_Compiler)
+    return numba.njit(
+        function, boundscheck=check_bounds, fastmath=fast_math and set(FAST_MATH.split()), pipeline_class=_Compiler
+    )
 
 
 class _Compiler(compiler.CompilerBase):

@@ -30,8 +30,8 @@ from lightrt.compiler.frontend.model.values import (
     python_int,
 )
 from lightrt.compiler.frontend.numbers.arithmetic import binary
-from lightrt.compiler.ir import Expr
-from lightrt.compiler.ir.operations import ONE, ZERO, apply, const, product_of, trip_count
+from lightrt.compiler.ir import Expr, Type
+from lightrt.compiler.ir.operations import ONE, ZERO, apply, cast, const, fold, product_of, trip_count
 from lightrt.compiler.limits import MOST_ITEMS
 
 
@@ -58,6 +58,10 @@ def make_ndrange(tx: Translator, *bounds: Value) -> Grid:
         if len(pair) != 2:
             raise tx.expected("a stop, or a pair (start, stop)", bound)
         axes.append((tx.let(integer(tx, pair[0]), "start"), tx.let(integer(tx, pair[1]), "stop")))
+    if len(axes) > 1:
+        lengths = (apply("max", apply("sub", cast(end, Type.F64), cast(begin, Type.F64)), 0) for begin, end in axes)
+        count = fold("mul", lengths, const(1, Type.F64))
+        tx.raise_if(apply("ge", count, 2.0**62), OverflowError, "ndrange has over 2**62 iterations")
     return Grid(tuple(axes))
 
 

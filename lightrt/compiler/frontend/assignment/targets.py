@@ -103,7 +103,7 @@ def _place_of(tx: Translator, node: ast.expr, is_read: bool, may_be_spilled: boo
             is_outside = name not in tx.scope.local_names
             if tx.holds_dict:
                 value = dicts.as_shared(value, top=is_outside or not syntax.is_never_shared(tx.scope.source.node, name))
-            if name in tx.scope.assigned_midway or name in tx.scope.cells:
+            if name in tx.scope.assigned_midway or name in tx.scope.cells or _is_changed_midway(tx, name):
                 value = snapshot(tx, value)  # := or an atomic may assign to it before the expression is done
         case ast.Subscript():
             value, put, is_copy, is_outside = _item_of(tx, node, place_of(tx, node.value, may_be_spilled=True), is_read)
@@ -116,6 +116,12 @@ def _place_of(tx: Translator, node: ast.expr, is_read: bool, may_be_spilled: boo
     if tx.is_static:
         value = specialized(tx, value)
     return Place(value, (lambda new: store(tx, value, new)) if is_in_memory(value) else put, is_copy, is_outside)
+
+
+def _is_changed_midway(tx: Translator, name: str) -> bool:
+    """By a call whose result is part of a larger expression."""
+    changed = (each for each in tx.merge_slots.changed_by_calls if each.id == name)
+    return any(each in syntax.names_in_inner_calls(tx.scope.source.node) for each in changed)
 
 
 def _refuse(tx: Translator, node: ast.expr) -> None:
@@ -211,7 +217,7 @@ def _captured_item(tx: Translator, node: ast.Subscript, container: Static, key: 
 
 def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: bool = True) -> Place:
     whole = _only_as_a_whole(tx, node, whole)
-    owner, name = whole.value, tx.scope.source.mangled(node.attr)
+    owner, name = whole.value, node.attr
     if isinstance(owner, Tensor | InMemory | Spilled) and (selection := components.by_name(owner.shape, name)):
         return _components_of(tx, node, whole, selection)
     if isinstance(owner, Struct) and name in owner.members:

@@ -100,6 +100,22 @@ _LOOPS: dict[Any, str] = {
     max: _EXTREME,
 }
 
+#: A list is built whole before anything looks at it, so these loops do not stop early.
+_LOOPS_OVER_A_LIST: dict[Any, str] = _LOOPS | {
+    any: """
+    _found = False
+    for _ in _clauses:
+        _found |= True if _item else False
+    return _found
+""",
+    all: """
+    _holds = True
+    for _ in _clauses:
+        _holds &= True if _item else False
+    return _holds
+""",
+}
+
 
 def is_consumer(function: object) -> bool:
     return any(function is each for each in _LOOPS)
@@ -110,7 +126,9 @@ def consume(tx: Translator, function: Any, node: Comprehension) -> Value:
     _refuse_walrus(tx, node)
     first = values_of(tx, tx.evaluate(node.generators[0].iter))  # as in Python, outside the loop's own scope
     helpers = Static(function), Routine(lambda args, keywords: values_of(tx, args[0]))
-    loop = inner_function(tx, _as_function(_LOOPS[function], node))
+    loop = inner_function(
+        tx, _as_function((_LOOPS_OVER_A_LIST if isinstance(node, ast.ListComp) else _LOOPS)[function], node)
+    )
     return loop.call([*helpers, dataclasses.replace(first, is_iterator=False)], {})
 
 

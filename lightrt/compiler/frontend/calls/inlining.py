@@ -12,6 +12,7 @@ from typing import NamedTuple
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Definition, definition_of
 from lightrt.compiler.dialect import KERNEL_RULES
+from lightrt.compiler.errors import UndefinedName
 from lightrt.compiler.frontend.arrays.annotations import as_annotated
 from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.branches import branch
@@ -98,7 +99,7 @@ def surroundings(
             return Static(getattr(builtins, name))
         if definition and name in definition.type_names:
             return Static(definition.type_names[name])
-        raise tx.error(f"name {name!r} is not defined")
+        raise UndefinedName(f"name {name!r} is not defined", tx.location)
 
     def assign(name: str, value: Value) -> None:
         if name not in free:

@@ -13,11 +13,11 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.effects import effects_of
-from lightrt.compiler.definition import Annotation, Launchable, describe_annotation, signature_of
+from lightrt.compiler.definition import RELOADS, Annotation, Launchable, describe_annotation, signature_of
 from lightrt.compiler.frontend.arrays.annotations import is_accepted
 from lightrt.compiler.frontend.arrays.outputs import AS_LIST, MemberOf, ReadOnly, exact_output_of, output_of
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.constants import specialized
+from lightrt.compiler.frontend.core.constants import known_value, specialized
 from lightrt.compiler.frontend.core.merges import Retranslate
 from lightrt.compiler.frontend.core.scalars import is_scalar, parts, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
@@ -103,6 +103,7 @@ class _ForTheBatch(Exception):
 def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value], keywords: dict[str, Value]) -> Value:
     if callee.reference:
         tx.captures.specialize(callee.reference)
+    known_value(tx, tx.captures.cell(RELOADS, "the count of reloaded kernels"))
     passing = Passing()
     for name, value in bound_arguments(tx, target, args, keywords).items():
         passing.arguments[name] = _passed(tx, passing, target, name, value, target.definition.annotations.get(name))

@@ -114,7 +114,7 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
     if isinstance(value, Tensor | InMemory) and node.attr == "fill":
         return Routine(functools.partial(_fill, tx, owner)), []
     if isinstance(value, Static) and not (tx.is_static or is_scalar(value)):
-        if function := members.method_of(tx, value, tx.scope.source.mangled(node.attr)):
+        if function := members.method_of(tx, value, node.attr):
             return function, [value]
     return loaded(tx, attribute_of(tx, node, owner).value), []
 
@@ -127,7 +127,7 @@ def _call_method_of_choice(
     def call_on(case: Value) -> Value:
         assert isinstance(case, Static)
         with tx.setting(trail=(*tx.trail, case.reference and case.reference.path)):  # each has merge slots of its own
-            if function := members.method_of(tx, case, tx.scope.source.mangled(node.attr)):
+            if function := members.method_of(tx, case, node.attr):
                 return call(tx, function, [case, *held], keywords, syntax.text_of(node))
             method = attribute_of(tx, node, Place(case, lambda new: None)).value
             return call(tx, method, held, keywords, syntax.text_of(node))
@@ -163,9 +163,7 @@ def _by_reference_argument(tx: Translator, node: ast.expr, given: Place | None =
         return place.value
 
     def write_back(value: Value) -> None:
-        if root not in tx.merge_slots.changed_by_helpers:
-            tx.merge_slots.changed_by_helpers.add(root)
-            raise Retranslate  # so that the local has a merge slot wherever paths meet
+        _note_change(tx, root)
         if computed_stores != tx.spills.computed_stores:
             tx.spills.indexed.add(root)
         place.put(value)
@@ -173,11 +171,19 @@ def _by_reference_argument(tx: Translator, node: ast.expr, given: Place | None =
     return ByReference(place.value, write_back, root.id)
 
 
+def _note_change(tx: Translator, local: ast.Name | None) -> None:
+    """No syntax shows that a call changes it, yet it needs a merge slot wherever paths meet."""
+    if local and local.id in tx.scope.local_names and local not in tx.merge_slots.changed_by_calls:
+        tx.merge_slots.changed_by_calls.add(local)
+        raise Retranslate
+
+
 def _special_form(tx: Translator, callee: Static, node: ast.Call) -> Value | None:
     """The calls that need their arguments as they are written."""
     function = callee.value
     if function is intrinsics.static and node.args and not node.keywords:
         known_value(tx, callee)
+        tx.static_calls.add(node)
         with tx.setting(is_static=True):
             values = [_static(tx, tx.evaluate(each)) for each in node.args]
         return values[0] if len(values) == 1 else Tuple(tuple(values))
@@ -213,6 +219,7 @@ def _atomic(tx: Translator, op: str, node: ast.Call) -> Value:
             current, put, *_ = place_of(tx, target)
             if is_in_memory(current):
                 return update(tx, current, op, lambda: tx.evaluate(operand))
+            _note_change(tx, syntax.root_of(target))
             old = snapshot(tx, current)
             put(updated(tx, op, current, tx.evaluate(operand)))
             return old

@@ -84,6 +84,8 @@ def known_value(tx: Translator, value: Value) -> Any:
         return value.expr.value
     if isinstance(value, Tensor):
         return MatrixType._of(value.shape, None)._assemble([known_value(tx, item) for item in value.items])
+    if isinstance(value, Dict) and not value.optional:
+        return {key: known_value(tx, item) for key, item in value.entries.items()}
     if (items := items_of(tx, value)) is not None:
         kind: Any = (
             type(value.value) if isinstance(value, Static) else list if getattr(value, "is_list", False) else tuple

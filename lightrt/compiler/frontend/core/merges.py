@@ -20,7 +20,7 @@ from lightrt.compiler.frontend.core.promotion import as_type, common_type
 from lightrt.compiler.frontend.core.scalars import all_weak, as_python, is_natural, is_scalar, parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model import syntax, views
 from lightrt.compiler.frontend.model.values import (
     ABSENT,
     Choice,
@@ -359,7 +359,7 @@ class MergeSlots:
 
     def __init__(self) -> None:
         self._slots: dict[Hashable, MergeSlot] = {}
-        self.changed_by_helpers: set[ast.Name] = set()  # locals passed by reference, which no syntax shows to change
+        self.changed_by_calls: set[ast.Name] = set()  # locals that are passed by reference, or to an atomic
         #: The shared names that each region changes, which a helper in it may do by any path. See scope.py.
         self.changed_in: defaultdict[Hashable, dict[str, None]] = defaultdict(dict)
         self.opaque_getters: set[object] = set()  # properties and the like that do not compile
@@ -375,6 +375,10 @@ class MergeSlots:
         if (place, name) not in self._slots:
             self._slots[place, name] = MergeSlot(name)
         return self._slots[place, name]
+
+    def names_changed_by_calls(self, node: ast.AST) -> list[str]:
+        nodes = syntax.in_scope(node) if self.changed_by_calls else ()
+        return [each.id for each in nodes if isinstance(each, ast.Name) and each in self.changed_by_calls]
 
     def cell_at(self, place: Hashable, name: str) -> str:
         """The shared name of a local that an inner function assigns to."""

@@ -241,8 +241,7 @@ class Scope:
         names = [name for name in syntax.assigned_names(node) if name not in in_place and name in self.local_names]
         in_part = syntax.names_changed_in_part(node)
         names += (name for name in in_part if isinstance(self._held(name), Tensor | Spilled | Struct | Dict))
-        if tx.merge_slots.changed_by_helpers:
-            names += (each.id for each in syntax.in_scope(node) if each in tx.merge_slots.changed_by_helpers)
+        names += tx.merge_slots.names_changed_by_calls(node)
         if self.has_typed_locals:
             names = [name for name in names if (held := self._held(name)) and not is_in_memory(held)]
         return tuple(name for name in dict.fromkeys(names) if name not in self.cells)
@@ -285,9 +284,12 @@ class Scope:
             assign_at_once(tx, slot.make_room(tx, value))
         tx.emit(ir.If(bound, arm.body), ir.Assign(slot.bound, bound))
 
-    def widen_accumulators(self, loop: ast.AST) -> None:
+    def widen_accumulators(self, tx: Translator, loop: ast.AST) -> None:
         """One that starts from a literal and runs across an outermost loop is 64-bit."""
-        for name in syntax.updated_names(loop) & self.merge_slots.keys() - self.declared.keys():
+        for name in (
+            syntax.updated_names(loop).union(tx.merge_slots.names_changed_by_calls(loop))
+            & self.merge_slots.keys() - self.declared.keys()
+        ):
             start = self._held(name)
             if isinstance(start, Tensor) and start.items:
                 start = start.items[0]

@@ -75,6 +75,7 @@ class Translator(Emitter, ABC):
         self.loop_depth = 0  # of run-time loops
         self.is_conditional = False  # inside an `if` that is not marked static
         self.is_static = False  # inside static(...)
+        self.static_calls: set[ast.expr] = set()  # those so far, under whatever name
         self.active: tuple[ast.AST, ...] = ()  # the helpers being inlined
         self.trail: tuple[Hashable, ...] = ()  # the calls and unrolled iterations that lead here
         self.ignored_errors: frozenset[str] = frozenset()  # the keywords of the `np.errstate` blocks around here

@@ -6,7 +6,7 @@ steps that say so.
 
 import enum
 import functools
-import inspect
+import operator
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from types import CellType, ModuleType
@@ -43,11 +43,6 @@ _TUPLE_FIELD: type = type(vars(Capture)["fetch"])  # what a named tuple has for 
 
 def _is_named_tuple(value: object) -> bool:
     return isinstance(value, tuple) and hasattr(value, "_fields") and type(value).__getitem__ is tuple.__getitem__
-
-
-def _own_attribute(instance: object, name: str) -> Any:
-    found = inspect.getattr_static(instance, name, _ABSENT)
-    return _ABSENT if found is inspect.getattr_static(type(instance), name, _ABSENT) else found
 
 
 class Captures(Lookup):
@@ -121,7 +116,7 @@ class Captures(Lookup):
 
     def own(self, instance: Reference, name: str) -> Value:
         """Its own attribute, whatever its class has; or ABSENT."""
-        path, get = f"{instance.path}.{name}", functools.partial(_own_attribute, instance.value, name)
+        path, get = f"{instance.path}.{name}", functools.partial(_native.own_attribute, instance.value, name, _ABSENT)
         return self._assigned(instance.value, instance, False, name) or self._fetch(
             _native.FETCH_OWN, instance, None, name, path, get
         )
@@ -142,6 +137,10 @@ class Captures(Lookup):
         if isinstance(container, list | dict) and (assigned := self._assigned(container, reference, True, key)):
             return assigned
         return self._fetch(fetch, reference, None, key, f"{reference.path}[{key!r}]", get)
+
+    def computed(self, compute: Callable[[], object], path: str) -> Value:
+        """What Python gives for `compute()` at each launch."""
+        return self._fetch(_native.FETCH_BORROWED, self.reference_to(compute, path), operator.call, None, path, compute)
 
     def keys(self, parent: Static) -> Value:
         """Of a dict, as a tuple."""
@@ -197,7 +196,7 @@ class Captures(Lookup):
         if isinstance(owner, CellType) and holder.parent is None:
             return self._fetch(_native.FETCH_CELL, None, owner, None, name, lambda: owner.cell_contents, is_state=True)
         if not variable.is_item and isinstance(getattr(type(owner), str(key), None), functools.cached_property):
-            return read(_native.FETCH_OWN, lambda: _own_attribute(owner, str(key)))
+            return read(_native.FETCH_OWN, lambda: _native.own_attribute(owner, str(key), _ABSENT))
         if not variable.is_item:
             return read(_native.FETCH_ATTRIBUTE, lambda: getattr(owner, str(key), _ABSENT))
         if isinstance(owner, list):

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
@@ -51,6 +52,10 @@ def assume_kind(path: str, value: object) -> Assumption:
     return Assumption(path, _native.GUARD_TYPE_KEY, describe_kind(value), _native.type_key_of(unwrapped(value)))
 
 
+#: What a kernel may assume of these depends on which one it is, and they last about as long as the process.
+_LASTING = (type, ModuleType, property, functools.cached_property, enum.Enum, np.finfo, np.iinfo)
+
+
 def _is_literal_tuple(value: object) -> bool:
     """Nothing in it can change, so one guard covers all of it."""
     return type(value) is tuple and all(is_number(item) or _is_literal_tuple(item) for item in value)
@@ -68,7 +73,7 @@ def guard_for(value: object, is_changing: Callable[[], bool]) -> int:
         return _native.GUARD_LENGTH
     if isinstance(value, FunctionType):
         return _native.GUARD_FUNCTION
-    if isinstance(value, type | ModuleType | property | functools.cached_property | enum.Enum | np.finfo | np.iinfo):
+    if isinstance(value, _LASTING):
         return _native.GUARD_IDENTITY
     return _native.GUARD_TYPE_KEY
 
@@ -86,8 +91,11 @@ def guarded(step: Capture, reference: Reference, guard: int) -> tuple[Capture, A
         identity = description = f"a {type(value).__name__} of {detail}"
     elif guard == _native.GUARD_FUNCTION:
         expected, identity = (value.__code__, value.__globals__), id(value.__code__)
+    elif guard == _native.GUARD_IDENTITY and type(value).__weakrefoffset__ and not isinstance(value, _LASTING):
+        # The code for one instance must not keep that instance, and its arrays, alive.
+        step, expected = step._replace(guard=_native.GUARD_REFERENT), weakref.ref(value)
     elif guard == _native.GUARD_CONSTANT:
         identity = (type(value), hex(value) if type(value) is int else repr(value))
     is_constant_number = guard == _native.GUARD_CONSTANT and (is_number(value) or type(value) is tuple)
     assumption = Assumption(reference.path, guard, description, identity, is_constant_number, reference.is_template)
-    return step._replace(guard=guard, expected=expected, detail=detail), assumption
+    return step._replace(guard=step.guard or guard, expected=expected, detail=detail), assumption

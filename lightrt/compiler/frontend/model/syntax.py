@@ -30,14 +30,12 @@ def assigned_names(node: ast.AST) -> tuple[str, ...]:
             names.append(each.arg)
         elif isinstance(each, ast.alias):
             names.append(each.asname or each.name.partition(".")[0])
-        elif (name := _atomic_target(each)) is not None:
-            names.append(name)
     return tuple(dict.fromkeys(names))
 
 
 @_remembered
 def names_changed_in_part(node: ast.AST) -> tuple[str, ...]:
-    """Those with an item or an attribute that is assigned, or given to an atomic."""
+    """Those with an item or an attribute that is assigned."""
     names = (_root_of_change(each) for each in in_scope(node))
     return tuple(dict.fromkeys(filter(None, names)))
 
@@ -49,7 +47,7 @@ def _root_of_change(node: ast.AST) -> str | None:
         case ast.Call(func=ast.Attribute(value=changed, attr="fill" | "update")):
             pass
         case _:
-            changed = _atomic_operand(node) or ast.Constant(None)
+            return None
     root = root_of(changed)
     return root.id if root else None
 
@@ -73,7 +71,7 @@ def is_generator(node: ast.AST) -> bool:
 
 @_remembered
 def names_assigned_midway(node: ast.AST) -> frozenset[str]:
-    """By := or by an atomic whose result is used, in the middle of some larger expression."""
+    """By := or by a method whose result is used, in the middle of some larger expression."""
     statements = {each.value for each in in_scope(node) if isinstance(each, ast.Expr)}
     names = (
         each.target.id if isinstance(each, ast.NamedExpr) else _root_of_change(each)
@@ -81,19 +79,6 @@ def names_assigned_midway(node: ast.AST) -> frozenset[str]:
         if isinstance(each, ast.NamedExpr | ast.Call) and each not in statements
     )
     return frozenset(filter(None, names))
-
-
-def _atomic_operand(node: ast.AST) -> ast.expr | None:
-    match node:
-        case ast.Call(func=ast.Name(id=function) | ast.Attribute(attr=function), args=[target, _]):
-            return target if function.startswith("atomic_") else None
-    return None
-
-
-def _atomic_target(node: ast.AST) -> str | None:
-    """The local that `atomic_add(total, x)` updates."""
-    target = _atomic_operand(node)
-    return target.id if isinstance(target, ast.Name) else None
 
 
 def updated_names(node: ast.AST) -> set[str]:
@@ -105,26 +90,7 @@ def updated_names(node: ast.AST) -> set[str]:
         elif isinstance(each, ast.Assign):
             used = {part.id for part in ast.walk(each.value) if isinstance(part, ast.Name)}
             names |= used.intersection(assigned_names(each))
-        elif (name := _atomic_target(each)) is not None:
-            names.add(name)
     return names
-
-
-def is_static_call(node: ast.expr) -> bool:
-    match node:
-        case ast.Call(func=ast.Name(id="static") | ast.Attribute(attr="static")):
-            return True
-    return False
-
-
-def same_place(a: ast.expr, b: ast.expr) -> bool:
-    """Whether two subscripts are written alike, with no call that could make them differ."""
-    return (
-        isinstance(a, ast.Subscript)
-        and isinstance(b, ast.Subscript)
-        and text_of(a) == text_of(b)
-        and not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(a))
-    )
 
 
 @_remembered
@@ -170,3 +136,11 @@ def is_never_shared(node: ast.AST, name: str) -> bool:
                 harmless.update([part for part in ast.walk(each) if isinstance(part, ast.Name) and part.id == name][:1])
     uses = (each for each in ast.walk(node) if isinstance(each, ast.Name) and each.id == name)
     return all(each in harmless for each in uses if isinstance(each.ctx, ast.Load))
+
+
+@_remembered
+def names_in_inner_calls(node: ast.AST) -> frozenset[ast.AST]:
+    """The nodes beneath each call that is not a statement by itself."""
+    statements = {each.value for each in in_scope(node) if isinstance(each, ast.Expr)}
+    calls = (each for each in in_scope(node) if isinstance(each, ast.Call) and each not in statements)
+    return frozenset(part for call in calls for part in ast.walk(call) if isinstance(part, ast.Name))

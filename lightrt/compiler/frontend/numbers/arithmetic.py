@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -325,6 +326,19 @@ def _unary(tx: Translator, op: str, operand: Value) -> Value:
     return Number(apply("not" if op == "invert" else op, x), a.weak)
 
 
+def _int_with_float(tx: Translator, op: str, a: Number, b: Number) -> Expr | None:
+    """Python compares the two exactly. None if rounding the int to a float can make no difference."""
+    whole, other = (b, a) if a.type.is_float else (a, b)
+    bounds = (tx.intervals.of(each.expr) or (-math.inf, math.inf) for each in (whole, other))
+    if whole.type.bits < 64 or any(least > -(2**53) and most < 2**53 for least, most in bounds):
+        return None
+    # A float holds each part exactly. Where the larger part is near the other number, their difference is exact too.
+    value = tx.let(whole.expr)
+    low = tx.let(apply("rem", value, 1 << 11))
+    gap = apply("sub", cast(other.expr, Type.F64), cast(apply("sub", value, low), Type.F64))
+    return apply(op, *((gap, cast(low, Type.F64)) if other is a else (cast(low, Type.F64), gap)))
+
+
 def compare(tx: Translator, op: str, left: Value, right: Value) -> Value:
     if tensors.is_among(left, right):
         return tensors.componentwise(tx, functools.partial(compare, tx, op), left, right)
@@ -344,6 +358,9 @@ def compare(tx: Translator, op: str, left: Value, right: Value) -> Value:
             raise tx.error("complex numbers have no order")
         (ar, ai), (br, bi) = parts(a, type or Type.F64), parts(b, type or Type.F64)
         return from_truth(apply("and" if op == "eq" else "or", apply(op, ar, br), apply(op, ai, bi)), weak)
+    if weak and a.type.is_float != b.type.is_float and not tx.rules.numbers.fixed_width and type is Type.F64:
+        if (exact := _int_with_float(tx, op, a, b)) is not None:
+            return from_truth(exact, weak)
     if type is not None and (type is not Type.U64 or (is_natural(a) and is_natural(b))):
         return from_truth(apply(op, cast(a.expr, type), cast(b.expr, type)), weak)
     # A u64 and a signed value: a negative one is the less, and otherwise both are unsigned.

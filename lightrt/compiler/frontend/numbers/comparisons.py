@@ -1,18 +1,38 @@
 """Comparisons of any two values: numbers, tuples, and objects known at compile time."""
 
 import ast
+import contextlib
+import enum
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import items_of, known_value, specialized
 from lightrt.compiler.frontend.core.conversions import truth
 from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Choice, Conflict, Static, Tensor, Value, View, describe, enum_of
+from lightrt.compiler.frontend.model.values import (
+    Choice,
+    Conflict,
+    Dict,
+    Static,
+    Tensor,
+    Tuple,
+    Value,
+    View,
+    describe,
+    enum_of,
+)
 from lightrt.compiler.frontend.numbers import arithmetic
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.operations import FALSE, all_of, apply, const, select
 
 ORDERINGS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
+
+_CONSTANT = str | bytes | range | enum.Enum | np.dtype | type | None
 
 
 def compare(tx: Translator, operator: ast.cmpop, left: Value, right: Value) -> Value:
@@ -34,13 +54,50 @@ def _ordering(tx: Translator, op: str, left: Value, right: Value) -> Value:
         return arithmetic.compare(tx, op, left, right)
     lefts, rights = items_of(tx, left), items_of(tx, right)
     if lefts is not None and rights is not None:
-        return from_truth(_lexicographic(tx, op, lefts, rights))
-    if op in ("eq", "ne") and (is_scalar(left) != is_scalar(right)):
+        if _sequence_type(left) is _sequence_type(right):
+            return from_truth(_lexicographic(tx, op, lefts, rights))
+    elif _compares_by_its_own_code(left) or _compares_by_its_own_code(right):
+        return _at_each_launch(tx, arithmetic.PYTHON_OPERATORS[op], left, right)
+    elif is_scalar(left) == is_scalar(right) and lefts is rights is None:
+        with contextlib.suppress(TypeError):
+            return Static(bool(arithmetic.PYTHON_OPERATORS[op](known_value(tx, left), known_value(tx, right))))
+    if op in ("eq", "ne"):
         return Static(op == "ne")
+    raise tx.error(f"{describe(left)} and {describe(right)} cannot be compared")
+
+
+def _sequence_type(value: Value) -> type:
+    if isinstance(value, Static):
+        return next(kind for kind in (list, tuple, range) if isinstance(value.value, kind))
+    return list if getattr(value, "is_list", False) else tuple
+
+
+def _compares_by_its_own_code(value: Value) -> bool:
+    """If so, the answer may change though the object stays the same, and it may equal a number."""
+    if isinstance(value, Dict):
+        return True
+    if not isinstance(value, Static) or is_scalar(value) or isinstance(value.value, _CONSTANT | list | tuple):
+        return False
+    kind = type(value.value)
+    return any(getattr(kind, name) is not getattr(object, name) for name in ("__eq__", "__ne__", "__lt__", "__gt__"))
+
+
+def _at_each_launch(tx: Translator, comparison: Callable[[Any, Any], object], left: Value, right: Value) -> Value:
+    """Python compares them before the launch."""
+    what = f"comparing {describe(left)} with {describe(right)}"
+    if not all(isinstance(specialized(tx, each), Static | Tuple | Dict) for each in (left, right)):
+        raise tx.unsupported(what)
+    if tx.captures.state.learnt:
+        raise tx.error(f"{what} is left to Python, which cannot see what the launch assigns; compare their members")
+    compute = functools.partial(_truth_of, comparison, known_value(tx, left), known_value(tx, right))
     try:
-        return Static(bool(arithmetic.PYTHON_OPERATORS[op](known_value(tx, left), known_value(tx, right))))
-    except TypeError:
-        raise tx.error(f"{describe(left)} and {describe(right)} cannot be compared") from None
+        return tx.captures.computed(compute, what)
+    except (TypeError, ValueError) as error:
+        raise tx.error(f"{what} raises {error!r}") from None
+
+
+def _truth_of(comparison: Callable[[Any, Any], object], left: object, right: object) -> bool:
+    return bool(comparison(left, right))
 
 
 def _lexicographic(tx: Translator, op: str, lefts: tuple[Value, ...], rights: tuple[Value, ...]) -> Expr:
@@ -75,4 +132,6 @@ def _is_in(tx: Translator, item: Value, container: Value) -> Expr:
         return apply("not", all_of(differs)) if candidates else FALSE
     if isinstance(container, Static) and isinstance(container.value, str | frozenset):
         return const(known_value(tx, item) in known_value(tx, container), Type.BOOL)
+    if isinstance(container, Static) and isinstance(container.value, set):
+        return truth(tx, _at_each_launch(tx, set.__contains__, container, item))
     raise tx.unsupported(f"`in` with {describe(container)}")

@@ -14,6 +14,7 @@ from types import MemberDescriptorType, ModuleType, SimpleNamespace, WrapperDesc
 
 import numpy as np
 
+from lightrt import _native
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays.outputs import exact_output_of
 from lightrt.compiler.frontend.core import spills
@@ -105,7 +106,7 @@ def _warn_if_widened(tx: Translator, name: str, variable: Variable, value: Value
         if isinstance(holder, dict)
         else None
         if variable.is_item
-        else inspect.getattr_static(holder, str(key), None)
+        else _native.own_attribute(holder, str(key), None)
     )
     if isinstance(before, np.integer) and before.itemsize < 8 and isinstance(value, Number) and value.type is Type.I64:
         remedy = f"Put np.{before.dtype}(...) around each step that should wrap"

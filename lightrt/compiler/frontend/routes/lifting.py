@@ -256,7 +256,7 @@ class _Rewriter(ast.NodeTransformer):
             return None
         try:
             if isinstance(node, ast.Attribute) and not isinstance(owner.value, str | list | dict | np.void):
-                return self._cx.captures.attribute(owner, self._source.mangled(node.attr))
+                return self._cx.captures.attribute(owner, node.attr)
             if isinstance(node, ast.Subscript) and isinstance(owner.value, dict | list | tuple | np.void):
                 return self._cx.captures.item(owner, node.slice.value) if isinstance(node.slice, ast.Constant) else None
         except (AttributeError, LookupError, TypeError, ValueError) as error:

@@ -192,7 +192,7 @@ def _run_time_loop(tx: Translator, node: ast.For | ast.While) -> Iterator[tuple[
     """Yields the target of `break`, and the names that the loop changes."""
     with tx.scope.diverging(tx, node) as names, _landing(tx, "break", names) as exit_:
         if not tx.loop_depth and not (tx.rules.loops_in_order or tx.rules.numbers.fixed_width):
-            tx.scope.widen_accumulators(node)
+            tx.scope.widen_accumulators(tx, node)
         earlier = len(tx.early_reads)
         yield exit_, names
         if tx.has_written:  # a later turn comes after what this one writes

@@ -12,6 +12,7 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.definition import read_annotation
+from lightrt.compiler.errors import UndefinedName
 from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays.outputs import site_showing
 from lightrt.compiler.frontend.assignment.targets import Place, assign, place_of
@@ -27,7 +28,7 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_library
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import NONE, Static, Tensor, Tuple, Value, View, describe, is_in_memory
+from lightrt.compiler.frontend.model.values import NONE, Static, Tensor, Tuple, Value, is_in_memory
 from lightrt.compiler.frontend.objects import dicts
 from lightrt.compiler.frontend.visitors import loops, patterns
 from lightrt.compiler.frontend.visitors.expressions import BINARY_OPERATORS, apply_operator, condition
@@ -101,12 +102,8 @@ def _expression(node: ast.Expr, tx: Translator) -> None:
 @_execute.register
 def _assign(node: ast.Assign, tx: Translator) -> None:
     target = node.targets[0]
-    if len(node.targets) == 1 and isinstance(target, ast.Subscript) and not tx.rules.explicit_updates:
-        if spelt_out := _as_update(tx, target, node.value):
-            _spelt_out_update(tx, target, *spelt_out)
-            return
     value = tx.evaluate(node.value)
-    if tx.scope.has_typed_locals and not syntax.is_static_call(node.value):
+    if tx.scope.has_typed_locals and node.value not in tx.static_calls:
         value = with_default_type(tx, value)
     if len(node.targets) == 1 and isinstance(value, Tuple) and isinstance(node.value, ast.List | ast.ListComp):
         value = replace(value, is_new=not isinstance(target, ast.Name) or target.id not in tx.scope.local_names)
@@ -116,32 +113,9 @@ def _assign(node: ast.Assign, tx: Translator) -> None:
         assign(tx, target, value)
 
 
-def _as_update(tx: Translator, target: ast.Subscript, value: ast.expr) -> tuple[str, ast.expr] | None:
-    """`a[k] = a[k] + x` and `a[k] = max(a[k], x)` are updates as much as `a[k] += x` is."""
-    match value:
-        case ast.BinOp(left, op, right) if syntax.same_place(target, left):
-            return BINARY_OPERATORS[type(op)], right
-        case ast.Call(ast.Name() | ast.Attribute() as name, [left, right], []) if syntax.same_place(target, left):
-            function = tx.evaluate(name)
-            if isinstance(function, Static) and (function.value is min or function.value is max):
-                return known_value(tx, function).__name__, right
-    return None
-
-
 @_execute.register
 def _augmented(node: ast.AugAssign, tx: Translator) -> None:
     _augment(tx, place_of(tx, node.target), BINARY_OPERATORS[type(node.op)], node.value)
-
-
-def _spelt_out_update(tx: Translator, target: ast.expr, op: str, operand: ast.expr) -> None:
-    """For a whole slice the two forms differ: `+=` refuses a result that the assignment would cast."""
-    place = place_of(tx, target)
-    if not isinstance(place.value, View):
-        _augment(tx, place, op, operand)
-    elif op in ("min", "max"):
-        raise tx.unsupported(f"`{op}` of {describe(place.value)}")
-    else:
-        place.put(apply_operator(tx, op, place.value, tx.evaluate(operand)))
 
 
 def _augment(tx: Translator, place: Place, op: str, operand: ast.expr) -> None:
@@ -181,13 +155,17 @@ def _annotation_object(tx: Translator, node: ast.expr) -> object:
         node = ast.parse(node.value, mode="eval").body
     if not isinstance(node, ast.Name | ast.Attribute):
         return None  # list[int] and the like say nothing to the compiler
+    try:
+        tx.evaluate(syntax.root_of(node) or node)
+    except UndefinedName:
+        return None  # Python never evaluates it, and it may be imported for a type checker alone
     return known_value(tx, tx.evaluate(node))
 
 
 @_execute.register
 def _if(node: ast.If, tx: Translator) -> None:
     def arm(statements: list[ast.stmt]) -> Value:
-        with tx.scope.block(), tx.setting(is_conditional=tx.is_conditional or not syntax.is_static_call(node.test)):
+        with tx.scope.block(), tx.setting(is_conditional=tx.is_conditional or node.test not in tx.static_calls):
             execute(tx, statements)
         return NONE
 
