@@ -32,6 +32,27 @@ def test_a_comparison_of_objects_follows_their_contents():
         table["a"] += 1
 
 
+def test_state_stops_only_a_comparison_that_could_read_it():
+    fluid, water, forces, table, counts = Fluid(1), Fluid(2), {"wind"}, {"a": 1}, {"steps": 0}
+
+    @lr.kernel
+    def step():
+        counts["steps"] += 1
+        return "wind" in forces, table == {"a": 1}
+
+    @lr.kernel
+    def thicken():
+        fluid.viscosity += 1
+        return fluid == water
+
+    assert step() == (True, True)
+    forces.clear()
+    assert (step(), counts) == ((False, True), {"steps": 2})
+    with pytest.raises(lr.CompileError, match="cannot see what the launch assigns"):
+        thicken()
+    assert fluid.viscosity == 1
+
+
 @pytest.mark.parametrize("two", [Fraction(2), Decimal(2), np.float16(2), np.longdouble(2)], ids=repr)
 def test_a_number_of_another_class_compares_as_it_does_in_python(two):
     assert lr.kernel(lambda: (two == 2, two != 2, 3 > two, two in (1, 2)))() == (True, False, True, True)  # noqa: SIM300

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -25,6 +25,35 @@ class _ObjectLibrary(AOTCodeLibrary):  # type: ignore[misc]
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _Codegen:
+    """numba's code generator, with a record of the pass managers that it makes.
+
+    llvmlite never frees one, since it inherits an empty `_dispose` ahead of its own. A kernel's take about 290 KB.
+    """
+
+    def __init__(self) -> None:
+        self._numbas = cpu_target.target_context.codegen()
+        self._managers: list[Any] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._numbas, name)
+
+    def _function_pass_manager(self, **options: Any) -> tuple[Any, Any]:
+        return self._recorded(*self._numbas._function_pass_manager(**options))
+
+    def _module_pass_manager(self, **options: Any) -> tuple[Any, Any]:
+        return self._recorded(*self._numbas._module_pass_manager(**options))
+
+    def _recorded(self, manager: Any, builder: Any) -> tuple[Any, Any]:
+        self._managers.append(manager)
+        return manager, builder
+
+    def close(self) -> None:
+        for manager in self._managers:
+            llvm.NewPassManager._dispose(manager)
+            manager.detach()  # so that an llvmlite without the fault does not free it again
 
 
 def object_code(text: str) -> bytes:
@@ -56,9 +85,10 @@ def listing(unit: Unit, loaded: Any, assembly: bool) -> str:
 
 
 def _optimized(text: str) -> Any:
-    library = _ObjectLibrary(cpu_target.target_context.codegen(), PREFIX)
-    _add_text(library, text)
-    library.finalize()
+    with closing(_Codegen()) as codegen:
+        library = _ObjectLibrary(codegen, PREFIX)
+        _add_text(library, text)
+        library.finalize()
     return library
 
 

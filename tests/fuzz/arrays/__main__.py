@@ -28,6 +28,7 @@ def _options():
     parser.add_argument("--minutes", type=float, help="stop generating programs after this long")
     parser.add_argument("--cuda", action="store_true", help="run on a GPU, or on the fake driver, and not on the CPU")
     parser.add_argument("--only", nargs="+", choices=FAMILIES, metavar="FAMILY", help=f"of: {', '.join(FAMILIES)}")
+    parser.add_argument("--lines", type=int, default=5, help="of a program, at most (default: %(default)s)")
     parser.add_argument("--lenient", action="store_true", help="never pass strict=True")
     return parser.parse_args()
 
@@ -41,7 +42,8 @@ def _seeds(options):
 
 def _command(seed, options):
     flags = (
-        ["--cuda"] * options.cuda
+        ["--lines", str(options.lines)]
+        + ["--cuda"] * options.cuda
         + ["--lenient"] * options.lenient
         + (["--only", *options.only] if options.only else [])
     )
@@ -49,7 +51,7 @@ def _command(seed, options):
 
 
 def _try(seed, options, gpu, counts, faults):
-    program = generate(seed, families=options.only or FAMILIES)
+    program = generate(seed, families=options.only or FAMILIES, most_lines=options.lines)
     if gpu and gpu.fake_driver and program.calls_a_library:
         counts["skipped, as the fake driver cannot run cupy's kernels"] += 1
         return

@@ -119,13 +119,13 @@ def _results(rng, writer, statements):
     )
 
 
-def generate(seed, rng=None, families=FAMILIES):
+def generate(seed, rng=None, families=FAMILIES, most_lines=5):
     """With `rng`, that makes every choice, and the seed only names the program."""
     rng = rng or random.Random(seed)
     chosen = rng.sample(families, min(rng.randint(2, 3), len(families)))
     signature, probes = choose_signature(rng), choose_probes(rng)
     program = Program(seed, signature, (*probes, *choose_data_sets(rng, signature)))
-    writer, lines = Statements(rng, chosen, signature, probes), rng.randint(1, 5)
+    writer, lines = Statements(rng, chosen, signature, probes), rng.randint(1, most_lines)
 
     def extended(statement):
         statements = (*program.statements, statement)

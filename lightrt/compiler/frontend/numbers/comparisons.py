@@ -87,13 +87,23 @@ def _at_each_launch(tx: Translator, comparison: Callable[[Any, Any], object], le
     what = f"comparing {describe(left)} with {describe(right)}"
     if not all(isinstance(specialized(tx, each), Static | Tuple | Dict) for each in (left, right)):
         raise tx.unsupported(what)
-    if tx.captures.state.learnt:
+    operands = known_value(tx, left), known_value(tx, right)
+    assigned = {id(variable.holder.value) for variable in tx.captures.state.learnt.values()}
+    if assigned and _may_read(operands, assigned):
         raise tx.error(f"{what} is left to Python, which cannot see what the launch assigns; compare their members")
-    compute = functools.partial(_truth_of, comparison, known_value(tx, left), known_value(tx, right))
+    compute = functools.partial(_truth_of, comparison, *operands)
     try:
         return tx.captures.computed(compute, what)
     except (TypeError, ValueError) as error:
         raise tx.error(f"{what} raises {error!r}") from None
+
+
+def _may_read(value: Any, holders: set[int]) -> bool:
+    """Whether comparing `value` may read an object with one of these ids. A class's own method may read any."""
+    if type(value) in (tuple, list, set, frozenset, dict):
+        items = value.items() if isinstance(value, dict) else value
+        return id(value) in holders or any(_may_read(item, holders) for item in items)
+    return not isinstance(value, _CONSTANT | int | float | complex | np.number)
 
 
 def _truth_of(comparison: Callable[[Any, Any], object], left: object, right: object) -> bool:
