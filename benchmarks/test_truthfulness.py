@@ -68,8 +68,11 @@ def test_steps_add_up(rows: list[Row], pattern: str, mode: str) -> None:
 
 
 class SlowProperty:
+    """Its getter does not compile, so Python runs it before each launch."""
+
     @property
     def value(self) -> float:
+        time.sleep(0)
         return spin(0.5, 100_000)
 
 

@@ -231,3 +231,11 @@ def test_the_sign_of_a_complex_number_follows_an_infinite_part(both):
     edges = [np.nan, np.inf, -np.inf, 2, 0]
     z = np.array([complex(x, y) for x in edges for y in edges])
     np.testing.assert_allclose(kernel(z, 0).view(float), function(z, 0).view(float), rtol=1e-15)
+
+
+@pytest.mark.parametrize("stack", [(0, 9, 9), (3, 2, 2), (3, 9, 9), (2, 3, 12, 9)], ids=str)
+def test_a_stack_of_matrices_is_multiplied_by_one_matrix(both, stack):
+    function, kernel = both("return a @ b, a[::-1, ..., 1:, :] @ b.T[:, 1:], np.broadcast_to(b, (4, *b.shape)) @ b")
+    a, b = sample(stack, np.float64), sample((stack[-1], stack[-1]), np.float64, seed=1)
+    for actual, expected in zip(kernel(a, b), function(a, b), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-12, strict=True)

@@ -22,7 +22,7 @@ from lightrt.compiler.frontend.arraycode.loops import (
     new_array,
     order_of,
 )
-from lightrt.compiler.frontend.arraycode.operands import as_array, common_dtype, flattened, stand_in
+from lightrt.compiler.frontend.arraycode.operands import as_array, as_dense, common_dtype, flattened, stand_in
 from lightrt.compiler.frontend.arraycode.probes import Kind
 from lightrt.compiler.frontend.arraycode.registry import NotFused, dtype_option, fuses, is_none, numpy_errors, option
 from lightrt.compiler.frontend.arraycode.shapes import (
@@ -41,7 +41,7 @@ from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import NONE, Scalar, Static, Value, View, ViewAxis, python_int
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.dtypes import part_type
-from lightrt.compiler.ir.operations import ZERO, all_of, apply, const, product_of, select
+from lightrt.compiler.ir.operations import TRUE, ZERO, all_of, apply, const, product_of, select
 
 
 def contract(tx: Translator, operands: list[tuple[View, str]], output: str, dtype: np.dtype[Any]) -> Value:
@@ -104,8 +104,24 @@ def matmul(tx: Translator, x1: Value, x2: Value, /, out: Value = NONE) -> Value:
     padded = (next(matrix_axes) if each else views.NEW_AXIS for each in (rows, columns))
     matrices = left, right, replace(made, axes=(*made.axes[: len(batch)], *padded))
     is_small = tx.let(blas.is_small(tx, "matmul", size), "is_small")
-    loop_over(tx, batch, lambda at: _multiply(tx, is_small, *(views.element(each, at) for each in matrices)))
+
+    def one_by_one(is_small: Expr) -> None:
+        loop_over(tx, batch, lambda at: _multiply(tx, is_small, *(views.element(each, at) for each in matrices)))
+
+    if batch and len(b.axes) == 2:
+        blas.either(tx, is_small, lambda: one_by_one(TRUE), lambda: _multiply_stack(tx, *matrices))
+    else:
+        one_by_one(is_small)
     return into(tx, out, made)
+
+
+def _multiply_stack(tx: Translator, stack: View, repeated: View, result: View) -> None:
+    """Matrices that are all multiplied by the same one are the rows of a single product. That saves starting BLAS for
+    each, which can cost more than the arithmetic."""
+    matrix = views.element(repeated, (ZERO,) * (len(stack.axes) - 2))
+    rows, (inner, columns) = tx.let(product_of(stack.shape[:-1]), "rows"), matrix.shape
+    tall = as_dense(tx, flattened(tx, stack), (rows, inner))
+    blas.call_routine(tx, "matmul", (rows, inner, columns), tall, matrix, as_dense(tx, result, (rows, columns)))
 
 
 def _multiply(tx: Translator, is_small: Expr, a: View, b: View, result: View) -> None:
