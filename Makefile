@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(wildcard lightrt/native/*.[ch] lightrt/native/*/*.[ch])
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Werror
 
-.PHONY: demo test lint fuzz sanitize bench gpu-check dist-check bytecode clean
+.PHONY: demo test lint fuzz sanitize bench cuda-counts gpu-check dist-check bytecode clean
 .PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.built
@@ -38,6 +38,10 @@ sanitize: $(VENV)/.extra-test $(FAKE_DRIVER) $(TORCH)
 PEERS ?= $(VENV)/.extra-peers $(VENV)/.pythran
 bench: $(VENV)/.extra-bench $(FAKE_DRIVER) $(TORCH) $(PEERS) $(VENV)/.built
 	$(BIN)/python -m pytest benchmarks $(ARGS)
+
+# Needs no GPU. See docs/cuda.md. The fake driver can run only what was compiled in its own process.
+cuda-counts: $(VENV)/.extra-fake-driver $(VENV)/.built
+	LIGHTRT_CACHE_MB=0 $(BIN)/python -m tests.cuda.counts
 
 # Installs nothing and needs no network: $(PYTHON) must have the packages already. See docs/cuda.md.
 gpu-check:

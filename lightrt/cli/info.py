@@ -12,6 +12,11 @@ from lightrt.profiling.page import counted, duration
 from lightrt.runtime.data.devices import working_cupy
 from lightrt.runtime.settings import get_num_threads
 
+_NO_HEADERS = (
+    "but cupy cannot compile its own kernels, such as cupy.ones, without CUDA's headers; "
+    "`pip install lightrt[cuda13]` or `lightrt[cuda12]` brings them"
+)
+
 
 def describe_installation() -> str:
     clock = Clock.current()
@@ -32,9 +37,12 @@ def _describe_cuda() -> str:
     try:
         cupy = working_cupy()
         gpus = map(_native.describe_gpu, range(cupy.cuda.runtime.getDeviceCount()))
-        return f"cupy {cupy.__version__} on {', '.join(f'{name} (sm_{capability})' for name, capability in gpus)}"
+        found = f"cupy {cupy.__version__} on {', '.join(f'{name} (sm_{capability})' for name, capability in gpus)}"
     except RuntimeError as error:
         return f"not usable: {str(error).splitlines()[0]}"
+    from cuda.pathfinder import find_nvidia_header_directory  # which cupy installs, and asks too
+
+    return found if find_nvidia_header_directory("cudart") else f"{found}, {_NO_HEADERS}"
 
 
 def _version(package: str) -> str:

@@ -9,6 +9,7 @@ from lightrt.compiler.ir.verify import checked
 from lightrt.compiler.passes.accumulators import accumulate_in_registers
 from lightrt.compiler.passes.copies import propagate_copies
 from lightrt.compiler.passes.dead_code import remove_dead_code
+from lightrt.compiler.passes.device_scalars import keep_scalars_on_device
 from lightrt.compiler.passes.fusion import fuse
 from lightrt.compiler.passes.garbage import collect_garbage
 from lightrt.compiler.passes.interchange import interchange_loops
@@ -17,6 +18,8 @@ from lightrt.compiler.passes.nest_checks import hoist_nest_checks
 from lightrt.compiler.passes.parallelize import SerialLoop, parallelize
 from lightrt.compiler.passes.proven_checks import drop_proven_checks
 from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
+from lightrt.compiler.passes.split_reductions import split_reductions
+from lightrt.compiler.passes.statement_fusion import fuse_statements
 from lightrt.compiler.passes.updates import find_updates
 from lightrt.compiler.passes.versioning import version_loops
 from lightrt.profiling.passes import timed_pass
@@ -43,10 +46,17 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     run("remove dead code", remove_dead_code)
     if options.is_batch:
         run("fuse launches", lambda body: fuse_launches(body, _simplified))
+    if on_gpu and options.is_batch:
+        run("keep scalars on the device", lambda body: remove_dead_code(keep_scalars_on_device(body)))
+    if on_gpu and options.parallel:
+        run("fuse statements", lambda body: remove_dead_code(fuse_statements(body)))
     if not on_gpu:
         run("hoist the checks of nests", hoist_nest_checks)
     run("parallelize", lambda body: parallelize(body, options, on_gpu, serial_loops.append))
-    if not on_gpu:
+    if on_gpu:
+        with timed_pass("split reductions"):
+            program = checked(split_reductions(program), after="split reductions")
+    else:
         run("interchange loops", interchange_loops)
     run("merge repeated checks", merge_repeated_checks)
     if options.fast_math:

@@ -1,6 +1,5 @@
 """Generated kernels, run in every way and compared. `make fuzz` searches further; see tests/fuzz."""
 
-import hypothesis
 import pytest
 
 from ..fuzz.program import generate
@@ -18,15 +17,6 @@ def test_every_way_on_the_cpu_agrees_with_python(seed):
     if seed % 4 == 0:
         trial.batch()
     trial.recaptured()
-
-
-@hypothesis.seed(0)
-@hypothesis.settings(max_examples=40, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck))
-@hypothesis.given(hypothesis.strategies.randoms())
-def test_the_choices_that_hypothesis_makes(rng):
-    """It favours extremes and repeats, and shrinks a fault to a small kernel."""
-    hypothesis.note(str(program := generate(0, rng)))
-    Trial(program).inline()
 
 
 @pytest.mark.parametrize("seed", [seed for seed in SEEDS[::3] if generate(seed).suits_a_gpu])

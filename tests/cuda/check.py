@@ -6,8 +6,10 @@ Mark a test `cuda`, or give it the `device` or `cuda` fixture, and it is covered
 
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -19,11 +21,14 @@ ROOT = Path(__file__).parents[2]
 FOLDER = Path(os.environ.get("OUT") or ROOT / "build")
 
 #: Seconds from the start by which each part must have ended.
-BUILT_BY, TESTED_BY, TIMED_BY = 60, 350, 460
+BUILT_BY, TESTED_BY, TIMED_BY = 60, 300, 570
 
-MOST_PROCESSES = 8
+SANITIZER = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path="/usr/local/cuda/bin")
+SANITIZED = ("tests/cuda/test_grids.py", "tests/cuda/test_axis_reductions.py")
+
+MOST_PROCESSES = 16
 NOTHING_SELECTED = 5  # pytest's exit status
-PYTEST = ("-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", "--disable-warnings")
+PYTEST = ("-m", "pytest", "-v", "-p", "no:cacheprovider", "--tb=short", "--disable-warnings")
 
 _started = time.monotonic()
 
@@ -41,15 +46,17 @@ class Step:
 
     def __str__(self):
         last_line = self.output.strip().rpartition("\n")[2]
+        if self.status is None:  # pytest names each test before it runs it
+            last_line = f"in {last_line.rpartition('/')[2]}"
         verdict = "ok" if self.passed else "TIMED OUT" if self.status is None else "FAILED"
         return f"{verdict:10}{self.name:50}{self.seconds:4.0f} s  {re.sub(r' in [0-9.]+s.*', '', last_line)[:100]}"
 
 
-def run(name, deadline, *arguments):
+def run(name, deadline, *arguments, under=()):
     begun = time.monotonic()
     try:
         done = subprocess.run(
-            [sys.executable, *arguments],
+            [*under, sys.executable, "-u", *arguments],
             cwd=ROOT,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -68,10 +75,20 @@ def run_tests():
     files = sorted(ROOT.glob("tests/**/test_*.py"), key=lambda path: ("generated" not in path.name, path))
     names = [str(path.relative_to(ROOT)) for path in files if re.search(r"device|cuda", str(path) + path.read_text())]
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MOST_PROCESSES)) as pool:
-        return list(pool.map(lambda name: run(name, TESTED_BY, *PYTEST, "-m", "cuda", name), names))
+        steps = [pool.submit(run_sanitized, tool) for tool in ("memcheck", "racecheck") if SANITIZER and is_real()]
+        steps += (pool.submit(run, name, TESTED_BY, *PYTEST, "-m", "cuda", name) for name in names)
+        return [step.result() for step in steps]
+
+
+def run_sanitized(tool):
+    # Libraries probe the driver with calls that are meant to fail, and the tool would count each as a finding.
+    command = (SANITIZER, "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no")
+    return run(f"compute-sanitizer {tool}", TESTED_BY, *PYTEST, "-m", "cuda", *SANITIZED, under=command)
 
 
 def main():
+    # A cache of its own, which also spares the machine from needing platformdirs.
+    os.environ.setdefault("LIGHTRT_CACHE_DIR", tempfile.mkdtemp(prefix="gpu-check-"))
     build = run("build", BUILT_BY, "setup.py", "-q", "build_ext", "--inplace")
     info = run("lightrt info", BUILT_BY, "-m", "lightrt", "info")
     tests = run_tests()
@@ -81,6 +98,7 @@ def main():
     failed = [step for step in steps if not step.passed]
     where = "on a GPU" if is_real() else "against the fake driver: there is no GPU, so no time below is a GPU's"
     parts = [f"{len(steps) - len(failed)} of {len(steps)} steps passed in {time.monotonic() - _started:.0f} s, {where}"]
+    parts += ["compute-sanitizer was not found, so nothing ran under it"] * (is_real() and not SANITIZER)
     parts += info.output, "\n".join(map(str, steps))
     parts += (f"==== {step.name}\n{step.output}" for step in dict.fromkeys([benchmarks, *failed]))
     FOLDER.mkdir(parents=True, exist_ok=True)

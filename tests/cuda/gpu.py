@@ -24,8 +24,9 @@ def is_real():
 class Cuda:
     """See Cpu in tests/conftest.py. It uses none of cupy's kernels, which the fake driver cannot run."""
 
-    def __init__(self):
-        self.fake_driver = None if is_real() else fake_driver.install()
+    def __init__(self, driver=None):
+        """`driver` is the fake one, for a caller that has installed it in its own way."""
+        self.fake_driver = driver or (None if is_real() else fake_driver.install())
         import cupy
 
         import lightrt

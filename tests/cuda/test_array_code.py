@@ -8,6 +8,7 @@ from kernels.arrays.lorenz import lorenz96
 
 from ..support import sample
 from .gpu import WAITS
+from .programs import five_statements
 
 
 @pytest.fixture
@@ -102,3 +103,33 @@ def test_a_batch_carries_the_result_of_a_parallel_loop_of_array_code(cuda):
 
     a = sample((300, 400))
     np.testing.assert_allclose(cuda.host(as_batch(cuda.array(a))), repeat(a, normalized.__wrapped__))
+
+
+def leapfrog(x, v, steps):
+    for _ in range(steps):
+        v = v - x / 4
+        x = x + v / 2
+    return x, v
+
+
+def test_neighbouring_statements_are_one_launch(cuda):
+    host = list(sample((2, 50)))
+    kernel, placed = lr.kernel(leapfrog), list(map(cuda.array, host))
+    before = cuda.fake_driver and cuda.fake_driver.calls("cuLaunchKernel")
+    for got, wanted in zip(kernel(*placed, 6), leapfrog(*host, 6), strict=True):
+        np.testing.assert_array_equal(cuda.host(got), wanted)
+    assert not cuda.fake_driver or cuda.fake_driver.calls("cuLaunchKernel") - before == 6
+
+
+def test_statements_that_cannot_be_one_loop_run_as_written(cuda):
+    kernel, host = lr.kernel(five_statements), sample(90)
+    memory = cuda.array(host)
+    for parts in np.s_[:30, 30:60, 60:], np.s_[:30, :30, 60:], np.s_[:30, 10:40, 5:35]:
+        kernel(*(memory[part] for part in parts))
+        five_statements(*(host[part] for part in parts))
+        np.testing.assert_array_equal(cuda.host(memory), host)
+    with pytest.raises(ValueError, match="shape"):
+        kernel(memory[:30], memory[30:60], memory[70:])
+    host[:30] += host[30:60]
+    host[30:60] *= 2
+    np.testing.assert_array_equal(cuda.host(memory), host)

@@ -108,3 +108,19 @@ def test_the_log_wraps_and_says_what_it_lost(cuda, capsys):
 def test_a_whole_array_cannot_be_printed(cuda, define):
     with pytest.raises(lr.CompileError, match="whole array"):
         define("a", "print(a)")(cuda.zeros(1))
+
+
+def test_sync_reads_only_the_workspaces_that_have_been_used_since(cuda, driver, define):
+    kernel, streams = define("a", "a[0] = 1"), [cuda.cupy.cuda.Stream() for _ in range(5)]
+    for stream in streams:
+        with stream:
+            kernel(a := cuda.zeros(1))
+
+    def reads():
+        before = driver.calls("cuMemcpyDtoHAsync_v2")
+        lr.sync()
+        return driver.calls("cuMemcpyDtoHAsync_v2") - before
+
+    first, idle = reads(), reads()  # the graphs of earlier tests are read for as long as they live
+    kernel(a)
+    assert first >= idle + 5 and reads() == idle + 1

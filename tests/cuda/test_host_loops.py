@@ -20,11 +20,11 @@ COSTS = {
     "with an edge": ("t = 0\nwhile t < n:\n  for i in a:\n    a[i] *= 2\n  a[0] = t\n  t += 1", 20, 0),
     "sum used on the device": (
         "for t in range(n):\n  s = 0\n  for i in a:\n    s += a[i]\n  for i in a:\n    a[i] = s % 5 + 1",
-        30,
+        20,
         0,
     ),
     "branch on the data": ("for t in range(n):\n  if a[0] < 3:\n    for i in a:\n      a[i] += 1", 20, 0),
-    "ended by the data": (SETTLING, 20, 10),
+    "ended by the data": (SETTLING, 10, 10),
     "short inner loop": ("for t in range(1, n):\n  for i in range(3):\n    a[i] = a[i] * 2 + t", 1, 0),
     "band": ("for t in range(n):\n  for i in range(max(t - 2, 0), min(t + 3, len(a))):\n    a[i] = a[i] * 2 + 1", 1, 0),
     "triangle": ("for t in range(n):\n  for i in range(t, len(a)):\n    a[i] = a[i] * 2 + 1", 10, 0),

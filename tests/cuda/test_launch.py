@@ -183,7 +183,7 @@ def test_each_launch_takes_the_current_stream(cuda, driver):
     for stream in (streams(), streams.null, streams(non_blocking=True), streams.ptds):
         with stream:
             saxpy(1.0, x, x)
-        assert driver.last_launch().stream == stream.ptr
+        assert driver.last_stream() == stream.ptr
 
 
 @pytest.mark.parametrize("own_stream", [False, True])

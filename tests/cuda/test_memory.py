@@ -81,7 +81,7 @@ def test_a_stage_whose_threads_need_much_memory_has_fewer(cuda, driver, define, 
     kernel = define("a, n", "for i in a:\n  t = np.empty(n)\n  t[i] = i\n  t[-1] = 1\n  a[i] = t[i] + t[-1]")
     check(cuda, kernel, np.zeros(2000), 50_000)
     assert max(allocations) <= 256 << 20
-    assert driver.last_launch().blocks * driver.last_launch().threads == 512
+    assert driver.take_kernels()[-1].threads == 512
 
 
 def test_a_thread_that_finds_no_memory_says_so(cuda, define):

@@ -85,7 +85,7 @@ def test_the_device_sizes_an_array(cuda):
     [
         ("for i in range(n // 2, len(a) - 1):\n  a[i] = n", 1),
         ("a[0] = 1\na[1] = 2\na[n] = a[0] + a[1]", 1),
-        ("s = 0\nfor i in a:\n  s += a[i]\nreturn s", 2),
+        ("s = 0\nfor i in a:\n  s += a[i]\nreturn s", 1),
         ("if a[0] > 0:\n  for i in a:\n    a[i] = 0", 2),
         ("for i in range(n, n):\n  a[i] = 0", 0),
         ("return len(a) * n", 0),

@@ -5,6 +5,8 @@ import textwrap
 
 import pytest
 
+from lightrt.cli.info import describe_installation
+
 from . import fake_driver
 
 TOTAL = """
@@ -134,3 +136,17 @@ def test_checked_kernels_stay_within_their_arrays_under_a_sanitizer(run_script):
     )
     before, _, report = shown.partition("ERROR: AddressSanitizer")
     assert before.count("caught") == 4 and "heap-buffer-overflow" in report
+
+
+def test_a_default_stream_for_each_thread_keeps_the_quick_path(run_with_gpu):
+    source = """
+        from lightrt.backends.cuda import cupy_access
+        print(repr(cupy_access.slow_path()), cupy_access.current_stream(0) == cupy.cuda.Stream.ptds.ptr)
+    """
+    assert run_with_gpu(source, CUPY_CUDA_PER_THREAD_DEFAULT_STREAM="1").split() == ["''", "True"]
+
+
+def test_info_says_if_cupy_lacks_its_headers(cuda, monkeypatch):
+    assert "headers" not in describe_installation()
+    monkeypatch.setattr("cuda.pathfinder.find_nvidia_header_directory", lambda name: None)
+    assert "without CUDA's headers" in describe_installation()

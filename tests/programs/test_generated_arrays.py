@@ -1,6 +1,5 @@
 """Generated numpy programs, as kernels and in numpy. `python -m tests.fuzz.arrays` searches further."""
 
-import hypothesis
 import pytest
 
 import lightrt as lr
@@ -13,15 +12,6 @@ from ..fuzz.arrays.trial import check
 def test_the_cpu_agrees_with_numpy(seed):
     lr.set_num_threads(4)
     print(program := generate(seed))
-    check(program)
-
-
-@hypothesis.seed(0)
-@hypothesis.settings(max_examples=15, deadline=None, database=None, suppress_health_check=list(hypothesis.HealthCheck))
-@hypothesis.given(hypothesis.strategies.randoms())
-def test_the_choices_that_hypothesis_makes(rng):
-    """It favours extremes and repeats, and shrinks a fault to a small program."""
-    hypothesis.note(str(program := generate(1, rng)))
     check(program)
 
 

@@ -40,7 +40,7 @@ def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], 
     if parts.used.shared_slots > _native.SHARED_SLOTS:
         problem = f"on a GPU, at most {_native.SHARED_SLOTS} values can pass from one parallel loop to another"
         raise CompileError(problem, defined_at)
-    serial = [stmt for stage in parts.stages if isinstance(stage.work, tuple) for stmt in walk(stage.work)]
+    serial = [stmt for stage in parts.stages for stmt in walk(stage.serial)]
     prints = any(isinstance(stmt, ir.Print) for stmt in serial)
     stages = tuple(_describe(number, stage) for number, stage in enumerate(parts.stages))
     with timed_pass("write CUDA C++"):
@@ -71,5 +71,5 @@ def _refuse_host_objects(program: ir.Program, location: Location) -> None:
 
 
 def _describe(number: int, stage: DeviceStage) -> tuple[str, bool, int, int]:
-    is_parallel, reductions = (True, len(stage.work.reductions)) if isinstance(stage.work, ir.Stage) else (False, 0)
-    return stage_name(number), is_parallel, reductions, _native.HEADER_SLOTS + len(stage.parameters)
+    reductions = len(stage.grid.stage.reductions) if stage.grid else 0
+    return stage_name(number), bool(stage.grid), reductions, _native.HEADER_SLOTS + len(stage.parameters)

@@ -4,6 +4,7 @@ The quick way to each is private to cupy, so it is used only if it agrees with t
 """
 
 import functools
+import os
 from typing import Any
 
 import cupy
@@ -14,6 +15,9 @@ from lightrt import _native
 #: Shapes and strides, in float32s, that tell every field of an array from every other.
 _PROBES = (((2, 3), (12, 4)), ((2, 3), (4, 8)), ((3, 2, 2), (40, 16, 8)), ((5,), (4,)))
 
+#: What cupy launches on when its null stream is current.
+_NULL_STREAM = cupy.cuda.Stream.ptds.ptr * bool(int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0")))
+
 
 def describe(array: Any) -> tuple[int, int, int, np.dtype[Any], tuple[int, ...], tuple[int, ...]]:
     flags = array.flags
@@ -22,7 +26,7 @@ def describe(array: Any) -> tuple[int, int, int, np.dtype[Any], tuple[int, ...],
 
 
 def current_stream(device: int) -> int:
-    return int(cupy.cuda.get_current_stream(device).ptr)
+    return int(cupy.cuda.get_current_stream(device).ptr or _NULL_STREAM)
 
 
 def view_of(owner: Any, dtype: np.dtype[Any], address: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:

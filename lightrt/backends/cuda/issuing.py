@@ -5,35 +5,64 @@ partition.py decides what goes where. Statements for one thread are deferred, so
 
 import functools
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from lightrt.backends.cuda import runtime_calls
+from lightrt.backends.cuda.grid import Grid
 from lightrt.backends.cuda.memory import THREAD
 from lightrt.backends.cuda.normalize import NO_RESULT
 from lightrt.backends.cuda.sharing import Sharing
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.cost import has_long_loop, weight
 from lightrt.compiler.errors import Location
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
-from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, apply, select
+from lightrt.compiler.ir.operations import TRUE, apply, cast
 from lightrt.compiler.ir.traversal import assigned, operands, reads, targets, variables, walk
+from lightrt.compiler.passes.device_scalars import CELLS
 
 #: One thread is through this many iterations before anyone could mind.
 _FEW_TRIPS = 1024
 
-_OVERLAP = (
-    "a loop runs on one GPU thread, because the arrays that it uses overlap or its indices cross zero. "
-    "Pass separate arrays or, if its iterations are independent all the same, loop with `for i in array`"
+#: A stage leaves a GPU idle if it has fewer threads than this, each with more work than takes about 100 microseconds.
+_FEW_THREADS, _LONG_WORK = 2048, 20_000
+
+#: More work after a reduction than this could take registers from its loop, and gets a stage of its own.
+_MOST_TAIL_WEIGHT = 200
+
+_FEW_ITERATIONS = (
+    "this loop leaves most of the GPU idle, because it has few iterations, and the long loops inside it cannot be "
+    "shared out as well. Make the longest independent loop the outermost, or loop over lr.ndrange(...)"
 )
 
 
 @dataclass(frozen=True)
 class DeviceStage:
+    """A kernel of CUDA's. Its parts run in this order."""
+
     parameters: tuple[Var, ...]  # the host's, passed by value
     before: Body  # reads the shared variables; runs on every thread
-    work: Body | ir.Stage  # for one thread, or for all
     guard: Expr  # if false, there is no work
-    after: Body  # writes the shared variables; runs on one thread
+    grid: Grid | None  # the work for all threads, if there is any
+    serial: Body  # the work for one thread; after a grid, only if that has reductions
+    after: Body = ()  # writes the shared variables; runs on that one thread
+
+
+@dataclass(frozen=True)
+class Version:
+    """One way to issue a parallel stage. The first whose test holds is taken."""
+
+    test: Expr
+    grid: Grid
+    lengths: Sequence[Expr]
+
+
+@dataclass(frozen=True)
+class _Parallel:
+    versions: Sequence[Version]
+    guard: Expr
+    needed: Sequence[Var]
+    totals: Sequence[Var]
 
 
 class Issuer:
@@ -44,8 +73,9 @@ class Issuer:
         self.sharing = Sharing(first_slot)
         self.fetched: set[Var] = set()  # shared, but every path to here has brought the host's copy up to date
         self.deferred: list[Stmt] = []
-        self.deferred_reads: dict[Var, None] = {}
+        self.deferred_reads: dict[Var, bool] = {}  # true of those that a statement for one thread reads
         self._deferred_writes: set[Var] = set()
+        self._reducing: _Parallel | None = None  # if the first of the deferred statements is a stage
         self._program = program
         self._warnings: dict[tuple[str, Location], ir.Site] = {}
 
@@ -55,61 +85,95 @@ class Issuer:
 
     def is_stale(self, var: Var) -> bool:
         """Whether the host's copy may be out of date."""
-        return var in self._deferred_writes or (var in self.sharing and var not in self.fetched)
+        is_on_device = var in self.sharing or var in self.sharing.formulas
+        return var in self._deferred_writes or (is_on_device and var not in self.fetched)
 
-    def is_awaited(self, written: Iterable[Var]) -> bool:
+    def is_formula(self, stmt: ir.Load | ir.Assign) -> bool:
+        """Whether any later stage could as well run it again. See sharing.py."""
+        inputs = reads((stmt,))
+        if stmt.target.mutable or any(var.mutable or var in self._deferred_writes for var in inputs):
+            return False
+        if isinstance(stmt, ir.Load):
+            return stmt.array.buffers == CELLS
+        return any(var in self.sharing.formulas and var not in self.fetched for var in inputs)
+
+    def is_awaited(self, written: Iterable[Var], by_one_thread: bool = False) -> bool:
         """Whether a deferred statement needs the present value of one of these."""
-        return any(var in self.deferred_reads for var in written)
+        return any(self.deferred_reads.get(var) in (True, by_one_thread) for var in written)
 
     def defer(self, body: Body) -> None:
         self.deferred += body
-        self.deferred_reads |= dict.fromkeys(reads(body))
+        self.deferred_reads |= dict.fromkeys(reads(body), True)
         self._deferred_writes |= assigned(body)
 
     def flush(self) -> None:
-        if not self.deferred:
-            return
-        body = tuple(self.deferred)
-        self.deferred, self.deferred_reads, self._deferred_writes = [], {}, set()
-        written = dict.fromkeys(var for stmt in walk(body) for var in targets(stmt))
-        # A mutable variable keeps its earlier value wherever the stage does not reach the assignment.
-        needed = (var for var in (*reads(body), *written) if var.mutable or var not in written)
-        self._issue(body, TRUE, ONE, needed, list(written))
+        parallel, body = self._reducing, tuple(self.deferred[bool(self._reducing) :])
+        self._reducing, self.deferred, self.deferred_reads, self._deferred_writes = None, [], {}, set()
+        if parallel and (has_long_loop(body) or weight(body) > _MOST_TAIL_WEIGHT):
+            self._issue(parallel, ())
+            parallel = None
+        if parallel or body:
+            self._issue(parallel, body)
 
     def fetch(self, wanted: Iterable[Var]) -> None:
         """Waits for the device, which raises its failure if it has one."""
-        self.flush()
         stale = list(filter(self.is_stale, wanted))
+        # A variable with a formula has a slot only if a stage is made to store it.
+        start = bool(self._reducing)
+        self.deferred[start:start] = (formula for var, formula in self.sharing.formulas.items() if var in stale)
+        self.flush()
         self.host += self.sharing.fetch(stale)
         self.fetched.update(stale)
 
-    def parallel(self, stage: ir.Stage, guard: Expr, trips: Expr, knows_independence: bool) -> None:
-        """Issues enough threads for `trips` iterations."""
-        if knows_independence and not isinstance(stage.independent, ir.Const):
-            self.host.append(ir.Assign(independent := Var("independent", Type.BOOL), stage.independent))
-            self.warn_if_long(select(independent, ZERO, trips), _OVERLAP, self._program.location)
-            stage, trips = replace(stage, independent=independent), select(independent, trips, ONE)
-        private = assigned((stage,)) | {THREAD}
-        needed = (var for var in (*variables(guard), *reads((stage,))) if var not in private)
+    def parallel(self, stage: ir.Stage, guard: Expr, versions: Sequence[Version]) -> None:
+        """Nothing may be deferred. A reduction ends on one thread, which can go on to the statements after it, so it is
+        deferred along with them."""
+        private, totals = assigned((stage,)) | {THREAD}, [each.total for each in stage.reductions]
+        inside = (var for each in versions for var in reads((each.grid.stage,)) if var not in private)
         # The bounds are read before any iteration, so they may name a variable that the iterations assign.
-        needed_all = (*variables(*operands(stage)), *needed)
-        self._issue(stage, guard, trips, needed_all, [each.total for each in stage.reductions])
+        parallel = _Parallel(versions, guard, [*variables(guard, *operands(stage)), *inside], totals)
+        if not totals or guard != TRUE:
+            self._issue(parallel, ())
+            return
+        tested = variables(*(part for each in versions for part in (each.test, *each.lengths)))
+        self._reducing, self.deferred = parallel, [stage]
+        self.deferred_reads, self._deferred_writes = dict.fromkeys((*parallel.needed, *tested), False), set(totals)
 
-    def warn_if_long(self, trips: Expr, problem: str, location: Location) -> None:
+    def warn_if_long(self, trips: Expr, reason: str, location: Location | None) -> None:
         """For a loop that is about to run on one thread."""
-        handler = _warning_once(f"{self._program.name}: {problem}", location)
+        self._warn_if(apply("gt", trips, _FEW_TRIPS), f"a loop runs on one GPU thread, because {reason}", location)
+
+    def warn_if_few(self, trips: Expr, work: Expr, location: Location | None) -> None:
+        """For a stage that is about to run. Its `work` in all is a float."""
+        is_long = apply("gt", work, apply("mul", cast(trips, Type.F64), _LONG_WORK))
+        self._warn_if(apply("and", apply("lt", trips, _FEW_THREADS), is_long), _FEW_ITERATIONS, location)
+
+    def _warn_if(self, condition: Expr, problem: str, location: Location | None) -> None:
+        location = location or self._program.location
         if (problem, location) not in self._warnings:
+            handler = _warning_once(f"{self._program.name}: {problem}", location)
             self.sites.append(ir.Site(len(self.sites), "warning", NO_RESULT, handler))
         site = self._warnings.setdefault((problem, location), self.sites[-1])
-        self.host.append(ir.If(apply("gt", trips, _FEW_TRIPS), (ir.Print(site),)))
+        self.host.append(ir.If(condition, (ir.Print(site),)))
 
-    def _issue(
-        self, work: Body | ir.Stage, guard: Expr, trips: Expr, needed: Iterable[Var], written: list[Var]
-    ) -> None:
-        parameters, before = self.sharing.load(dict.fromkeys(needed))
-        self.host += runtime_calls.issue(len(self.stages), trips, parameters), *self.sharing.move(written)
+    def _issue(self, parallel: _Parallel | None, serial: Body) -> None:
+        totals = parallel.totals if parallel else ()
+        written = dict.fromkeys((*totals, *(var for stmt in walk(serial) for var in targets(stmt))))
+        # A mutable variable keeps its earlier value wherever the stage does not reach the assignment.
+        needed = (var for var in (*reads(serial), *written) if var.mutable or var not in written)
+        parameters, before = self.sharing.load(dict.fromkeys((*(parallel.needed if parallel else ()), *needed)))
+
+        def issue(grid: Grid | None, lengths: Sequence[Expr]) -> Body:
+            stage = DeviceStage(tuple(parameters), tuple(before), parallel.guard if parallel else TRUE, grid, serial)
+            self.stages.append((stage, list(written)))
+            return (runtime_calls.issue(len(self.stages) - 1, lengths, parameters),)
+
+        choice = () if parallel else issue(None, ())
+        for each in reversed(parallel.versions if parallel else ()):
+            issued = issue(each.grid, each.lengths)
+            choice = (ir.If(each.test, issued, choice),) if choice else issued
+        self.host += *choice, *self.sharing.move(written)
         self.fetched.difference_update(written)
-        self.stages.append((DeviceStage(tuple(parameters), tuple(before), work, guard, ()), written))
 
 
 def _warning_once(message: str, location: Location) -> Callable[[object], None]:

@@ -12,13 +12,13 @@ NO_RESULT = ir.Output("constant")
 
 
 def with_explicit_failures(body: Body) -> Body:
-    """Every failed check is a Fail."""
+    """Every failed check is a Fail, outside the stages. Those keep their Index statements, for grid.py to hoist."""
 
     def visit(stmt: Stmt) -> Body | None:
         if isinstance(stmt, ir.Index) and stmt.site:
             is_outside = apply("not", is_below(stmt.target, stmt.extent))
             return replace(stmt, site=None), ir.If(is_outside, (ir.Fail(stmt.site),))
-        return None
+        return (stmt,) if isinstance(stmt, ir.Stage) else None
 
     return rewrite(body, visit)
 

@@ -28,7 +28,9 @@ def identity() -> tuple[object, ...]:
 def _compile(source: str, capability: int, fast_math: bool, as_ptx: bool) -> bytes:
     supported = [each for each in targets() if each <= capability]
     if not supported or capability < _LEAST_CAPABILITY:
-        raise RuntimeError(f"this GPU has compute capability {capability / 10}, too old for lightrt with this NVRTC")
+        least, remedy = max(min(targets()), _LEAST_CAPABILITY), "; lightrt[cuda12] goes back to 7.0"
+        problem = f"this GPU has compute capability {capability / 10}, and with this NVRTC lightrt needs {least / 10}"
+        raise RuntimeError(problem + remedy * (capability >= _LEAST_CAPABILITY))
     as_ptx |= capability not in supported  # the GPU is newer than NVRTC, so the driver must finish the job
     options = [
         f"--gpu-architecture={'compute' if as_ptx else 'sm'}_{max(supported)}",

@@ -15,13 +15,16 @@ from typing import NamedTuple
 
 from lightrt.backends.cpu.schedule import FUEL
 from lightrt.backends.cuda import normalize, runtime_calls
-from lightrt.backends.cuda.issuing import DeviceStage, Issuer
+from lightrt.backends.cuda.grid import fast_version, lay_out, lengths_of
+from lightrt.backends.cuda.issuing import DeviceStage, Issuer, Version
 from lightrt.backends.cuda.memory import Plan, plan_memory
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.cost import total_trips
+from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.cost import has_long_loop, total_trips
 from lightrt.compiler.analysis.liveness import Live, live_at_starts
+from lightrt.compiler.analysis.workload import workload
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
-from lightrt.compiler.ir.operations import TRUE, all_of, apply, const
+from lightrt.compiler.ir.operations import TRUE, ZERO, all_of, apply, const, select
 from lightrt.compiler.ir.traversal import (
     assigned,
     bounds,
@@ -33,16 +36,12 @@ from lightrt.compiler.ir.traversal import (
     variables,
     walk,
 )
+from lightrt.compiler.passes.flattening import flatten
+from lightrt.compiler.passes.parallelize import OVERLAP
 
 #: A failure on the device must end a loop that would go on for long, or for ever. So the host looks for one after this
 #: many turns, by when the driver's queue has made it wait anyway. It is a power of two.
 _TURNS_BETWEEN_WAITS = 4096
-
-_TINY_INSIDE = (
-    "this loop runs on one GPU thread, because it must run in order, as the overhead report explains, and the loops "
-    "inside it are too short to be worth launching. If its iterations are independent, declare it parallel with "
-    "lr.loop_config(parallel=True) before it; if one thread is what you want, say so with parallel=False"
-)
 
 _HOST_ONLY = (ir.Allocate, ir.Collect, ir.CallPython, ir.SetState, ir.Launch, ir.Call)
 
@@ -72,7 +71,7 @@ def partition(program: ir.Program, reserved: Footprint = _NOTHING) -> Partition:
     out = Issuer(program, reserved.shared_slots)
     splitter = _Splitter(out, plan, live_at_starts(body, {which, *reads(returns)}))
     splitter.block(body)
-    splitter.finish(which, returns)
+    splitter.finish(which, returns, raises_first=not program.options.returns_to_batch)
     stages = tuple(replace(stage, after=out.sharing.store(written)) for stage, written in out.stages)
     host_body = normalize.with_mutable_locals(tuple(out.host))
     host = replace(program, body=host_body, results=results, sites=tuple(out.sites))
@@ -87,6 +86,7 @@ class _Splitter:
         self._flags: dict[ir.Label, Var] = {}  # for each block, whether the device has left it
         self._left: dict[ir.Label, Var] = {}  # those of the open blocks that it may have left, unknown to the host
         self._host_exits: set[ir.Label] = set()
+        self._around_launches: set[ir.Label] = set()
         self._is_ahead = False  # the host may be past a check that fails, or an exit that is taken, on the device
         self._stage_may_fail = False  # a parallel one
         self._in_loop: set[ir.Label] | None = None  # the blocks inside the innermost of the host's loops, if any
@@ -99,6 +99,8 @@ class _Splitter:
             self._parallel(stmt)
         elif isinstance(stmt, _HOST_ONLY) or self._changes_a_cell(stmt):
             self._on_host(stmt)
+        elif isinstance(stmt, ir.Load | ir.Assign) and out.is_formula(stmt):
+            out.sharing.formulas[stmt.target] = stmt
         elif isinstance(stmt, ir.Exit) and not self._left:
             out.flush()
             out.host.append(stmt)
@@ -137,7 +139,7 @@ class _Splitter:
         if any(map(self._out.is_shared, written)):
             return False
         # In a loop it is worth issuing what is deferred, to keep a counter or a swapped array on the host.
-        if self._in_loop is None and self._out.is_awaited(written):
+        if self._in_loop is None and self._out.is_awaited(written, by_one_thread=True):
             return False
         if self._left and any(var.mutable for var in written):
             return False
@@ -191,8 +193,8 @@ class _Splitter:
         self._out.host += (ir.If(self._left.pop(label), (ir.Exit(label),)) for label in labels)
         self._host_exits.update(labels)
 
-    def finish(self, which: Var, returns: list[ir.Return]) -> None:
-        """Returns the result that `which` names."""
+    def finish(self, which: Var, returns: list[ir.Return], raises_first: bool) -> None:
+        """Returns the result that `which` names. With `raises_first`, a number waits for any error."""
         out = self._out
         out.flush()
         device_chooses = which in out.sharing
@@ -200,7 +202,9 @@ class _Splitter:
             out.fetch(variables(which, *(slot for each in returns for slot in each.output.slots)))
         for position, leave in enumerate(returns[1:], 1):
             result = leave.output
-            waits = not device_chooses and (_has_scalar(result) or not self._host_knows(*result.slots))
+            waits = not device_chooses and (
+                (raises_first and _has_scalar(result)) or not self._host_knows(*result.slots)
+            )
             wait = out.sharing.fetch(variables(*result.slots)) if waits else []
             out.host.append(ir.If(apply("eq", which, position), (*wait, leave)))
         out.host.append(returns[0])
@@ -224,6 +228,8 @@ class _Splitter:
     def block(self, block: ir.Block) -> None:
         if self._in_loop is not None:
             self._in_loop.add(block.label)
+        if _holds(block, ir.Launch):
+            self._around_launches.add(block.label)
         body = self._nested(block.body, block.label)
         self._out.host.append(ir.Block(block.label, body))
         self._left.pop(block.label, None)
@@ -266,14 +272,13 @@ class _Splitter:
     # Stages
 
     def _defer(self, stmt: Stmt) -> None:
-        # parallelize.py marks in this way the serial copy of a loop whose author may expect threads.
-        if isinstance(stmt, ir.For) and stmt.rare and stmt.location and stmt.order is not ir.Order.INDEPENDENT:
-            if self._host_knows(*operands(stmt)):
-                self._out.warn_if_long(total_trips(stmt.axes), _TINY_INSIDE, stmt.location)
+        self._warn_of_serial_loops(stmt, LoopFacts((), (stmt,)), TRUE)
         guard, body = self._guard(), self._with_exits_noted(stmt)
         self._out.defer(body if guard == TRUE else (ir.If(guard, body),))
-        # An exit from the host's loop is followed at once, so that the rest of the turn needs no guard.
-        if self._in_loop is not None and (leaving := [label for label in self._left if label not in self._in_loop]):
+        # An exit from the host's loop is followed at once, so that the rest of the turn needs no guard. So is one past
+        # a launch, for which the host would have to wait anyway.
+        from_loop = [label for label in self._left if self._in_loop is not None and label not in self._in_loop]
+        if leaving := [label for label in self._left if label in from_loop or label in self._around_launches]:
             self._out.fetch(self._left[label] for label in leaving)
             self._follow_exits(leaving)
             self._is_ahead |= bool(self._left)
@@ -294,13 +299,60 @@ class _Splitter:
 
         return (ir.Block(rest, rewrite((stmt,), visit)),)
 
+    def _warn_of_serial_loops(self, stmt: Stmt, facts: LoopFacts, is_reached: Expr) -> None:
+        def known(expr: Expr) -> Expr | None:
+            return fixed if (fixed := facts.invariant(expr)) and self._host_knows(fixed) else None
+
+        arms: list[tuple[Body, Expr]] = []
+        if isinstance(stmt, ir.For) and stmt.why_serial and (trips := known(total_trips(stmt.axes))):
+            self._out.warn_if_long(select(is_reached, trips, ZERO), stmt.why_serial, stmt.location)
+        elif isinstance(stmt, ir.If) and (condition := known(stmt.condition)):
+            arms = [(stmt.then, condition), (stmt.otherwise, apply("not", condition))]
+        elif isinstance(stmt, ir.Block):
+            arms = [(stmt.body, TRUE)]
+        for body, is_taken in arms:
+            for each in body:
+                self._warn_of_serial_loops(each, facts, apply("and", is_reached, is_taken))
+
     def _parallel(self, stage: ir.Stage) -> None:
-        self._out.flush()
-        trips = total_trips(stage.axes) if self._host_knows(*bounds(stage.axes)) else runtime_calls.UNKNOWN_TRIPS
+        out = self._out
+        out.flush()
         if threads := self._plan.threads.get(stage.axes[0].index):
-            self._catch_up([trips := threads])
-        self._out.parallel(stage, self._guard(), trips, self._host_knows(stage.independent))
+            self._catch_up([threads])
+        if self._host_knows(stage.independent) and not isinstance(stage.independent, ir.Const):
+            out.host.append(ir.Assign(independent := Var("independent", Type.BOOL), stage.independent))
+            stage = replace(stage, independent=independent)
+        if self._host_knows(*bounds(stage.axes)):
+            self._warn_if_idle(stage)
+        decision, flat = flatten(stage, longest_row=Type.I64.most)
+        if may_be_flat := bool(decision) and self._host_knows(*reads(decision)) and not threads:
+            out.host += decision
+            stage = flat
+        out.parallel(stage, self._guard(), self._versions(stage, threads, may_be_flat))
         self._stage_may_fail |= _may_fail(stage)
+
+    def _warn_if_idle(self, stage: ir.Stage) -> None:
+        trips = total_trips(stage.axes)
+        if self._host_knows(stage.independent) and stage.independent != TRUE:
+            self._out.warn_if_long(select(stage.independent, ZERO, trips), OVERLAP, stage.location)
+        if has_long_loop(stage.body) and self._host_knows(work := workload(_without_rare_loops(stage)).total):
+            self._out.warn_if_few(trips, work, stage.location)
+
+    def _versions(self, stage: ir.Stage, threads: Var | None, may_be_flat: bool) -> list[Version]:
+        """A stage whose threads have cells is given how many of them there may be."""
+        general = lay_out(stage, dimensions=1) if threads else lay_out(stage)
+        lengths = [threads] if threads else lengths_of(general, self._host_knows)
+        if self._host_knows(stage.independent):
+            lengths = [select(stage.independent, each, apply("min", each, 1)) for each in lengths]
+        versions = [Version(TRUE, general, lengths)]
+        is_usual, fast = fast_version(stage, may_be_flat)
+        if not threads and self._host_knows(is_usual):
+            versions.insert(0, Version(is_usual, fast, lengths_of(fast, self._host_knows)))
+        return versions
+
+
+def _without_rare_loops(stage: ir.Stage) -> ir.Stage:
+    return replace(stage, body=rewrite(stage.body, lambda stmt: () if isinstance(stmt, ir.For) and stmt.rare else None))
 
 
 def _holds(stmt: Stmt, *kinds: type) -> bool:
@@ -312,14 +364,19 @@ def _needs_host(stmt: Stmt) -> bool:
 
 
 def _may_fail(stmt: Stmt) -> bool:
-    return _holds(stmt, ir.Fail, ir.Reserve)
+    return any(isinstance(each, ir.Fail | ir.Reserve | ir.Index) and each.site for each in walk((stmt,)))
 
 
 def _traps(expr: Expr) -> bool:
-    """Whether it divides by a variable, which is safe only behind its check."""
+    """Whether it divides by what may be zero, which is safe only behind its check."""
     if not isinstance(expr, ir.Apply):
         return False
-    return (expr.op in ("quot", "rem") and not isinstance(expr.args[1], ir.Const)) or any(map(_traps, expr.args))
+    match expr:
+        case ir.Apply("quot" | "rem", (_, ir.Const() | ir.Apply("max", (_, ir.Const(1))))):
+            pass
+        case ir.Apply("quot" | "rem"):
+            return True
+    return any(map(_traps, expr.args))
 
 
 def _has_scalar(output: ir.Output) -> bool:

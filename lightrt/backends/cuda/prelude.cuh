@@ -38,7 +38,7 @@ template <class T> INLINE T load_unaligned(ptr at) {
 }
 template <class T> INLINE void store_unaligned(ptr at, T value) { memcpy(at, &value, sizeof value); }
 
-// Atomics. Each returns the old value.
+// Atomics. Each returns the old value, unless it is told that nobody wants it.
 
 template <class T> struct WordFor { typedef u32 Type; };
 template <> struct WordFor<i64> { typedef u64 Type; };
@@ -62,13 +62,59 @@ template <class T, class Change> INLINE T change_atomically(ptr at, Change chang
     }
 }
 
-INLINE f64 add_atomically(ptr at, f64 x) { return atomicAdd((f64 *)at, x); }
+// The hardware has a cheaper instruction, RED, for when the old value is not wanted. NVRTC uses it only in a kernel
+// with no fence, and record_failure has some. So it is asked for by name.
+#ifdef __CUDA_ARCH__
+#define RED(instruction, code, at, x, plainly) \
+    asm volatile("red.global." instruction " [%0], %1;" ::"l"(__cvta_generic_to_global(at)), code(x) : "memory")
+#else
+#define RED(instruction, code, at, x, plainly) plainly
+#endif
 
-// The hardware's float32 add flushes subnormals to zero, which cannot show beside an operand of this size.
-INLINE f32 add_atomically(ptr at, f32 x) {
-    if (fabsf(x) >= 0x1p-100f)
-        return atomicAdd((f32 *)at, x);
-    return change_atomically<f32>(at, [=](f32 old) { return old + x; });
+#define HARDWARE_ATOMIC(name, T, function, instruction, code)      \
+    template <bool wants_old> INLINE T name(ptr at, T x) {         \
+        if (wants_old)                                             \
+            return function((T *)at, x);                           \
+        RED(instruction, code, at, x, function((T *)at, x));       \
+        return 0;                                                  \
+    }
+
+HARDWARE_ATOMIC(atomic_add, u32, atomicAdd, "add.u32", "r")
+HARDWARE_ATOMIC(atomic_add, u64, atomicAdd, "add.u64", "l")
+HARDWARE_ATOMIC(atomic_add, f32, atomicAdd, "add.f32", "f")
+HARDWARE_ATOMIC(atomic_sum, f64, atomicAdd, "add.f64", "d")
+HARDWARE_ATOMIC(atomic_and, u32, atomicAnd, "and.b32", "r")
+HARDWARE_ATOMIC(atomic_and, u64, atomicAnd, "and.b64", "l")
+HARDWARE_ATOMIC(atomic_or, u32, atomicOr, "or.b32", "r")
+HARDWARE_ATOMIC(atomic_or, u64, atomicOr, "or.b64", "l")
+HARDWARE_ATOMIC(atomic_xor, u32, atomicXor, "xor.b32", "r")
+HARDWARE_ATOMIC(atomic_xor, u64, atomicXor, "xor.b64", "l")
+HARDWARE_ATOMIC(atomic_min, i32, atomicMin, "min.s32", "r")
+HARDWARE_ATOMIC(atomic_min, u32, atomicMin, "min.u32", "r")
+HARDWARE_ATOMIC(atomic_min, i64, atomicMin, "min.s64", "l")
+HARDWARE_ATOMIC(atomic_min, u64, atomicMin, "min.u64", "l")
+HARDWARE_ATOMIC(atomic_max, i32, atomicMax, "max.s32", "r")
+HARDWARE_ATOMIC(atomic_max, u32, atomicMax, "max.u32", "r")
+HARDWARE_ATOMIC(atomic_max, i64, atomicMax, "max.s64", "l")
+HARDWARE_ATOMIC(atomic_max, u64, atomicMax, "max.u64", "l")
+
+// An operand beyond the range of T either loses to every element, or beats every one and wraps as it is stored.
+template <bool wants_old, class T, bool is_min, class Wide> INLINE T atomic_extreme(ptr at, Wide x) {
+    typedef typename WordFor<T>::Type Word;
+    if (Wide(T(x)) == x)
+        return is_min ? atomic_min<wants_old>(at, T(x)) : atomic_max<wants_old>(at, T(x));
+    return (x < Wide(T(x))) == is_min ? T(atomicExch((Word *)at, Word(x))) : *(volatile T *)at;
+}
+
+COLD f32 add_tiny_atomically(ptr at, f32 x) { return change_atomically<f32>(at, [=](f32 old) { return old + x; }); }
+
+// The hardware's float32 add flushes subnormals to zero, which cannot show beside an operand of this size. A zero
+// changes nothing, unless it is added to a zero of the other sign.
+template <bool wants_old> INLINE f32 atomic_sum(ptr at, f32 x) {
+    if (!(fabsf(x) < 0x1p-100f))
+        return atomic_add<wants_old>(at, x);
+    f32 old = *(volatile f32 *)at;
+    return x == 0 && bit_cast<u32>(old) != 1u << 31 ? old : add_tiny_atomically(at, x);
 }
 
 // The workspace. native/cuda/workspace.h is its other half.
@@ -114,6 +160,9 @@ INLINE bool has_stopped(Launch launch) {
     return stopped_at >> 32 == launch.turn >> 32 && stopped_at != launch.turn;
 }
 
+// Whether this stage has. Only its last block can know.
+INLINE bool has_failed(Launch launch) { return *(volatile u64 *)&launch.workspace->status.stopped_at == launch.turn; }
+
 // Keeps the failure of the earliest iteration. A thread that has been beaten stops asking for the lock.
 template <class... Values> COLD void record_failure(Launch launch, u64 iteration, u64 site, Values... values) {
     volatile Status &status = launch.workspace->status;
@@ -158,20 +207,23 @@ template <class... Values> COLD void log_print(Launch launch, u64 site, Values..
 
 // Parallel loops
 
-INLINE u64 thread_number() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
+INLINE u32 block_size() { return blockDim.x * blockDim.y * blockDim.z; }
+INLINE u32 block_count() { return gridDim.x * gridDim.y * gridDim.z; }
+INLINE u32 block_number() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+INLINE u32 thread_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+INLINE u32 thread_number() { return block_number() * block_size() + thread_in_block(); }
 
-INLINE u64 first_iteration(bool independent, u64 trips) {
-    u64 thread = thread_number();
-    return independent || thread == 0 ? lesser(thread, trips) : trips;
-}
+// Where a thread starts along the dimension x, y or z, and how far it strides. No grid has 2**31 threads.
+#define FIRST(along, independent) ((independent) ? blockIdx.along * blockDim.along + threadIdx.along : 0)
+#define STEP(along, independent) ((independent) ? gridDim.along * blockDim.along : 1)
 
-INLINE u64 iteration_step(bool independent) { return independent ? u64(gridDim.x) * blockDim.x : 1; }
+template <class T> INLINE T turns_left(T at, T step, T count) { return (count - lesser(at, count) + step - 1) / step; }
 
 // Takes the fastest index off an iteration's number.
-INLINE i64 peel(u64 &rest, u64 length) {
-    u64 whole = rest;
-    rest /= length;
-    return i64(whole - rest * length);
+template <class T> INLINE T peel(T &rest, i64 length) {
+    T whole = rest;
+    rest /= T(length);
+    return whole - rest * T(length);
 }
 
 // What one iteration has taken from the device's heap, for cells that the host made too small. See memory.py.
@@ -216,29 +268,32 @@ INLINE u64 *block_cells() {
 // The result is thread 0's. No other thread reads cell 0, so the next fold may begin at once.
 template <class T, class Fold> INLINE T fold_block(T value, Fold fold) {
     u64 *cells = block_cells();
-    for (u32 half = blockDim.x / 2; half > 0; half /= 2) {
-        if (half <= threadIdx.x && threadIdx.x < 2 * half)
-            cells[threadIdx.x] = bit_cast<u64>(value);
+    const u32 thread = thread_in_block();
+    for (u32 left = block_size(), half; left > 1; left = half) {
+        half = (left + 1) / 2;
+        if (half <= thread && thread < left)
+            cells[thread] = bit_cast<u64>(value);
         __syncthreads();
-        if (threadIdx.x < half)
-            value = fold(value, bit_cast<T>(cells[threadIdx.x + half]));
+        if (thread + half < left)
+            value = fold(value, bit_cast<T>(cells[thread + half]));
     }
     __syncthreads();
     return value;
 }
 
 template <class T, class Fold> INLINE void publish_partial(Launch launch, u32 reduction, T value, Fold fold) {
-    volatile u64 *partials = launch.workspace->partials + reduction * gridDim.x;
+    volatile u64 *partials = launch.workspace->partials + reduction * block_count();
     value = fold_block(value, fold);
-    if (threadIdx.x == 0)
-        partials[blockIdx.x] = bit_cast<u64>(value);
+    if (thread_in_block() == 0)
+        partials[block_number()] = bit_cast<u64>(value);
 }
 
+// The last block sees all that the others have written.
 INLINE bool is_last_block(Launch launch) {
     __shared__ bool is_last;
-    if (threadIdx.x == 0) {
-        __threadfence(); // the count publishes this block's partials
-        is_last = atomicInc(&launch.workspace->status.blocks_done, gridDim.x - 1) == gridDim.x - 1;
+    if (thread_in_block() == 0) {
+        __threadfence(); // the count publishes this block's partials, its stores and its failure
+        is_last = atomicInc(&launch.workspace->status.blocks_done, block_count() - 1) == block_count() - 1;
         __threadfence();
     }
     __syncthreads();
@@ -247,8 +302,8 @@ INLINE bool is_last_block(Launch launch) {
 
 // In an order that depends on the grid alone, so that a float sum rounds alike at every launch.
 template <class T, class Fold> INLINE T fold_partials(Launch launch, u32 reduction, T total, Fold fold) {
-    volatile u64 *partials = launch.workspace->partials + reduction * gridDim.x;
-    for (u32 block = threadIdx.x; block < gridDim.x; block += blockDim.x)
+    volatile u64 *partials = launch.workspace->partials + reduction * block_count();
+    for (u32 block = thread_in_block(); block < block_count(); block += block_size())
         total = fold(total, bit_cast<T>(u64(partials[block])));
     return fold_block(total, fold);
 }

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from lightrt import _native
 from lightrt.backends.cpu import abi
 from lightrt.backends.cpu.assembly import Function
+from lightrt.backends.cuda.grid import DIMENSIONS
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.ir.operations import ZERO, cast, const
+from lightrt.compiler.ir.operations import ONE, ZERO, cast, const
 from lightrt.compiler.ir.traversal import targets
-
-UNKNOWN_TRIPS = const(-1)
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,9 @@ def slot_type(type: Type) -> Type:
     return type if type.bits == 64 else Type.F64 if type.is_float else Type.I64
 
 
-def issue(stage: int, trips: Expr, parameters: Sequence[Var]) -> ir.Call:
-    header = [ZERO] * _native.HEADER_SLOTS
-    return _ISSUE([const(stage), trips, *header, *(cast(each, slot_type(each.type)) for each in parameters)])
+def issue(stage: int, lengths: Sequence[Expr], parameters: Sequence[Var]) -> ir.Call:
+    geometry, header = [*lengths, *[ONE] * (DIMENSIONS - len(lengths))], [ZERO] * _native.HEADER_SLOTS
+    return _ISSUE([const(stage), *geometry, *header, *(cast(each, slot_type(each.type)) for each in parameters)])
 
 
 def fetch(slots: Sequence[int] = (), into: Sequence[Var] = ()) -> ir.Call:

@@ -4,6 +4,9 @@ A variable is the host's until a stage assigns it. From that point of the text o
 The host may have branched around that stage, though, so it keeps a flag for each mutable variable that says
 whether the value has really moved. In a loop, a variable that one turn moves and the next reads has its slot and its
 flag from the start of the loop. One that the next turn does not read is the host's again at the start of each.
+
+A number that a batch passes in a cell needs no slot, nor does what follows from it by arithmetic. Each stage that wants
+one works it out again from its *formula*.
 """
 
 from collections.abc import Iterable
@@ -12,6 +15,7 @@ from lightrt.backends.cuda import runtime_calls
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Stmt, Type, Var
 from lightrt.compiler.ir.operations import TRUE, const, select
+from lightrt.compiler.ir.traversal import reads
 
 #: In a stage, the address of the workspace's shared slots.
 SHARED = Var("shared", Type.PTR)
@@ -23,13 +27,14 @@ class Sharing:
         self._first_slot = first_slot
         self.slots: dict[Var, int] = {}  # of the variables that are read after the stage that assigned them
         self._moved: dict[Var, Var | None] = {}  # the flags, by every variable that a stage has assigned
+        self.formulas: dict[Var, ir.Load | ir.Assign] = {}
 
     def __contains__(self, var: Var) -> bool:
         return var in self._moved
 
     def copy(self) -> "Sharing":
         copy = Sharing(self._first_slot)
-        copy.slots, copy._moved = dict(self.slots), dict(self._moved)
+        copy.slots, copy._moved, copy.formulas = dict(self.slots), dict(self._moved), dict(self.formulas)
         return copy
 
     def expect(self, variables: Iterable[Var]) -> list[Var]:
@@ -55,7 +60,12 @@ class Sharing:
         """For the start of a stage: the parameters that it needs, and the statements that read the rest."""
         parameters: list[Var] = []
         loads: list[Stmt] = []
-        for var in variables:
+        wanted = dict.fromkeys(variables)
+        for var, formula in reversed(self.formulas.items()):  # each reads only earlier ones
+            wanted |= dict.fromkeys(reads((formula,)) if var in wanted else ())
+        for var in wanted:
+            if var in self.formulas:
+                continue
             if var not in self:
                 parameters.append(var)
             elif flag := self._moved[var]:
@@ -63,7 +73,7 @@ class Sharing:
                 loads.append(ir.If(flag, (ir.Load(var, *self._place(var)),)))
             else:
                 loads.append(ir.Load(var, *self._place(var)))
-        return parameters, loads
+        return parameters, [*loads, *(formula for var, formula in self.formulas.items() if var in wanted)]
 
     def store(self, variables: Iterable[Var]) -> ir.Body:
         """For the end of a stage, once every reader is known."""

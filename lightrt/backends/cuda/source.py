@@ -1,23 +1,23 @@
 """The stages of a program as one file of CUDA C++."""
 
 import functools
-from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from importlib import resources
 
 from lightrt import _native
 from lightrt.backends.cuda.expressions import literal, operation
+from lightrt.backends.cuda.grid import Grid
 from lightrt.backends.cuda.issuing import DeviceStage
 from lightrt.backends.cuda.memory import THREAD
 from lightrt.backends.cuda.runtime_calls import slot_type
 from lightrt.backends.cuda.sharing import SHARED
 from lightrt.backends.cuda.statements import Function
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.affine import LoopFacts
-from lightrt.compiler.analysis.dependence import Access
+from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.ir import Type, Var
-from lightrt.compiler.ir.operations import TRUE, ZERO, apply, product_of, trip_count
+from lightrt.compiler.ir.operations import TRUE, ZERO, all_of, apply, product_of, trip_count
 from lightrt.compiler.ir.traversal import rewrite, walk
 from lightrt.compiler.passes.compensation import compensate_sums
 
@@ -55,11 +55,12 @@ def _kernel(name: str, stage: DeviceStage) -> str:
     out.body(stage.before)
     if stage.guard != TRUE:
         out.line(f"if (!{out.expr(stage.guard)}) return;")
-    if isinstance(stage.work, ir.Stage):
-        _grid_loop(out, replace(stage.work, body=_accurate(stage.work.body)))
-        _reduce(out, stage.work.reductions)
-    else:
-        out.body(_accurate(stage.work))
+    if stage.grid:
+        _grid_loop(out, stage.grid)
+        _reduce(out, stage.grid.stage.reductions)
+        if stage.serial and effects_of(stage.grid.stage.body).may_fail:
+            out.line("if (has_failed(launch)) return;")
+    out.body(_accurate(stage.serial))
     out.body(stage.after)
 
     members = "".join(f" {slot_type(var.type)} p{number};" for number, var in enumerate(stage.parameters))
@@ -85,68 +86,50 @@ def _accurate(body: ir.Body) -> ir.Body:
     return compensate_sums(rewrite(body, with_one_axis))
 
 
-def _grid_loop(out: Function, stage: ir.Stage) -> None:
-    """Thread t takes iterations t, t + threads, and so on. If they are not independent, thread 0 takes them all."""
-    begins, lengths = ([Var(name, Type.I64) for _ in stage.axes] for name in ("begin", "length"))
-    independent, trips = Var("independent", Type.BOOL), Var("trips", Type.I64)
-    for axis, begin, length in zip(stage.axes, begins, lengths, strict=True):
-        out.body((ir.Assign(begin, axis.begin), ir.Assign(length, trip_count(axis.begin, axis.end))))
-    out.body((ir.Assign(independent, stage.independent), ir.Assign(trips, product_of(lengths))))
+def _grid_loop(out: Function, grid: Grid) -> None:
+    """A loop for each dimension, as grid.py describes. If the iterations are not independent, thread 0 takes all."""
+    stage, counter = grid.stage, "u32" if grid.is_narrow else "u64"
+    begins, lengths = ({axis: Var(name, Type.I64) for axis in stage.axes} for name in ("begin", "length"))
+    for axis in stage.axes:
+        out.body((ir.Assign(begins[axis], axis.begin), ir.Assign(lengths[axis], trip_count(axis.begin, axis.end))))
+    out.body((ir.Assign(independent := Var("independent", Type.BOOL), stage.independent),))
     out.body(tuple(ir.Assign(each.private, each.identity) for each in stage.reductions))
     has_cells = any(isinstance(stmt, ir.Reserve) for stmt in walk(stage.body))
     if has_cells:
         out.assign(THREAD, "i64(thread_number())")
         out.line("HeapBlocks blocks;")
-
-    def set_indices(order: Sequence[int]) -> None:
-        out.line("u64 rest = k;")
-        for axis in reversed(order[1:]):
-            out.assign(stage.axes[axis].index, f"{out.name(begins[axis])} + peel(rest, {out.name(lengths[axis])})")
-        out.assign(stage.axes[order[0]].index, f"{out.name(begins[order[0]])} + i64(rest)")
+    apart = out.name(independent)
+    if not grid.is_narrow:
+        is_full = out.expr(all_of(apply("gt", length, 0) for length in lengths.values()))
+        out.line(f"if (!{is_full} || !({apart} || thread_number() == 0)) goto done;")
 
     place: ir.Expr = ZERO
-    for axis, begin, length in zip(stage.axes, begins, lengths, strict=True):
-        place = apply("add", apply("mul", place, length), apply("sub", axis.index, begin))
-    out.iteration, out.on_failure = out.expr(place), "goto done;"
-    written_order, order = list(range(len(stage.axes))), _coalescing_order(stage)
-    apart, count = out.name(independent), f"u64({out.name(trips)})"
+    for axis in stage.axes:
+        place = apply("add", apply("mul", place, lengths[axis]), apply("sub", axis.index, begins[axis]))
+    # Out of the written order, this thread may yet come to a failure that Python would have met first.
+    on_failure = "goto done;" if grid.keeps_order else "goto next;"
 
-    start = f"k = first_iteration({apart}, {count}), step = iteration_step({apart})"
-    if stage.reductions and sum(1 for _ in walk(stage.body)) <= _SMALL_BODY:
-        # Only a loop that is counted in advance unrolls with no exit between its loads.
-        out.line("#pragma unroll 4")
-        heading = f"for (u64 {start}, left = ({count} - k + step - 1) / step; left > 0; left--, k += step)"
-    else:
-        heading = f"for (u64 {start}; k < {count}; k += step)"
-    with out.braces(heading):
+    with ExitStack() as loops, out.in_iteration(out.expr(place), on_failure, grid.narrow_arrays):
+        for name, axes in grid.loops:
+            count = f"{counter}({out.expr(product_of(lengths[axis] for axis in axes))})"
+            start, step = f"{counter} {name} = FIRST({name}, {apart})", f"{counter}(STEP({name}, {apart}))"
+            if name == grid.loops[-1][0] and stage.reductions and sum(1 for _ in walk(stage.body)) <= _SMALL_BODY:
+                # Only a loop that is counted in advance unrolls with no exit between its loads.
+                out.line("#pragma unroll 4")
+                heading = f"for ({start}, left = turns_left({name}, {step}, {count}); left; left--, {name} += {step})"
+            else:
+                out.line("#pragma unroll 1")
+                heading = f"for ({start}; {name} < {count}; {name} += {step})"
+            loops.enter_context(out.braces(heading))
+            out.line(f"{counter} {name}_rest = {name};")
+            for axis in reversed(axes):
+                steps = f"{name}_rest" if axis is axes[0] else f"peel({name}_rest, {out.name(lengths[axis])})"
+                out.assign(axis.index, f"{out.name(begins[axis])} + i64({steps})")
         if has_cells:
             out.line("blocks.release();")
-        if order == written_order:
-            set_indices(order)
-            out.body(stage.body)
-        else:
-            with out.braces(f"if ({apart})"):
-                set_indices(order)
-            with out.braces("else"):
-                set_indices(written_order)
-            # This thread may yet come to a failure that Python would have met first.
-            out.on_failure = f"if ({apart}) goto next; else goto done;"
-            out.body(stage.body)
-            out.line("next:;")
+        out.body(_accurate(stage.body))
+        out.line("next:;")
     out.line("done:;")
-
-
-def _coalescing_order(stage: ir.Stage) -> list[int]:
-    """The axes, with last the one along which most accesses are dense: neighbouring threads differ in that one."""
-    facts, votes = LoopFacts(stage.axes, stage.body), Counter[Var]()
-    for access in walk(stage.body):
-        if isinstance(access, Access):
-            for index, stride in zip(access.indices, access.array.strides, strict=True):
-                if isinstance(stride, ir.Const) and (form := facts.affine(index)):
-                    votes.update(form.slopes.keys())
-    written = list(range(len(stage.axes)))
-    fastest = max(written, key=lambda axis: (votes[stage.axes[axis].index], axis))
-    return written if fastest == written[-1] else sorted(written, key=lambda axis: -abs(axis - fastest))
 
 
 def _reduce(out: Function, reductions: tuple[ir.Reduction, ...]) -> None:
@@ -161,4 +144,4 @@ def _reduce(out: Function, reductions: tuple[ir.Reduction, ...]) -> None:
     out.line("if (!is_last_block(launch)) return;")
     for number, (each, fold) in enumerate(zip(reductions, folds, strict=True)):
         out.assign(each.total, f"fold_partials(launch, {number}, {literal(each.identity)}, {fold})")
-    out.line("if (threadIdx.x != 0) return;")
+    out.line("if (thread_in_block() != 0) return;")

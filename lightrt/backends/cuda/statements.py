@@ -2,25 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from lightrt.backends.cuda.expressions import expression
 from lightrt.backends.cuda.memory import ALIGNMENT
+from lightrt.backends.cuda.normalize import with_explicit_failures
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Expr, Var
 from lightrt.compiler.ir.operations import apply, cast, from_end, is_below, select
 
 Access = ir.Load | ir.Store | ir.Update
 
-#: Updates that the hardware does on 32- and 64-bit integers, whatever the width of the operand.
-_INTEGER_ATOMICS = {"add": "atomicAdd", "and": "atomicAnd", "or": "atomicOr", "xor": "atomicXor"}
+#: Updates that the hardware does on 32- and 64-bit integers, whatever their sign and the width of the operand.
+_BITWISE_ATOMICS = ("add", "and", "or", "xor")
+
+
+class _Iteration(NamedTuple):
+    place: str = "0"  # in Python's order
+    on_failure: str = "return;"
+    narrow_arrays: frozenset[ir.Array] = frozenset()  # see grid.py
 
 
 class Function:
     """It has a `launch`. Its variables are all declared at the top, where no `goto` can cross them."""
 
     def __init__(self) -> None:
-        self.iteration = "0"  # the place of this iteration in Python's order
-        self.on_failure = "return;"
+        self._iteration = _Iteration()
         self._lines: list[str] = []
         self._arrays: list[str] = []  # their declarations
         self._depth = 1
@@ -41,6 +48,12 @@ class Function:
         self._depth -= 1
         self.line("}")
 
+    @contextmanager
+    def in_iteration(self, place: str, on_failure: str, narrow_arrays: frozenset[ir.Array]) -> Iterator[None]:
+        self._iteration = _Iteration(place, on_failure, narrow_arrays)
+        yield
+        self._iteration = _Iteration()
+
     def name(self, var: Var) -> str:
         return self._names.setdefault(var, f"v{len(self._names)}")
 
@@ -60,6 +73,8 @@ class Function:
                 self.assign(stmt.target, self.expr(stmt.value))
             case ir.Index(site=None):
                 self.assign(stmt.target, self.expr(from_end(stmt.index, stmt.extent)))
+            case ir.Index():
+                self.body(with_explicit_failures((stmt,)))
             case ir.Modulo():
                 is_plain = is_below(stmt.value, apply("max", stmt.divisor, 0))
                 self.assign(stmt.target, self.expr(select(is_plain, stmt.value, stmt.general)))
@@ -101,8 +116,8 @@ class Function:
             case ir.Print():
                 self.line(f"log_print(launch, {self._site(stmt.site)});")
             case ir.Fail():
-                self.line(f"record_failure(launch, {self.iteration}, {self._site(stmt.site)});")
-                self.line(self.on_failure)
+                self.line(f"record_failure(launch, {self._iteration.place}, {self._site(stmt.site)});")
+                self.line(self._iteration.on_failure)
             case _:
                 raise AssertionError(f"{type(stmt).__name__} is the host's to run")
 
@@ -112,8 +127,12 @@ class Function:
     # Memory
 
     def _address(self, access: Access) -> str:
-        steps = zip(access.indices, access.array.strides, strict=True)
-        return " + ".join([self.expr(access.array.data), *(f"{self.expr(i)} * {self.expr(by)}" for i, by in steps)])
+        array, steps = access.array, zip(access.indices, access.array.strides, strict=True)
+        if array in self._iteration.narrow_arrays:
+            shift = array.element.bytes.bit_length() - 1
+            terms = (f"i32({self.expr(i)}) * i32({self.expr(apply('shr', by, shift))})" for i, by in steps)
+            return f"ptr(({array.element} *){self.expr(array.data)} + ({' + '.join(terms) or 0}))"
+        return " + ".join([self.expr(array.data), *(f"{self.expr(i)} * {self.expr(by)}" for i, by in steps)])
 
     def _load(self, access: Access) -> str:
         return f"load{'_unaligned' * (not access.array.aligned)}<{access.array.element}>({self._address(access)})"
@@ -131,11 +150,15 @@ class Function:
             return
         address = self._address(update)
         op, operand = ("add", apply("neg", update.operand)) if update.op == "sub" else (update.op, update.operand)
-        if element.is_integer and element.bits >= 32 and operand.type.is_integer and op in _INTEGER_ATOMICS:
-            word = f"u{element.bits}"
-            self.assign(old, f"{element}({_INTEGER_ATOMICS[op]}(({word} *)({address}), {word}({self.expr(operand)})))")
-        elif element.is_float and operand.type is element and op == "add":
-            self.assign(old, f"add_atomically({address}, {self.expr(operand)})")
+        is_word = element.is_integer and element.bits >= 32 and operand.type.is_integer
+        is_wider = operand.type.least <= element.least and element.most <= operand.type.most
+        if is_word and op in _BITWISE_ATOMICS:
+            call = f"atomic_{op}<{bool(update.old):d}>({address}, u{element.bits}({self.expr(operand)}))"
+        elif is_word and op in ("min", "max") and is_wider:
+            call = f"atomic_extreme<{bool(update.old):d}, {element}, {op == 'min':d}>({address}, {self.expr(operand)})"
+        elif element.is_float and op == "add":
+            call = f"atomic_sum<{bool(update.old):d}>({address}, {self.expr(cast(operand, element))})"
         else:
             change = f"[&]({element} value) {{ {self.name(seen)} = value; return {self.expr(new)}; }}"
-            self.assign(old, f"change_atomically<{element}>({address}, {change})")
+            call = f"change_atomically<{element}>({address}, {change})"
+        self.assign(old, f"{element}({call})")

@@ -8,6 +8,9 @@ from lightrt.compiler.ir.traversal import bodies, operands, walk
 #: A loop of at most this many iterations will be unrolled, so its checks belong to the loop around it.
 SHORT_LOOP = 16
 
+#: About as many threads as the largest GPUs run at once.
+FULL_GPU = 1 << 18
+
 #: Of calling a helper, and of a batch's launching a kernel that turns out to be short.
 _CALL_COST, _LAUNCH_COST = 50, 1000
 _CALLS = ir.Call | ir.Print | ir.LinearAlgebra | ir.Draw

@@ -40,6 +40,13 @@ def picks_elements(loop: ir.For, body: ir.Body) -> bool:
     return any(not derived.isdisjoint(variables(*each.indices)) for each in walk(body) if isinstance(each, Access))
 
 
+def moving_indices(facts: LoopFacts, access: Access, densely: bool = False) -> list[Var]:
+    """The loop indices that move it through its array. With `densely`, only along an axis of constant stride."""
+    steps = zip(access.indices, access.array.strides, strict=True)
+    forms = (facts.affine(index) for index, stride in steps if not densely or isinstance(stride, ir.Const))
+    return [index for form in forms if form for index in form.slopes]
+
+
 def ownership(facts: LoopFacts, indices: Sequence[Var], accesses: Sequence[Access]) -> Expr:
     """A test, for before the loop, that each element of these accesses belongs to one iteration alone."""
     columns = list(zip(*(each.indices for each in accesses), strict=True))
@@ -117,10 +124,40 @@ def disjoint(a: tuple[Expr, Expr], b: tuple[Expr, Expr]) -> Expr:
     return apply("or", apply("le", a_end, b_first), apply("le", b_end, a_first))
 
 
-def disjoint_pairs(facts: LoopFacts, arrays: list[ir.Array], others: list[ir.Array]) -> list[Expr]:
+def disjoint_pairs(
+    facts: LoopFacts, arrays: list[ir.Array], others: list[ir.Array], may_interleave: bool = False
+) -> list[Expr]:
+    """`may_interleave` spends some divisions to tell apart arrays such as two columns of one matrix."""
     pairs = {frozenset(pair): pair for pair in itertools.product(arrays, others) if pair[0] is not pair[1]}
     ranges = {array: byte_range(facts, array) for array in {each for pair in pairs for each in pair}}
-    return [disjoint(ranges[a], ranges[b]) for a, b in pairs.values()]
+    return [
+        apply("or", disjoint(ranges[a], ranges[b]), _interleave(facts, a, b) if may_interleave else FALSE)
+        for a, b in pairs.values()
+    ]
+
+
+def _interleave(facts: LoopFacts, *arrays: ir.Array) -> Expr:
+    """A test that memory divides into equal periods, of each of which the two arrays take separate parts."""
+    starts, widths, steps = list[Expr](), list[Expr](), list[Expr]()
+    for array in arrays:
+        memory = _memory(facts, array)
+        assert memory
+        starts.append(memory[0])
+        widths.append(const(array.element.bytes))
+        for extent, stride in zip(*memory[1:], strict=True):
+            if isinstance(stride, Var):
+                steps.append(apply("abs", stride))
+            elif isinstance(stride, ir.Const) and stride.value >= 0:
+                widths[-1] = apply("add", widths[-1], apply("mul", apply("sub", extent, 1), stride))
+            else:
+                return FALSE
+    if not steps:
+        return FALSE
+    period = apply("max", fold("min", steps[1:], steps[0]), 1)
+    first, second = (apply("rem", start, period) for start in starts)
+    gap = apply("rem", apply("add", apply("sub", second, first), period), period)
+    are_even = (apply("eq", apply("rem", step, period), 0) for step in steps)
+    return all_of([*are_even, apply("le", widths[0], gap), apply("le", apply("add", gap, widths[1]), period)])
 
 
 def has_distinct_elements(facts: LoopFacts, array: ir.Array) -> Expr:

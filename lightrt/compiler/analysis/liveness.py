@@ -89,6 +89,11 @@ def live_at_starts(stmt: Stmt, live_after: Live) -> dict[int, Live]:
     found: dict[int, Live] = {}
 
     class Recorder(Liveness):
+        def visit(self, stmt: Stmt, live: Live) -> Stmt:
+            if isinstance(stmt, ir.Load | ir.Store | ir.Update):  # a back end may test how much memory it spans
+                live.update(variables(*stmt.array.extents))
+            return stmt
+
         def sweep(self, body: Body, live_after: Live) -> tuple[Body, Live]:
             kept, live = super().sweep(body, live_after)
             found[id(body)] = set(live)

@@ -259,6 +259,7 @@ class For:
     location: Location | None = None
     carried: frozenset[Var] = frozenset()  # assigned in one iteration and read after it; set by passes.dead_code
     rare: bool = False  # seldom runs, so it is worth keeping small and not worth making fast
+    why_serial: str = ""  # for a warning, if one thread of a GPU is left to run it for long
     # Of array code, until passes.fusion and passes.versioning have used them:
     defines: Array | None = None  # the Allocate just before; the stores that end the body are all that the loop does
     staged: tuple[Array, ...] = ()  # temporaries that exist only so that all is read before the loop writes anything
@@ -289,6 +290,7 @@ class Stage:
     body: Body
     reductions: tuple[Reduction, ...]
     independent: Expr
+    location: Location | None = None
 
 
 @immutable(slots=True)
@@ -471,6 +473,7 @@ class BuildOptions:
     parallel: bool = True
     cache: bool = True
     is_batch: bool = False  # it may launch other programs
+    returns_to_batch: bool = False  # on a GPU, so it need not wait to raise its errors before it returns a number
 
 
 @immutable(slots=True, eq=False)

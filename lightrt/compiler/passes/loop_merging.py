@@ -35,19 +35,26 @@ def is_check(stmt: Stmt) -> bool:
     return isinstance(stmt, ir.If) and not stmt.otherwise and bool(stmt.then) and isinstance(stmt.then[-1], ir.Fail)
 
 
+def usual_version(stmt: Stmt) -> tuple[Expr, Body]:
+    """Of a loop of array code that versioning.py has given two, with its test. Any other statement is its own."""
+    if isinstance(stmt, ir.If) and any(isinstance(each, ir.For) and each.rare for each in stmt.otherwise):
+        return stmt.condition, stmt.then
+    return TRUE, (stmt,)
+
+
 def merge(run: Sequence[Stmt], simplified: Callable[[ir.Program], Body]) -> tuple[ir.Program, tuple[ir.Output, ...]]:
     """The program and its arguments. `run` is launches, with only arithmetic and checks between them."""
     launches = [stmt for stmt in run if isinstance(stmt, ir.Launch)]
     first = launches[0].program
     if any(each.program.options != first.options for each in launches):
         raise NotMerged("their options differ")
-    merger = _Merger()
+    merger = Merger(decline=ir.Return(DECLINED, _RESULTS[DECLINED]))
     for stmt in run:
         if isinstance(stmt, ir.Launch):
             merger.add_launch(stmt, simplified(stmt.program))
         else:
             merger.add(stmt)
-    body = remove_dead_code(merger.finished())
+    body = remove_dead_code((*merger.finished(), ir.Return(DONE, _RESULTS[DONE])))
 
     # What it reads of the batch's variables becomes its inputs, in 64 bits each.
     free = dict.fromkeys(var for var in (*reads(body), *_extents_in(body)) if var not in merger.defined)
@@ -67,8 +74,11 @@ def _extents_in(body: Body) -> list[Var]:
     return [var for array in dependence.accesses_by_array(body) for var in variables(*array.extents)]
 
 
-class _Merger:
-    def __init__(self) -> None:
+class Merger:
+    """Is given statements in order. Its code runs `decline` if a test fails, and assigns no variable of theirs."""
+
+    def __init__(self, decline: Stmt) -> None:
+        self._decline = decline
         self.defined: set[Var] = set()
         self._before: list[Stmt] = []  # the loops, with each variable assigned once
         self._loops: list[ir.For] = []
@@ -79,9 +89,10 @@ class _Merger:
         if holds == FALSE:
             raise NotMerged("their loops differ in length, or one always fails")
         if holds != TRUE:
-            self._before.append(ir.If(apply("not", holds), (ir.Return(DECLINED, _RESULTS[DECLINED]),)))
+            self._before.append(ir.If(apply("not", holds), (self._decline,)))
 
-    def _now(self, expr: Expr) -> Expr:
+    def value_of(self, expr: Expr) -> Expr:
+        """After the statements so far."""
         return substitute(expr, self._values)
 
     def _fresh(self, var: Var) -> Var:
@@ -99,13 +110,15 @@ class _Merger:
         given = (slot for each in launch.arguments for slot in context_slots(each))
         outer = dict(self._values)
         self._values = {
-            var: self._named(var, self._now(slot)) for var, slot in zip(launch.program.inputs, given, strict=True)
+            var: self._named(var, self.value_of(slot)) for var, slot in zip(launch.program.inputs, given, strict=True)
         }
         *work, last = body
         if not (isinstance(last, ir.Return) and last.output.kind == "constant"):
             raise NotMerged(f"{launch.program.name} returns a value, or assigns to an object")
         try:
             for stmt in work:
+                if isinstance(stmt, ir.Allocate):  # the merged program has no site at which to fail
+                    raise NotMerged("is more than loops over elements")
                 self.add(stmt)
         except NotMerged as reason:
             raise NotMerged(f"{launch.program.name} {reason}") from None
@@ -115,17 +128,21 @@ class _Merger:
         match stmt:
             case ir.Assign() | ir.Modulo():
                 value = stmt.value if isinstance(stmt, ir.Assign) else stmt.general
-                self._values[stmt.target] = self._named(stmt.target, self._now(value))
+                self._values[stmt.target] = self._named(stmt.target, self.value_of(value))
             case ir.Index():
                 self.add(ir.Assign(stmt.target, from_end(stmt.index, stmt.extent)))
-                self._require(self._now(is_below(stmt.target, stmt.extent)))
+                self._require(self.value_of(is_below(stmt.target, stmt.extent)))
             case ir.Seed():
                 self._values[stmt.target] = seed = self._fresh(stmt.target)
                 self._before.append(ir.Seed(seed))
             case ir.If() if is_check(stmt):
-                self._require(apply("not", self._now(stmt.condition)))
-            case ir.If() if any(isinstance(each, ir.For) and each.rare for each in stmt.otherwise):
-                self._require(self._now(stmt.condition))  # the usual version of a loop of array code
+                self._require(apply("not", self.value_of(stmt.condition)))
+            case ir.Allocate():
+                fresh = {var: self._fresh(var) for var in targets(stmt)}
+                self._before.append(substitute(stmt, {**self._values, **fresh}))
+                self._values |= fresh
+            case ir.If() if usual_version(stmt)[1] is stmt.then:
+                self._require(self.value_of(stmt.condition))
                 for each in stmt.then:
                     self.add(each)
             case ir.For():
@@ -194,7 +211,7 @@ class _Merger:
         before = sorted(self._before, key=lambda stmt: not random.isdisjoint(targets(stmt)))
         axes = tuple(replace(axis, is_independent=True) for axis in axes)
         loop = ir.For(axes, tuple(body), ir.Order.INDEPENDENT, self._loops[0].location)
-        return *before, loop, ir.Return(DONE, _RESULTS[DONE])
+        return *before, loop
 
 
 def _independence(axes: tuple[ir.Axis, ...], body: Body) -> Iterator[Expr]:

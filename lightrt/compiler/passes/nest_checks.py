@@ -3,10 +3,13 @@
 check_hoisting.py would test each row by itself, and keep a checked copy of the row inside the nest. For short rows
 that costs as much as the arithmetic. So where the nest is certain to fail unless every index is in range, as in most
 stencils, it gets one test, and the checked copy is of the whole nest.
+
+A GPU's stages lose their checks in the same way, in backends/cuda/grid.py.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import LoopFacts
@@ -14,7 +17,7 @@ from lightrt.compiler.analysis.cost import is_short
 from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.ir import Body, Expr, Stmt
 from lightrt.compiler.ir.clone import clone
-from lightrt.compiler.ir.operations import TRUE, all_of, apply, is_below
+from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, apply, is_below
 from lightrt.compiler.ir.traversal import leaves_early, rewrite, walk
 
 
@@ -35,21 +38,10 @@ def _versions(nest: ir.For) -> Body | None:
     facts = LoopFacts(nest.axes, nest.body)
     if len(checks) != sum(1 for _ in _certain_checks(nest.body, facts)) or effects_of(nest.body).allocates:
         return None
-    tests: list[Expr] = []
-    indices: dict[int, Expr] = {}
-    for check in checks:
-        extent, fixed, form = facts.invariant(check.extent), facts.invariant(check.target), facts.affine(check.index)
-        span = facts.span(form) if form else None
-        if extent and fixed:
-            indices[id(check)], test = fixed, is_below(fixed, extent)
-        elif extent and span and apply("ge", span.least, 0) == TRUE:  # a negative index would be no failure
-            indices[id(check)], test = check.index, all_of([span.is_exact, is_below(span.most, extent)])
-        else:
-            return None
-        tests.append(test)
-
-    def unchecked(stmt: Stmt) -> Body | None:
-        return (ir.Assign(stmt.target, indices[id(stmt)]),) if isinstance(stmt, ir.Index) else None
+    lifted = {id(check): _lifted(check, facts, is_certain=True) for check in checks}
+    if not all(lifted.values()):
+        return None
+    test, unchecked = _without(lifted, (nest,))
 
     def as_rare(stmt: Stmt) -> Body | None:
         if not isinstance(stmt, ir.For):
@@ -57,13 +49,53 @@ def _versions(nest: ir.For) -> Body | None:
         return (replace(stmt, body=rewrite(stmt.body, as_rare), location=None, rare=True),)
 
     checked = rewrite(clone((nest,)), as_rare)
-    return (ir.If(all_of(dict.fromkeys(tests)), rewrite((nest,), unchecked), checked),)
+    return (ir.If(test, unchecked, checked),)
 
 
-def _certain_checks(body: Body, facts: LoopFacts) -> Iterator[ir.Index]:
-    """Those that can fail, and that are made for every value of the indices around them."""
+def without_usual_checks(axes: tuple[ir.Axis, ...], body: Body) -> tuple[Expr, Body]:
+    """A test that nearly always holds, and the loop's body without the checks that then pass.
+
+    This is for a caller whose checked copy is fast enough to run now and then, so the test may fail where the loop
+    would not. The checks that a condition guards stay, as at a stencil's edge, unless they are of a loop's own index.
+    """
+    facts = LoopFacts(axes, body)
+    certain = set(map(id, _certain_checks(body, facts, must_fail=False)))
+    checks = (each for each in walk(body) if isinstance(each, ir.Index))
+    usual = (each for each in checks if id(each) in certain or each.index in facts.ranges)
+    return _without({id(check): _lifted(check, facts, is_certain=False) for check in usual}, body)
+
+
+class _Lifted(NamedTuple):
+    test: Expr  # for before the loop
+    value: Expr  # of the checked index, if that holds
+
+
+def _lifted(check: ir.Index, facts: LoopFacts, is_certain: bool) -> _Lifted | None:
+    """With `is_certain`, only if the check itself fails whenever the test does. A negative index is no failure."""
+    extent, fixed, form = facts.invariant(check.extent), facts.invariant(check.target), facts.affine(check.index)
+    if extent and fixed:
+        return _Lifted(is_below(fixed, extent), fixed)
+    if not (extent and form):
+        return None
+    span = facts.span(form)
+    from_start = apply("ge", span.least, 0)
+    if from_start == FALSE or (is_certain and from_start != TRUE):
+        return None
+    return _Lifted(all_of([span.is_exact, from_start, is_below(span.most, extent)]), check.index)
+
+
+def _without(checks: Mapping[int, _Lifted | None], body: Body) -> tuple[Expr, Body]:
+    def unchecked(stmt: Stmt) -> Body | None:
+        lifted = checks.get(id(stmt))
+        return (ir.Assign(stmt.target, lifted.value),) if lifted and isinstance(stmt, ir.Index) else None
+
+    return all_of(each.test for each in checks.values() if each), rewrite(body, unchecked)
+
+
+def _certain_checks(body: Body, facts: LoopFacts, must_fail: bool = True) -> Iterator[ir.Index]:
+    """Those that are made for every value of the indices around them. With `must_fail`, only those with a site."""
     for stmt in body:
-        if isinstance(stmt, ir.Index) and stmt.site:
+        if isinstance(stmt, ir.Index) and (stmt.site or not must_fail):
             yield stmt
         elif isinstance(stmt, ir.For) and all(axis.index in facts.ranges for axis in stmt.axes):
-            yield from _certain_checks(stmt.body, facts)
+            yield from _certain_checks(stmt.body, facts, must_fail)

@@ -1,7 +1,9 @@
 """Chooses the loops that become stages, and says why the others do not. staging.py makes each stage.
 
 An outermost loop becomes a stage if it can. If it stays serial, as a time loop does, the loops inside it are tried,
-to any depth. Starting a stage has a price that such a loop pays at every turn, so a serial copy is kept for when the
+to any depth. A loop that does become a stage takes the loops inside it along, if collapsing.py can join them to it.
+
+Starting a stage has a price that such a loop pays at every turn, so a serial copy is kept for when the
 work turns out to be small. On the CPU that is a copy of the inner loop, chosen at each turn. On a GPU even a serial
 inner loop would cost a launch, so it is a copy of the whole outer loop, chosen before that starts. Array
 code has too many loops to be compiled twice, so it has no such copies.
@@ -19,9 +21,10 @@ from lightrt.compiler.analysis.workload import NestedWork, has_work
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir import Body, Expr, Stmt
 from lightrt.compiler.ir.clone import clone
-from lightrt.compiler.ir.operations import FALSE, TRUE, fold
+from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, fold
 from lightrt.compiler.ir.traversal import rewrite, walk, with_bodies
 from lightrt.compiler.limits import MOST_NESTED_STAGES
+from lightrt.compiler.passes.collapsing import collapses
 from lightrt.compiler.passes.staging import (
     VOUCHED_FOR,
     Dependent,
@@ -37,6 +40,19 @@ _LEAST_CPU_WORK = 16384
 
 #: About what one thread of a GPU does in the time that a launch takes.
 _LEAST_GPU_WORK = 256
+
+OVERLAP = (
+    "the arrays that it uses overlap or its indices cross zero. "
+    "Pass separate arrays or, if its iterations are independent all the same, loop with `for i in array`"
+)
+
+_REDUCES_INTO_OPERAND = "the element that it reduces into may be among those that it uses. Reduce into a local"
+
+_TINY_INSIDE = (
+    "it must run in order, as the overhead report explains, and the loops inside it are too short to be worth "
+    "launching. If its iterations are independent, declare it parallel with lr.loop_config(parallel=True) before it; "
+    "if one thread is what you want, say so with parallel=False"
+)
 
 
 @dataclass(frozen=True)
@@ -99,16 +115,36 @@ class _Parallelizer:
         if self._regroups_product(staged):
             raise KeepSerial("regrouping its float product could overflow or underflow; fast_math=True allows that")
         # Atomic updates would make a stage of `for t in range(n): for i in a: a[i] += x`, but of the wrong loop.
-        is_atomic = any(isinstance(stmt, ir.Update) and stmt.atomic for stmt in walk(staged.body))
-        if is_atomic and loop.order is ir.Order.PYTHON and has_long_loop(loop.body):
+        if _count_atomics(staged) and loop.order is ir.Order.PYTHON and has_long_loop(loop.body):
             if not picks_elements(loop, loop.body):
                 raise KeepSerial("every iteration updates the same elements")
-        return staged
+        return self._collapsed(loop, staged, is_nested) or staged
+
+    def _collapsed(self, loop: ir.For, plain: Staged, is_nested: bool) -> Staged | None:
+        """With the loops inside it shared out too. A processor has few threads, so there only an outer loop that is
+        likely to be short is worth it: a known few iterations, or the first axis of three."""
+        for nest in collapses(loop):
+            if not (self._on_gpu or is_short(loop) or len(nest.loop.axes) > len(loop.axes) + 1):
+                continue
+            [copy] = clone((nest.loop,))
+            assert isinstance(copy, ir.For)
+            try:
+                staged = as_stage(copy, self._on_gpu, is_nested)
+            except KeepSerial:
+                continue
+            if self._regroups_product(staged) or _count_atomics(staged) > _count_atomics(plain):
+                continue
+            if nest.is_valid == TRUE and not nest.repeats_loads and loop.order is copy.order:
+                return staged
+            if self._on_gpu:  # The outer loop alone may still be parallel where the nest is not.
+                holds = all_of([nest.is_valid, staged.is_valid, staged.stage.independent])
+                stage = replace(staged.stage, independent=TRUE)
+                body = tuple(stage if each is staged.stage else each for each in staged.body)
+                return Staged(stage, body if holds == TRUE else (ir.If(holds, body, plain.body),), plain.is_valid)
+        return None
 
     def _regroups_product(self, staged: Staged) -> bool:
-        """Part of a product may leave the range of floats where the whole never does."""
-        products = (each for each in staged.stage.reductions if each.op == "product")
-        return not self._options.fast_math and any(each.total.type.is_float for each in products)
+        return staged.regroups_product and not self._options.fast_math
 
     def _inner(self, stmt: Stmt) -> Body | None:
         if not _is_users(stmt):
@@ -175,7 +211,13 @@ def _is_users(stmt: Stmt) -> TypeGuard[ir.For]:
 
 
 def _or_serial(staged: Staged, loop: ir.For) -> Body:
-    return staged.body if staged.is_valid == TRUE else (ir.If(staged.is_valid, staged.body, clone((loop,))),)
+    if staged.is_valid == TRUE:
+        return staged.body
+    return (ir.If(staged.is_valid, staged.body, clone((replace(loop, why_serial=_REDUCES_INTO_OPERAND),))),)
+
+
+def _count_atomics(staged: Staged) -> int:
+    return sum(isinstance(stmt, ir.Update) and stmt.atomic for stmt in walk(staged.body))
 
 
 def _rounds(reduction: ir.Reduction) -> bool:
@@ -195,7 +237,7 @@ def _pays_on_gpu(loop: ir.For | ir.Loop, stages: list[tuple[ir.Stage, ir.Order]]
 
 def _for_one_thread(loop: ir.For | ir.Loop, is_a_surprise: bool) -> Body:
     """A copy that runs only where one GPU thread is the faster way, so it must draw no warning when it is compiled.
-    A loop with no location never draws one, and a rare loop does only if it runs."""
+    A loop with no location never draws one, and a rare loop does only if it runs for long."""
 
     def unlocated(stmt: Stmt) -> Body | None:
         if not isinstance(stmt, ir.For):
@@ -204,5 +246,5 @@ def _for_one_thread(loop: ir.For | ir.Loop, is_a_surprise: bool) -> Body:
 
     [copy] = rewrite(clone((loop,)), unlocated)
     if is_a_surprise and isinstance(loop, ir.For) and isinstance(copy, ir.For):
-        copy = replace(copy, location=loop.location, rare=True)
+        copy = replace(copy, location=loop.location, rare=True, why_serial=_TINY_INSIDE)
     return (copy,)

@@ -45,12 +45,17 @@ class Staged:
     body: Body
     is_valid: Expr
 
+    @property
+    def regroups_product(self) -> bool:
+        """Part of a product may leave the range of floats where the whole never does."""
+        return any(each.op == "product" and each.total.type.is_float for each in self.stage.reductions)
+
 
 def as_array_stage(loop: ir.For) -> Staged:
     """For a loop of array code, of which the front end has proved all that a stage needs."""
     private = Privatized(loop.body)
     _privatize_locals(loop, private, is_nested=False)
-    stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), TRUE)
+    stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), TRUE, loop.location)
     return Staged(stage, (stage, *private.after), TRUE)
 
 
@@ -113,11 +118,11 @@ def as_stage(loop: ir.For, on_gpu: bool, is_nested: bool = False) -> Staged:
     if len(exposed) * (2 * len(others) - len(exposed) - 1) // 2 + len(reduced) * len(fixed) > MOST_OVERLAP_TESTS:
         raise KeepSerial(f"over {MOST_OVERLAP_TESTS:,} pairs of its arrays would have to be tested for overlap")
     conditions += (dependence.has_distinct_elements(facts, array) for array in exposed)
-    conditions += dependence.disjoint_pairs(facts, exposed, others)
+    conditions += dependence.disjoint_pairs(facts, exposed, others, may_interleave=on_gpu)
 
-    stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), all_of(conditions))
+    stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), all_of(conditions), loop.location)
     # A private accumulator is wrong even on one thread if the loop can reach its element by another name.
-    apart = all_of(dependence.disjoint_pairs(facts, reduced, fixed))
+    apart = all_of(dependence.disjoint_pairs(facts, reduced, fixed, may_interleave=on_gpu))
     return Staged(stage, (*private.before, stage, *private.after), apart)
 
 

@@ -8,7 +8,7 @@
 COLD static int refuse_streams(void) {
     PyErr_SetString(PyExc_ValueError,
                     "the kernel uses the memory of several libraries, whose current streams differ. Make them the "
-                    "same, as `with cupy.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream):` does");
+                    "same, as `with cupy.cuda.Stream.from_external(torch.cuda.current_stream()):` does");
     return STATUS_ABANDONED;
 }
 

@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     const DeviceStage *stage;
-    unsigned blocks;
+    Grid grid;
     size_t first_slot;
 } Node;
 
@@ -64,7 +64,7 @@ static void *copy_of(const void *memory, size_t bytes) {
     return copy ? memcpy(copy, memory, bytes) : NULL;
 }
 
-int hold_back(Frame *frame, const DeviceStage *stage, unsigned blocks, const Slot *by_value) {
+int hold_back(Frame *frame, const DeviceStage *stage, const Grid *grid, const Slot *by_value) {
     Graphs *graphs = frame->workspace->graphs;
     if (unlikely(!graphs)) {
         if (!(graphs = frame->workspace->graphs = calloc(1, sizeof(Graphs))))
@@ -82,7 +82,7 @@ int hold_back(Frame *frame, const DeviceStage *stage, unsigned blocks, const Slo
     }
     if ((uint32_t)by_value[HEADER_TURN].u == 0)
         held->mark_update = CLEAR_MARK;
-    held->nodes[held->count++] = (Node){stage, blocks, held->slot_count};
+    held->nodes[held->count++] = (Node){stage, *grid, held->slot_count};
     memcpy(held->slots + held->slot_count, by_value, stage->slots * sizeof(Slot));
     held->slot_count += stage->slots;
     return held->count == MOST_NODES ? launch_held_back(frame) : STATUS_OK;
@@ -109,11 +109,6 @@ static CuMemsetNode describe_mark_update(const Workspace *workspace, MarkUpdate 
                           .width = seals ? sizeof(uint32_t) : 2 * sizeof(uint64_t), .height = 1};
 }
 
-static CuKernelNode describe(const Node *node, void **parameters) {
-    return (CuKernelNode){.function = node->stage->function, .grid = {node->blocks, 1, 1},
-                          .block = {node->stage->threads, 1, 1}, .parameters = parameters};
-}
-
 /* The functions that use TRY return the name of the driver function that failed, or NULL on success. */
 #define TRY(function, ...)                            \
     if ((*result = driver.function(__VA_ARGS__)) != 0) \
@@ -124,9 +119,11 @@ static const char *launch_one_by_one(const Workspace *workspace, const Run *run,
         CuMemsetNode set = describe_mark_update(workspace, run->mark_update);
         TRY(cuMemsetD8Async, set.address, (unsigned char)set.value, set.width, workspace->stream);
     }
-    for (const Node *node = run->nodes; node != run->nodes + run->count; node++)
-        TRY(cuLaunchKernel, node->stage->function, node->blocks, 1, 1, node->stage->threads, 1, 1, 0,
+    for (const Node *node = run->nodes; node != run->nodes + run->count; node++) {
+        const unsigned *grid = node->grid.blocks, *block = node->grid.threads;
+        TRY(cuLaunchKernel, node->stage->function, grid[0], grid[1], grid[2], block[0], block[1], block[2], 0,
             workspace->stream, (void *[]){run->slots + node->first_slot}, NULL);
+    }
     return NULL;
 }
 
@@ -141,7 +138,7 @@ static const char *instantiate(const Workspace *workspace, Graph *graph, CuResul
     }
     for (size_t i = 0; i < run->count; previous = graph->handles[i++]) {
         void *parameters[] = {run->slots + run->nodes[i].first_slot};
-        CuKernelNode node = describe(&run->nodes[i], parameters);
+        CuKernelNode node = kernel_node(run->nodes[i].stage, &run->nodes[i].grid, parameters);
         TRY(cuGraphAddKernelNode_v2, &graph->handles[i], graph->graph, previous ? &previous : NULL, !!previous, &node);
     }
     TRY(cuGraphInstantiateWithFlags, &graph->runnable, graph->graph, 0);
@@ -163,12 +160,12 @@ static const char *replay(const Workspace *workspace, Graph *graph, const Run *r
         const Node *node = &run->nodes[i];
         Slot *wanted = run->slots + node->first_slot, *has = graph->run.slots + node->first_slot;
         size_t bytes = node->stage->slots * sizeof(Slot);
-        if (node->blocks == graph->run.nodes[i].blocks && !memcmp(wanted, has, bytes))
+        if (!memcmp(&node->grid, &graph->run.nodes[i].grid, sizeof(Grid)) && !memcmp(wanted, has, bytes))
             continue;
         void *parameters[] = {wanted};
-        CuKernelNode patch = describe(node, parameters);
+        CuKernelNode patch = kernel_node(node->stage, &node->grid, parameters);
         TRY(cuGraphExecKernelNodeSetParams_v2, graph->runnable, graph->handles[i], &patch);
-        graph->run.nodes[i].blocks = node->blocks;
+        graph->run.nodes[i].grid = node->grid;
         memcpy(has, wanted, bytes);
     }
     TRY(cuGraphLaunch, graph->runnable, workspace->stream);
@@ -236,6 +233,7 @@ int launch_held_back(Frame *frame) {
     const char *failed;
     CuResult result = 0;
     WITHOUT_GIL(frame, failed = launch_run(frame->workspace, held, &result));
+    note_launch(frame->workspace);
     held->count = held->slot_count = 0;
     held->mark_update = KEEP_MARK;
     return failed ? fail_with_driver_error(frame, failed, result) : STATUS_OK;

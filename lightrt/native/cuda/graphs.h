@@ -3,11 +3,11 @@
  * run is launched as a CUDA graph, with any changed arguments patched in. */
 #pragma once
 
-#include "cuda/module.h"
+#include "cuda/grid.h"
 #include "cuda/workspace.h"
 
 /* If either function returns nonzero, an exception is set and the GIL is held. */
-int hold_back(Frame *frame, const DeviceStage *stage, unsigned blocks, const Slot *by_value);
+int hold_back(Frame *frame, const DeviceStage *stage, const Grid *grid, const Slot *by_value);
 int launch_held_back(Frame *frame);
 
 /* The entry of such a batch. It calls the batch's machine code, and then launches whatever is still held back. */

@@ -6,7 +6,7 @@
 
 /* A wave is as many blocks as the GPU can run at once. This many waves are enough to even out iterations of unequal
  * cost, and few enough that the cost of starting a thread is shared among several iterations. */
-enum { MOST_WAVES = 16 };
+enum { MOST_WAVES = 4 };
 
 /* Reads (name, is_parallel, reductions, slots). */
 static int load_stage(const Gpu *gpu, CuHandle module, PyObject *description, DeviceStage *stage) {

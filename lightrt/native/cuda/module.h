@@ -7,7 +7,7 @@ enum { BLOCK_THREADS = 256 };
 
 typedef struct {
     CuHandle function;
-    unsigned threads;     /* the threads in a block: a power of two */
+    unsigned threads;     /* the most threads in a block */
     unsigned most_blocks; /* if a loop needs more blocks, each thread takes several iterations */
     unsigned slots;       /* the size of the struct that the stage takes by value */
     bool reduces;         /* a stage with reductions must run even if it has no iterations */

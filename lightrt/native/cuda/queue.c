@@ -2,6 +2,7 @@
 
 #include "arrays/cupy.h"
 #include "cuda/graphs.h"
+#include "cuda/grid.h"
 #include "cuda/module.h"
 #include "cuda/timing.h"
 #include "cuda/workspace.h"
@@ -59,6 +60,7 @@ HOT int launch_untimed(Frame *frame, const CuKernelNode *launch) {
     WITHOUT_GIL(frame, result = driver.cuLaunchKernel(launch->function, grid[0], grid[1], grid[2], block[0], block[1],
                                                       block[2], launch->shared_bytes, frame->workspace->stream,
                                                       launch->parameters, NULL));
+    note_launch(frame->workspace);
     return unlikely(result) ? fail_with_driver_error(frame, "cuLaunchKernel", result) : STATUS_OK;
 }
 
@@ -78,12 +80,6 @@ HOT int launch_now(Frame *frame, const CuKernelNode *launch, uint64_t turn) {
     return unlikely(timing_sinks) ? launch_timed(frame, launch, turn) : launch_untimed(frame, launch);
 }
 
-HOT unsigned blocks_for(const DeviceStage *stage, int64_t trips) {
-    if (trips < 0 || trips >= (int64_t)stage->most_blocks * stage->threads)
-        return stage->most_blocks;
-    return trips ? ((unsigned)trips - 1) / stage->threads + 1 : stage->reduces;
-}
-
 int issue_stage(Slot *arguments, Slot *Py_UNUSED(results), Frame *frame) {
     const CudaModule *module = module_of(frame);
     if (!frame->has_queue && open_queue(frame))
@@ -94,8 +90,8 @@ int issue_stage(Slot *arguments, Slot *Py_UNUSED(results), Frame *frame) {
             return STATUS_ABANDONED;
     }
     const DeviceStage *stage = &module->stages[arguments[ISSUE_STAGE].i];
-    unsigned blocks = blocks_for(stage, arguments[ISSUE_TRIPS].i);
-    if (!blocks)
+    Grid grid = grid_for(stage, arguments + ISSUE_LENGTHS);
+    if (!grid.blocks[0])
         return STATUS_OK;
     Slot *by_value = arguments + ISSUE_STRUCT;
     by_value[HEADER_WORKSPACE].u = frame->workspace->memory;
@@ -104,9 +100,9 @@ int issue_stage(Slot *arguments, Slot *Py_UNUSED(results), Frame *frame) {
     by_value[HEADER_CALLEE].p = frame->origin.callee;
     by_value[HEADER_NUMBER].i = frame->origin.number;
     if (frame->holds_back)
-        return hold_back(frame, stage, blocks, by_value);
-    CuKernelNode launch = {.function = stage->function, .grid = {blocks, 1, 1}, .block = {stage->threads, 1, 1},
-                           .parameters = (void *[]){by_value}};
+        return hold_back(frame, stage, &grid, by_value);
+    void *parameters[] = {by_value};
+    CuKernelNode launch = kernel_node(stage, &grid, parameters);
     return launch_now(frame, &launch, by_value[HEADER_TURN].u);
 }
 
@@ -193,10 +189,7 @@ int prefer_device_failure(Frame *frame, int status) {
 static PyObject *py_sync(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
     if (driver_is_lost)
         Py_RETURN_NONE; /* this process can have launched nothing */
-    for (const Gpu *gpu = open_gpus; gpu; gpu = gpu->next)
-        if (wait_for_gpu(gpu))
-            return NULL;
-    return deliver_all_device_events() ? NULL : Py_NewRef(Py_None);
+    return sync_all() ? NULL : Py_NewRef(Py_None);
 }
 
 static PyMethodDef functions[] = {

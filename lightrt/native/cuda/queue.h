@@ -11,10 +11,9 @@
 #include "cuda/driver.h"
 #include "exec/abi.h"
 
-/* Launches a stage of the frame's code on the current stream. The arguments are the stage's number, its number of
- * iterations (negative if only the device knows it), and the struct that it takes by value. This call fills in the
- * header of that struct. */
-enum { ISSUE_STAGE, ISSUE_TRIPS, ISSUE_STRUCT };
+/* Launches a stage of the frame's code on the current stream. The arguments are the stage's number, the three
+ * lengths that cuda/grid.h takes, and the struct that it takes by value. This call fills in that struct's header. */
+enum { ISSUE_STAGE, ISSUE_LENGTHS, ISSUE_STRUCT = ISSUE_LENGTHS + 3 };
 enum { HEADER_WORKSPACE, HEADER_CODE, HEADER_TURN, HEADER_CALLEE, HEADER_NUMBER, HEADER_SLOTS };
 int issue_stage(Slot *arguments, Slot *results, Frame *frame);
 

@@ -210,12 +210,26 @@ int deliver_device_events(Workspace *workspace) {
     return failed ? -1 : 0;
 }
 
-int deliver_all_device_events(void) {
+_Atomic uint64_t syncs_begun;
+
+int sync_all(void) {
+    uint64_t number = ++syncs_begun;
+    for (const Gpu *gpu = open_gpus; gpu; gpu = gpu->next)
+        if (wait_for_gpu(gpu))
+            return -1;
     for (Workspace *each = workspaces; each; each = each->next) {
-        if (atomic_load(&each->spare))
+        /* The user launches a captured graph without lightrt, so its workspace is read until the graph is gone. */
+        if (each->capture && each->stream_id != NO_STREAM)
+            each->read_in = 0;
+        if (atomic_load(&each->spare)) {
+            each->stream_id = NO_STREAM;
             Py_CLEAR(each->kept);
+        }
+        if (atomic_load(&each->used_after) < each->read_in)
+            continue;
         if (deliver_device_events(each))
             return -1;
+        each->read_in = number;
     }
     return 0;
 }

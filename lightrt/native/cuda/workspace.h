@@ -34,7 +34,7 @@ typedef struct {
 /* After it comes the memory for a kernel's small temporaries, which only host code addresses. */
 enum { SCRATCH_OFFSET = (sizeof(DeviceMemory) + 255) / 256 * 256, SCRATCH_BYTES = 64 << 10 };
 
-/* The GIL protects every field but the last two. A workspace is never freed, only reused. */
+/* The GIL protects every field but the last three. A workspace is never freed, only reused. */
 typedef struct Workspace {
     struct Workspace *next;
     const Gpu *gpu;
@@ -47,7 +47,9 @@ typedef struct Workspace {
     bool has_log;
     uint64_t dropped;      /* Status.dropped when it was last reported */
     PyObject *kept;        /* for a capture, a list of the arrays that its launches allocated */
+    uint64_t read_in;      /* the number of the latest sync to read its device events */
     struct Graphs *graphs; /* the graphs of batches, once one has run; only `thread` uses them */
+    _Atomic uint64_t used_after; /* the number of the latest sync to begin before its latest launch */
     atomic_bool spare;     /* its graph or its stream is gone, and nothing runs on it */
 } Workspace;
 
@@ -68,4 +70,16 @@ static inline bool has_device_events(const Workspace *workspace, const Status *s
 
 /* Prints what finished stages have logged, and raises the first failure among them. */
 int deliver_device_events(Workspace *workspace);
-int deliver_all_device_events(void);
+
+/* How many syncs have begun. The GIL protects its increments. */
+extern _Atomic uint64_t syncs_begun;
+
+/* Called after each launch. Whoever launches has taken the driver's own lock, and so has the wait of a sync. That orders
+ * the two, so a sync whose number is higher has waited for the launch. */
+static inline void note_launch(Workspace *workspace) {
+    uint64_t number = atomic_load_explicit(&syncs_begun, memory_order_relaxed);
+    atomic_store_explicit(&workspace->used_after, number, memory_order_relaxed);
+}
+
+/* Waits for every GPU, and delivers the device events of each workspace that may have new ones. */
+int sync_all(void);

@@ -14,6 +14,7 @@ from lightrt.compiler.analysis.effects import buffers_in
 from lightrt.compiler.errors import Location, PastLimit
 from lightrt.compiler.ir.printer import format_program
 from lightrt.compiler.ir.traversal import rewrite, walk
+from lightrt.compiler.passes.device_scalars import returns_numbers, runs_on_gpu
 from lightrt.compiler.passes.parallelize import SerialLoop
 from lightrt.compiler.pipeline import optimize
 from lightrt.profiling.labels import ProfileLabel
@@ -70,9 +71,11 @@ def build(
 
 
 def _touches_memory(program: ir.Program) -> bool:
-    """By itself, and not through its launches."""
+    """By itself, and not through its launches. The numbers that those return are left in memory."""
     return any(
-        isinstance(stmt, ir.Load | ir.Store | ir.Update | ir.Allocate | ir.CallPython) for stmt in walk(program.body)
+        isinstance(stmt, ir.Load | ir.Store | ir.Update | ir.Allocate | ir.CallPython)
+        or (isinstance(stmt, ir.Launch) and runs_on_gpu(stmt) and returns_numbers(stmt.program))
+        for stmt in walk(program.body)
     )
 
 
@@ -119,7 +122,7 @@ def _build_batch(
     built: dict[ir.Program, Build] = {}
     for launched, launch in {each.program: each for each in launches}.items():
         with timed_pass(f"launch of {launched.name}"):
-            device = gpu if any(map(buffers_in, (*launch.arguments, *launched.results))) else None
+            device = gpu if runs_on_gpu(launch) else None
             built[launched] = build(launched, device, label, code_cache, outermost=False)
     builds = list(built.values())
     callees = {

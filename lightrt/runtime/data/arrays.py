@@ -61,8 +61,12 @@ class ndarray(Storage):
             raise ValueError(f"expected an array of shape {self._array.shape}, but got one of shape {source.shape}")
         if self._is_on_host:
             np.copyto(self._array, source)
-        else:
-            self._array.set(source.astype(self.dtype, order="C", casting="same_kind", copy=False))
+            return
+        source = source.astype(self.dtype, order="C", casting="same_kind", copy=False)
+        if self._array.flags.c_contiguous:
+            self._array.set(source)
+        else:  # such as one component of a field
+            self._array[...] = self._stored(source)
 
     def fill(self, value: complex) -> None:
         self._array.fill(value)
@@ -76,7 +80,21 @@ class ndarray(Storage):
         return found if found.ndim or self._is_on_host else self._on_host(found)[()]
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self._array[index] = value
+        self._put(index if isinstance(index, tuple) else (index,), value)
+
+    def _put(self, at: tuple[Any, ...], value: Any) -> None:
+        if self._is_on_host or not are_integers(at) or _is_on_gpu(value) or not self._array[at].flags.c_contiguous:
+            self._array[at] = self._stored(value)
+            return
+        staged = np.empty(self._array.shape[len(at) :], self.dtype)  # a plain copy, where cupy would launch a kernel
+        staged[...] = value
+        self._array[at].set(staged)
+
+    def _stored(self, value: Any) -> Any:
+        """As an assignment to part of this array takes it. cupy's takes only numbers and its own arrays."""
+        if self._is_on_host or np.isscalar(value):
+            return value
+        return devices.loaded_cupy().asarray(value if _is_on_gpu(value) else np.asarray(value, self.dtype))
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
         if not self._is_on_host:
@@ -105,6 +123,14 @@ class ndarray(Storage):
             return part
         devices.sync()
         return part.get()
+
+
+def are_integers(keys: tuple[Any, ...]) -> bool:
+    return all(isinstance(key, int | np.integer) and not isinstance(key, bool) for key in keys)
+
+
+def _is_on_gpu(value: Any) -> bool:
+    return hasattr(value, "__cuda_array_interface__")
 
 
 def _holding(kind: type[ndarray], array: Any) -> ndarray:

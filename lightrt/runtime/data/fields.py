@@ -21,10 +21,9 @@ from lightrt.language.elements import (
     flattened,
 )
 from lightrt.language.matrix import Matrix
-from lightrt.language.storage import is_cupy
 from lightrt.language.structs import Struct
 from lightrt.runtime.data import devices
-from lightrt.runtime.data.arrays import ndarray
+from lightrt.runtime.data.arrays import are_integers, ndarray
 
 _CLASSES: dict[tuple[type, ArrayForm], type] = {}
 
@@ -102,7 +101,7 @@ class Field(_Formed, ndarray):
         """An element is a copy, except that assigning to one of its components also reaches the field."""
         at = self._position(index)
         found = super().__getitem__(at)
-        if len(at) < len(self.shape) or not _are_integers(at):
+        if len(at) < len(self.shape) or not are_integers(at):
             return found
         if not self.element_shape:
             return self._number(found)
@@ -112,7 +111,7 @@ class Field(_Formed, ndarray):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         at = self._position(index)
-        if len(at) == len(self.shape) and _are_integers(at):
+        if len(at) == len(self.shape) and are_integers(at):
             self._require_element(value)
         self._put(at, value)
 
@@ -120,14 +119,6 @@ class Field(_Formed, ndarray):
         """numpy would broadcast a vector over the rows of a matrix, or over the elements of a field of numbers."""
         if not np.isscalar(value) and np.shape(value) not in ((), self.element_shape):
             raise ValueError(f"expected a number or one element of {self!r}, but got the shape {np.shape(value)}")
-
-    def _put(self, at: tuple[Any, ...], value: Any) -> None:
-        if self._is_on_host or not _are_integers(at) or is_cupy(type(value)):
-            self._array[at] = self._stored(value)
-            return
-        staged = np.empty(self._array.shape[len(at) :], self.dtype)  # a plain copy, where cupy would launch a kernel
-        staged[...] = value
-        self._array[at].set(staged)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -150,11 +141,6 @@ class Field(_Formed, ndarray):
         """Integers in a vector are Python's, since arithmetic on them is never narrower than 64 bits."""
         return stored.item() if self.element_shape and self.dtype.kind != "f" else stored
 
-    def _stored(self, value: Any) -> Any:
-        if np.isscalar(value) or hasattr(value, "__cuda_array_interface__"):
-            return value
-        return np.asarray(value) if self._is_on_host else devices.working_cupy().asarray(np.asarray(value))
-
     def _position(self, index: Any) -> tuple[Any, ...]:
         keys = () if index is None and not self.shape else index if isinstance(index, tuple) else (index,)
         keys = tuple(each for key in keys for each in (key if isinstance(key, Matrix) else (key,)))
@@ -166,10 +152,6 @@ class Field(_Formed, ndarray):
         if not all(0 <= each < extent for each, extent in zip(at, self.shape, strict=True)):
             raise IndexError(f"index {keys} is out of range for shape {self.shape}, which starts at {self.offset}")
         return at
-
-
-def _are_integers(keys: tuple[Any, ...]) -> bool:
-    return all(isinstance(key, int | np.integer) for key in keys)
 
 
 class StructField(_Formed):

@@ -8,13 +8,13 @@ import ctypes
 import functools
 import hashlib
 import importlib.util
+import math
 import os
 import re
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
-from typing import NamedTuple
 
 HERE = Path(__file__).parent
 BUILDS = HERE.parents[2] / "build" / "fake_driver"
@@ -23,6 +23,12 @@ BUILDS = HERE.parents[2] / "build" / "fake_driver"
 _KERNEL_FLAGS = (
     "-O0", "-nostdlib", "-fno-exceptions", "-ffp-contract=off", "-fsanitize=alignment",
     "-fsanitize-undefined-trap-on-error", "-include", str(HERE / "device.h"),
+)  # fmt: skip
+
+#: Borrows a sanitizer's hooks, which driver.cc defines.
+ANNOUNCE_LOADS = (
+    "-fsanitize=kernel-address", "--param=asan-instrumentation-with-call-threshold=0",
+    "--param=asan-instrument-writes=0", "--param=asan-stack=0", "--param=asan-globals=0",
 )  # fmt: skip
 
 _ENTRY_TYPE = """
@@ -38,11 +44,12 @@ extern "C" {{ Entry {0}_entry = {{
 """
 
 
-class Launch(NamedTuple):
-    blocks: int
-    threads: int
-    stream: int
-    bytes: int
+class KernelRun(ctypes.Structure):
+    _fields_ = (("grid", ctypes.c_uint * 3), ("block", ctypes.c_uint * 3), ("name", ctypes.c_char_p))
+
+    @property
+    def threads(self):
+        return math.prod([*self.grid, *self.block])
 
 
 class Driver:
@@ -51,7 +58,8 @@ class Driver:
     def __init__(self, library):
         self._library = library
         library.fake_calls.restype = ctypes.c_long
-        library.fake_last_launch.restype = ctypes.POINTER(ctypes.c_long * len(Launch._fields))
+        library.fake_last_stream.restype = ctypes.c_size_t
+        library.fake_take_kernel.restype = ctypes.c_bool
 
     def calls(self, *names):
         return sum(self._library.fake_calls(name.encode()) for name in names)
@@ -59,8 +67,27 @@ class Driver:
     def fail_next(self, name, result):
         self._library.fake_fail_next(name.encode(), result)
 
-    def last_launch(self):
-        return Launch(*self._library.fake_last_launch().contents)
+    def last_stream(self):
+        return self._library.fake_last_stream()
+
+    def take_kernels(self):
+        """Those that have run since the last call, alone or in graphs."""
+        taken = []
+        while self._library.fake_take_kernel(ctypes.byref(run := KernelRun())):
+            taken.append(run)
+        return taken
+
+    def watch(self, array):
+        """Needs `install(*ANNOUNCE_LOADS)`."""
+        self._library.fake_watch(ctypes.c_size_t(array.data.ptr), ctypes.c_size_t(array.nbytes))
+
+    def sectors_watched(self):
+        """In how many sectors of 32 bytes the first warp first loaded from that array. 4 is the least for float32."""
+        return self._library.fake_sectors_watched()
+
+    def set_geometry(self, threads, processors, blocks_per_processor):
+        """Before lightrt first asks."""
+        self._library.fake_set_geometry(threads, processors, blocks_per_processor)
 
     def set_idle(self, idle):
         self._library.fake_set_idle(ctypes.c_bool(idle))

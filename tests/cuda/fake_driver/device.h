@@ -17,6 +17,7 @@
 extern "C" {
 extern struct Dim { unsigned x, y, z; } threadIdx, blockIdx, blockDim, gridDim;
 void __syncthreads();
+void fake_count(const char *name);
 void *malloc(unsigned long bytes);
 void free(void *block);
 
@@ -45,10 +46,15 @@ ATOMIC(atomicAdd, old + x)
 ATOMIC(atomicAnd, old & x)
 ATOMIC(atomicOr, old | x)
 ATOMIC(atomicXor, old ^ x)
+ATOMIC(atomicMin, x < old ? x : old)
+ATOMIC(atomicMax, x > old ? x : old)
 ATOMIC(atomicExch, x)
 ATOMIC(atomicInc, old >= x ? 0 : old + 1)
 
-template <class T> T atomicCAS(T *at, T expected, T x) { return *at == expected ? atomicExch(at, x) : *at; }
+template <class T> T atomicCAS(T *at, T expected, T x) {
+    fake_count("atomicCAS");
+    return *at == expected ? atomicExch(at, x) : *at;
+}
 
 // As on the hardware, subnormals count as zero.
 inline float atomicAdd(float *at, float x) {

@@ -23,6 +23,8 @@
 #include <vector>
 
 constexpr int GPUS = 2;
+constexpr unsigned WARP = 32;
+constexpr size_t MOST_KERNELS_KEPT = 4096;
 
 using Work = std::function<void()>;
 using Queue = std::deque<Work>;
@@ -79,6 +81,12 @@ struct Entry {
 struct CUfunc_st {
     CUcontext context;
     const Entry *entry;
+    const char *name; // never freed, as the function is not
+};
+
+struct KernelRun {
+    Dim grid, block;
+    const char *name;
 };
 
 struct CUevent_st {
@@ -99,7 +107,10 @@ std::map<CUdeviceptr, size_t> allocations;
 std::map<std::string, std::string> libraries; // by image
 std::map<std::string, long> calls;
 std::map<std::string, CUresult> planned_failures;
-struct { long blocks, threads, stream, bytes; } last_launch;
+struct { uintptr_t first; size_t bytes; std::map<unsigned, uintptr_t> by_thread; } watched;
+CUstream last_stream;
+std::deque<KernelRun> kernels_run;
+struct { unsigned threads, processors, blocks_per_processor; } gpu = {32, 3, 2}; // tiny, so that threads must stride
 int strict_captures; // under way, in a mode that forbids unsafe calls
 cuuint64_t captures, stream_ids;
 
@@ -162,39 +173,36 @@ bool is_allocated(CUdeviceptr address, size_t bytes) {
     return after != allocations.begin() && (--after, address + bytes <= after->first + after->second);
 }
 
-// The arguments are copied now, as the driver copies them.
-CUresult as_raw_work(const CUDA_KERNEL_NODE_PARAMS &launch, Work &work) {
+// Copies the arguments now, as the driver does. A raw kernel's come 16 bytes apart.
+std::vector<uint64_t> arguments_of(const CUDA_KERNEL_NODE_PARAMS &launch) {
     const Entry *entry = launch.func->entry;
-    Dim grid = {launch.gridDimX, launch.gridDimY, launch.gridDimZ}, block = {launch.blockDimX, launch.blockDimY, launch.blockDimZ};
-    REQUIRE(grid.y && grid.z && block.y && block.z && launch.sharedMemBytes <= 48 << 10, INVALID_VALUE);
-    std::vector<char> cells;
-    for (const unsigned *sizes = entry->raw_sizes(), *size = sizes; *size; size++) {
-        cells.resize(cells.size() + 16);
-        std::memcpy(&cells[cells.size() - 16], launch.kernelParams[size - sizes], *size);
+    if (!entry->raw_sizes) {
+        auto *first = static_cast<const uint64_t *>(launch.kernelParams[0]);
+        return {first, first + entry->bytes / sizeof *first};
     }
-    work = [=] {
-        gridDim = grid, blockDim = block;
-        for (unsigned outer = 0; outer < grid.y * grid.z * block.y * block.z; outer++) {
-            unsigned in_block = outer / (grid.y * grid.z);
-            blockIdx = {0, outer % grid.y, outer / grid.y % grid.z}, threadIdx = {0, in_block % block.y, in_block / block.y};
-            threads::run_grid(entry->run, cells.data(), grid.x, block.x, false);
-        }
-    };
-    return CUDA_SUCCESS;
+    std::vector<uint64_t> cells;
+    for (const unsigned *sizes = entry->raw_sizes(), *size = sizes; *size; size++) {
+        cells.resize(cells.size() + 2);
+        std::memcpy(&cells[cells.size() - 2], launch.kernelParams[size - sizes], *size);
+    }
+    return cells;
 }
 
 CUresult as_work(const CUDA_KERNEL_NODE_PARAMS &launch, Work &work) {
     REQUIRE(launch.func && launch.func->context == current && launch.func->entry, INVALID_HANDLE);
-    unsigned blocks = launch.gridDimX, size = launch.blockDimX;
-    REQUIRE(0 < blocks && blocks < 1u << 31 && 0 < size && size <= MOST_THREADS, INVALID_VALUE);
-    if (launch.func->entry->raw_sizes)
-        return as_raw_work(launch, work);
-    REQUIRE(launch.gridDimY == 1 && launch.gridDimZ == 1 && launch.blockDimY == 1 && launch.blockDimZ == 1, INVALID_VALUE);
-    REQUIRE(launch.kernelParams && !launch.extra && !launch.sharedMemBytes && !launch.kern && !launch.ctx, INVALID_VALUE);
     const Entry *entry = launch.func->entry;
-    auto *first = static_cast<const uint64_t *>(launch.kernelParams[0]);
-    std::vector<uint64_t> copy(first, first + entry->bytes / sizeof *first);
-    work = [=] { threads::run_grid(entry->run, copy.data(), blocks, size, entry->has_barriers); };
+    Dim grid = {launch.gridDimX, launch.gridDimY, launch.gridDimZ};
+    Dim block = {launch.blockDimX, launch.blockDimY, launch.blockDimZ};
+    REQUIRE(grid.x && grid.y && grid.z && grid.x < 1u << 31 && grid.y < 1 << 16 && grid.z < 1 << 16, INVALID_VALUE);
+    REQUIRE(threads::size_of(block) && threads::size_of(block) <= gpu.threads && block.z <= 64, INVALID_VALUE);
+    REQUIRE(launch.sharedMemBytes <= (entry->raw_sizes ? 48 << 10 : 0), INVALID_VALUE);
+    REQUIRE(entry->raw_sizes || (launch.kernelParams && !launch.extra && !launch.kern && !launch.ctx), INVALID_VALUE);
+    work = [=, arguments = arguments_of(launch), name = launch.func->name] {
+        kernels_run.push_back({grid, block, name});
+        if (kernels_run.size() > MOST_KERNELS_KEPT)
+            kernels_run.pop_front();
+        threads::run_grid(entry->run, arguments.data(), grid, block, entry->has_barriers);
+    };
     return CUDA_SUCCESS;
 }
 
@@ -225,12 +233,45 @@ long fake_calls(const char *name) {
     return calls[name];
 }
 
+// Kernels call these, with the lock held.
+void fake_count(const char *name) { calls[name]++; }
+
+// A build with -fsanitize=kernel-address announces each load. The first of each thread of the first warp is noted.
+void __asan_load4_noabort(uintptr_t address) {
+    if (address - watched.first < watched.bytes && !(blockIdx.x | blockIdx.y | blockIdx.z) && threads::running < WARP)
+        watched.by_thread.emplace(threads::running, address);
+}
+void __asan_load1_noabort() {}
+void __asan_load8_noabort() {}
+void __asan_load16_noabort() {}
+void __asan_loadN_noabort() {}
+
+void fake_watch(uintptr_t first, size_t bytes) { watched = {first, bytes, {}}; }
+
+// How many of memory's sectors of 32 bytes those loads are in, or 0 unless the whole warp made one.
+size_t fake_sectors_watched() {
+    std::set<uintptr_t> sectors;
+    for (auto [thread, address] : watched.by_thread)
+        sectors.insert(address / 32);
+    return watched.by_thread.size() == WARP ? sectors.size() : 0;
+}
+
 void fake_fail_next(const char *name, CUresult result) {
     std::lock_guard lock(mutex);
     planned_failures[name] = result;
 }
 
-const void *fake_last_launch() { return &last_launch; }
+CUstream fake_last_stream() { return last_stream; }
+
+// Takes the earliest kernel that has run, alone or in a graph.
+bool fake_take_kernel(KernelRun *taken) {
+    std::lock_guard lock(mutex);
+    return !kernels_run.empty() && (*taken = kernels_run.front(), kernels_run.pop_front(), true);
+}
+
+void fake_set_geometry(unsigned threads, unsigned processors, unsigned blocks_per_processor) {
+    gpu = {std::min(threads, MOST_THREADS), processors, blocks_per_processor};
+}
 
 // While idle, the calls that a launch makes do nothing at all, so that what is timed is the caller.
 void fake_set_idle(bool idle) { is_idle = idle; }
@@ -273,9 +314,9 @@ CUresult cuDeviceGetName(char *name, int room, CUdevice) {
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
     ENTER(false);
-    static const std::map<CUdevice_attribute, int> known = {
-        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, MOST_THREADS},
-        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 3},
+    const std::map<CUdevice_attribute, int> known = {
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, int(gpu.threads)},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, int(gpu.processors)},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
     };
@@ -344,7 +385,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     ENTER(true);
     void *entry = module->library ? dlsym(module->library, (std::string(name) + "_entry").c_str()) : nullptr;
     REQUIRE(entry || !module->library, NOT_FOUND);
-    return *function = new CUfunc_st{module->context, static_cast<Entry *>(entry)}, CUDA_SUCCESS;
+    return *function = new CUfunc_st{module->context, static_cast<Entry *>(entry), strdup(name)}, CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes) {
@@ -357,7 +398,7 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction, int, size_t) {
     ENTER(true);
-    return *blocks = 2, CUDA_SUCCESS;
+    return *blocks = int(gpu.blocks_per_processor), CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z, unsigned size,
@@ -367,10 +408,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
     ENTER(true);
     Work work;
     TRY(as_work({function, blocks, blocks_y, blocks_z, size, size_y, size_z, shared, parameters, extra, {}, {}}, work));
-    last_launch = {blocks, size, long(stream), long(function->entry->bytes)};
+    last_stream = stream;
     RESOLVE(stream);
     REQUIRE(stream->context == current, INVALID_HANDLE);
-    return submit(CUstream(last_launch.stream), work);
+    return submit(last_stream, work);
 }
 
 // Memory

@@ -94,7 +94,11 @@ def check_masks(array, indices):
 
 
 def check_store(array, index, value):
-    array = array.base if isinstance(array, np.flatiter) else array
+    if isinstance(array, np.flatiter):
+        array = array.base
+        if isinstance(index, np.ndarray) and index.dtype.kind in "iu":
+            is_inside = (index < array.size) & (index.astype(int) >= -array.size)
+            require(is_inside.all(), "a wrong index of `flat`, before which numpy has written the others")
     indices = index if isinstance(index, tuple) else (index,)
     check_masks(array, indices)
     if all(isinstance(each, int | np.integer) for each in indices) and len(indices) >= array.ndim:

@@ -57,7 +57,8 @@ def _data_sets(program, gpu):
     if program.is_ill_typed:
         return program.data_sets[:2]  # On others numpy may meet an earlier error, which a compiler need not wait for.
     # Large products go to cupy on a GPU, and the fake driver cannot run its kernels.
-    return program.data_sets if gpu and gpu.fake_driver else (*program.data_sets, *program.long_data_sets)
+    needs_cupy = gpu and gpu.fake_driver and re.search(r"@|dot|matmul|inner|linalg", program.source)
+    return program.data_sets if needs_cupy else (*program.data_sets, *program.long_data_sets)
 
 
 def _public_type(error):

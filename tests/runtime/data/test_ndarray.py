@@ -106,3 +106,11 @@ def test_cupy_sees_its_memory_and_numpy_is_refused(cuda):
     assert a.__cuda_array_interface__["shape"] == (3,)
     with pytest.raises(TypeError, match="to_numpy"):
         np.asarray(a)
+
+
+def test_parts_are_assigned_from_lists_and_numpy_arrays(arch):
+    a = lr.ndarray(lr.f32, (2, 3))
+    a[:] = np.ones((2, 3))
+    a[0] = [1, 2, 3]
+    a[1, 1] = 7
+    assert a.to_numpy().tolist() == [[1, 2, 3], [1, 7, 1]]

@@ -157,6 +157,8 @@ def test_cuda_tensors_run_on_torchs_current_stream():
     with warnings.catch_warnings(action="ignore"):
         if not torch.cuda.is_available():
             pytest.skip("torch has no GPU")
+    if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+        pytest.skip("this torch has no exchange table")
     kernel, graph = lr.kernel(copy), torch.cuda.CUDAGraph()
     source, target = torch.ones(1000, device="cuda"), torch.zeros(1000, device="cuda")
     kernel(source, torch.zeros_like(source))

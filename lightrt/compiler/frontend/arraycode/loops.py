@@ -59,6 +59,9 @@ def _no_memory(tx: Translator, extents: Shape, dtype: np.dtype[Any]) -> ir.Site:
     return tx.site("MemoryError", numbers_output(*extents), handler)
 
 
+_IN_ORDER = "the array code at line {} takes its elements in order, as a running sum or a selection by a mask does"
+
+
 def loop_over(
     tx: Translator,
     shape: Shape,
@@ -80,8 +83,9 @@ def loop_over(
     is_independent = how is ir.Order.INDEPENDENT and not effects.allocates
     axes = tuple(ir.Axis(indices[at], ZERO, shape[at], None, is_independent) for at in order or range(len(shape)))
     defined = defines.array if defines and not effects.may_fail else None
-    location = None if how is ir.Order.SERIAL else tx.location
-    tx.emit(ir.For(axes, arm.body, how, location, defines=defined, staged=tuple(each.array for each in staged)))
+    location, why = (None, _IN_ORDER.format(tx.location.line)) if how is ir.Order.SERIAL else (tx.location, "")
+    copies = tuple(each.array for each in staged)
+    tx.emit(ir.For(axes, arm.body, how, location, why_serial=why, defines=defined, staged=copies))
 
 
 def generate(

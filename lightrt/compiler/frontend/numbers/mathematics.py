@@ -35,8 +35,8 @@ _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = Static(1e-9), Static(0.0)
 _FORMULAS: dict[str, Callable[..., Expr]] = {
     "fabs": lambda x: apply("abs", x),
     "gamma": lambda x: apply("tgamma", x),
-    "degrees": lambda x: apply("mul", x, 180 / math.pi),
-    "radians": lambda x: apply("mul", x, math.pi / 180),
+    "degrees": lambda x: apply("mul", x, 180 / const(math.pi, x.type).value),  # numpy rounds pi first
+    "radians": lambda x: apply("mul", x, const(math.pi, x.type).value / 180),
     "isnan": lambda x: apply("ne", x, x),
     "isinf": lambda x: apply("eq", apply("abs", x), math.inf),
     "isfinite": lambda x: apply("lt", apply("abs", x), math.inf),
