@@ -4,8 +4,9 @@ import re
 import subprocess
 import tempfile
 from typing import NamedTuple
+from unittest import mock
 
-from .fake_driver import find_in_wheels
+from . import fake_driver
 
 
 class MachineCode(NamedTuple):
@@ -26,10 +27,10 @@ def machine_code(kernel, stage):
     from lightrt.backends.cuda import nvrtc
 
     source = kernel.inspect_code().partition("\n")[2]  # after its heading
-    with tempfile.NamedTemporaryFile() as image:
+    with tempfile.NamedTemporaryFile() as image, mock.patch.object(fake_driver, "HASTE", []):
         image.write(nvrtc.compile_source(source, 90, False))
         image.flush()
-        listing = subprocess.check_output([find_in_wheels("bin/nvdisasm"), "-c", image.name], text=True)
+        listing = subprocess.check_output([fake_driver.find_in_wheels("bin/nvdisasm"), "-c", image.name], text=True)
     text = re.split(r"\n\s*\.(?:type|weak|section)", listing.partition(f"\n.text.{stage}:\n")[2])[0]
     operations, labels, loops = [], {}, []
     for line in text.splitlines():

@@ -345,9 +345,10 @@ class _Splitter:
         if self._host_knows(stage.independent):
             lengths = [select(stage.independent, each, apply("min", each, 1)) for each in lengths]
         versions = [Version(TRUE, general, lengths)]
-        is_usual, fast = fast_version(stage, may_be_flat)
-        if not threads and self._host_knows(is_usual):
-            versions.insert(0, Version(is_usual, fast, lengths_of(fast, self._host_knows)))
+        if not (threads or stage.rare):
+            is_usual, fast = fast_version(stage, may_be_flat)
+            if self._host_knows(is_usual):
+                versions.insert(0, Version(is_usual, fast, lengths_of(fast, self._host_knows)))
         return versions
 
 

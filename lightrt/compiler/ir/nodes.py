@@ -291,6 +291,7 @@ class Stage:
     reductions: tuple[Reduction, ...]
     independent: Expr
     location: Location | None = None
+    rare: bool = False  # as a For may be
 
 
 @immutable(slots=True)

@@ -96,7 +96,7 @@ class _Splitter:
     def split(self, stage: ir.Stage) -> Body:
         """A later loop may use an earlier one's result, as a variance uses a mean, so they are split in order."""
         before: Body = ()
-        if effects_of(stage.body).allocates:
+        if stage.rare or effects_of(stage.body).allocates:
             return (stage,)
         for place, loop in enumerate(stage.body):
             if has_long_loop((loop,)):
@@ -260,7 +260,7 @@ def _fold(partials: list[_Partials], results: Expr, lanes: Expr) -> Body:
         ir.Assign(kept, _divided_up(left, const(_FAN_IN))),
         ir.Assign(step, apply("mul", kept, results)),
         ir.Assign(end, apply("mul", left, results)),
-        ir.Stage((ir.Axis(at, ZERO, step),), (*first, turns, *last), (), TRUE),
+        ir.Stage((ir.Axis(at, ZERO, step),), (*first, turns, *last), (), TRUE, rare=True),
         ir.If(apply("eq", kept, 1), (ir.Exit(done),)),
         ir.Assign(left, kept),
     )

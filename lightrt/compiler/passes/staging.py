@@ -55,7 +55,7 @@ def as_array_stage(loop: ir.For) -> Staged:
     """For a loop of array code, of which the front end has proved all that a stage needs."""
     private = Privatized(loop.body)
     _privatize_locals(loop, private, is_nested=False)
-    stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), TRUE, loop.location)
+    stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), TRUE, loop.location, loop.rare)
     return Staged(stage, (stage, *private.after), TRUE)
 
 

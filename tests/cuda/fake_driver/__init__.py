@@ -25,6 +25,9 @@ _KERNEL_FLAGS = (
     "-fsanitize-undefined-trap-on-error", "-include", str(HERE / "device.h"),
 )  # fmt: skip
 
+#: NVRTC's image is never run here, and optimising it would take most of the tests' time.
+HASTE = ["--Ofast-compile=max"]
+
 #: Borrows a sanitizer's hooks, which driver.cc defines.
 ANNOUNCE_LOADS = (
     "-fsanitize=kernel-address", "--param=asan-instrumentation-with-call-threshold=0",
@@ -142,7 +145,7 @@ def _hook_runtime(library):
 def _hook_nvrtc(library, flags):
     from cupy_backends.cuda.libs import nvrtc
 
-    sources, create_program, get_cubin = {}, nvrtc.createProgram, nvrtc.getCUBIN
+    sources, create_program, compile_program, get_cubin = {}, nvrtc.createProgram, nvrtc.compileProgram, nvrtc.getCUBIN
 
     def remember_source(source, *others):
         program = create_program(source, *others)
@@ -159,6 +162,7 @@ def _hook_nvrtc(library, flags):
         return image
 
     nvrtc.createProgram, nvrtc.getCUBIN = remember_source, build_for_host_too
+    nvrtc.compileProgram = lambda program, options: compile_program(program, [*options, *HASTE])
 
 
 @functools.cache
