@@ -88,6 +88,20 @@ def test_an_offset_that_needs_64_bits_gets_them(cuda, define):
     assert cuda.host(memory[:1]).tolist() + cuda.host(memory[far:]).tolist() == [5, 6]
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_updating_in_place_and_scattering_one_number_are_parallel(cuda, define):
+    kernel = define("x, out, k", "for i in range(len(x)):\n  out[i] = 2 * x[i]\nout[k] = 0")
+    host, places = sample(3000), np.arange(2000) // 2
+    kernel(x := cuda.array(host), x, cuda.array(places))
+    np.testing.assert_array_equal(cuda.host(x), 2 * host * (np.arange(3000) >= 1000))
+
+
+def test_a_short_loop_around_long_ones_warns_if_its_arrays_overlap(cuda):
+    matrix = cuda.zeros((2, 20_000))
+    with pytest.warns(UserWarning, match="one GPU thread, because the arrays that it uses overlap"):
+        lr.kernel(programs.row_sums)(matrix, matrix[:, 0])
+
+
 def test_columns_of_one_matrix_are_told_apart(cuda):
     kernel, host = lr.kernel(programs.add_up), sample((2000, 3), np.int64)
     matrix = cuda.array(host)
@@ -105,6 +119,7 @@ def test_columns_of_one_matrix_are_told_apart(cuda):
     ("body", "message"),
     [
         (NESTS["a running sum"][0], "leaves most of the GPU idle"),
+        ("i = 1\nwhile i < a.shape[1]:\n  a[0, i] += a[0, i - 1]\n  i += 1", "a `while` loop over 'a'"),
         ("b[0] = np.cumsum(a[0])", "one GPU thread, because the array code at line"),
     ],
 )

@@ -3,37 +3,22 @@
 partition.py decides what goes where. Statements for one thread are deferred, so that neighbours share a stage.
 """
 
-import functools
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lightrt.backends.cuda import runtime_calls
 from lightrt.backends.cuda.grid import Grid
 from lightrt.backends.cuda.memory import THREAD
-from lightrt.backends.cuda.normalize import NO_RESULT
 from lightrt.backends.cuda.sharing import Sharing
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.cost import has_long_loop, weight
-from lightrt.compiler.errors import Location
-from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
-from lightrt.compiler.ir.operations import TRUE, apply, cast
+from lightrt.compiler.ir import Body, Expr, Stmt, Var
+from lightrt.compiler.ir.operations import TRUE
 from lightrt.compiler.ir.traversal import assigned, operands, reads, targets, variables, walk
 from lightrt.compiler.passes.device_scalars import CELLS
 
-#: One thread is through this many iterations before anyone could mind.
-_FEW_TRIPS = 1024
-
-#: A stage leaves a GPU idle if it has fewer threads than this, each with more work than takes about 100 microseconds.
-_FEW_THREADS, _LONG_WORK = 2048, 20_000
-
 #: More work after a reduction than this could take registers from its loop, and gets a stage of its own.
 _MOST_TAIL_WEIGHT = 200
-
-_FEW_ITERATIONS = (
-    "this loop leaves most of the GPU idle, because it has few iterations, and the long loops inside it cannot be "
-    "shared out as well. Make the longest independent loop the outermost, or loop over lr.ndrange(...)"
-)
 
 
 @dataclass(frozen=True)
@@ -66,8 +51,7 @@ class _Parallel:
 
 
 class Issuer:
-    def __init__(self, program: ir.Program, first_slot: int) -> None:
-        self.sites = list(program.sites)  # those of the warnings are added
+    def __init__(self, first_slot: int) -> None:
         self.host: list[Stmt] = []  # the body that is being written
         self.stages: list[tuple[DeviceStage, list[Var]]] = []  # each with the variables that it assigns
         self.sharing = Sharing(first_slot)
@@ -76,8 +60,6 @@ class Issuer:
         self.deferred_reads: dict[Var, bool] = {}  # true of those that a statement for one thread reads
         self._deferred_writes: set[Var] = set()
         self._reducing: _Parallel | None = None  # if the first of the deferred statements is a stage
-        self._program = program
-        self._warnings: dict[tuple[str, Location], ir.Site] = {}
 
     def is_shared(self, var: Var) -> bool:
         """If so, only a stage may assign it."""
@@ -139,23 +121,6 @@ class Issuer:
         self._reducing, self.deferred = parallel, [stage]
         self.deferred_reads, self._deferred_writes = dict.fromkeys((*parallel.needed, *tested), False), set(totals)
 
-    def warn_if_long(self, trips: Expr, reason: str, location: Location | None) -> None:
-        """For a loop that is about to run on one thread."""
-        self._warn_if(apply("gt", trips, _FEW_TRIPS), f"a loop runs on one GPU thread, because {reason}", location)
-
-    def warn_if_few(self, trips: Expr, work: Expr, location: Location | None) -> None:
-        """For a stage that is about to run. Its `work` in all is a float."""
-        is_long = apply("gt", work, apply("mul", cast(trips, Type.F64), _LONG_WORK))
-        self._warn_if(apply("and", apply("lt", trips, _FEW_THREADS), is_long), _FEW_ITERATIONS, location)
-
-    def _warn_if(self, condition: Expr, problem: str, location: Location | None) -> None:
-        location = location or self._program.location
-        if (problem, location) not in self._warnings:
-            handler = _warning_once(f"{self._program.name}: {problem}", location)
-            self.sites.append(ir.Site(len(self.sites), "warning", NO_RESULT, handler))
-        site = self._warnings.setdefault((problem, location), self.sites[-1])
-        self.host.append(ir.If(condition, (ir.Print(site),)))
-
     def _issue(self, parallel: _Parallel | None, serial: Body) -> None:
         totals = parallel.totals if parallel else ()
         written = dict.fromkeys((*totals, *(var for stmt in walk(serial) for var in targets(stmt))))
@@ -174,11 +139,3 @@ class Issuer:
             choice = (ir.If(each.test, issued, choice),) if choice else issued
         self.host += *choice, *self.sharing.move(written)
         self.fetched.difference_update(written)
-
-
-def _warning_once(message: str, location: Location) -> Callable[[object], None]:
-    @functools.cache
-    def warn(_: object) -> None:
-        warnings.warn_explicit(message, UserWarning, location.filename, location.line)
-
-    return warn

@@ -16,18 +16,15 @@ from typing import NamedTuple
 from lightrt.backends.cpu.schedule import FUEL
 from lightrt.backends.cuda import normalize, runtime_calls
 from lightrt.backends.cuda.grid import fast_version, lay_out, lengths_of
+from lightrt.backends.cuda.idleness import Warner
 from lightrt.backends.cuda.issuing import DeviceStage, Issuer, Version
 from lightrt.backends.cuda.memory import Plan, plan_memory
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.affine import LoopFacts
-from lightrt.compiler.analysis.cost import has_long_loop, total_trips
 from lightrt.compiler.analysis.liveness import Live, live_at_starts
-from lightrt.compiler.analysis.workload import workload
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
-from lightrt.compiler.ir.operations import TRUE, ZERO, all_of, apply, const, select
+from lightrt.compiler.ir.operations import TRUE, all_of, apply, const, select
 from lightrt.compiler.ir.traversal import (
     assigned,
-    bounds,
     leaves_early,
     operands,
     reads,
@@ -37,7 +34,6 @@ from lightrt.compiler.ir.traversal import (
     walk,
 )
 from lightrt.compiler.passes.flattening import flatten
-from lightrt.compiler.passes.parallelize import OVERLAP
 
 #: A failure on the device must end a loop that would go on for long, or for ever. So the host looks for one after this
 #: many turns, by when the driver's queue has made it wait anyway. It is a power of two.
@@ -68,18 +64,20 @@ def partition(program: ir.Program, reserved: Footprint = _NOTHING) -> Partition:
     results = (*program.results, normalize.NO_RESULT)
     plan = plan_memory(normalize.with_explicit_failures(program.body), reserved.scratch_bytes)
     body, which, returns = normalize.with_returns_last(plan.body, results)
-    out = Issuer(program, reserved.shared_slots)
-    splitter = _Splitter(out, plan, live_at_starts(body, {which, *reads(returns)}))
+    out = Issuer(reserved.shared_slots)
+    splitter = _Splitter(program, out, plan, live_at_starts(body, {which, *reads(returns)}))
     splitter.block(body)
     splitter.finish(which, returns, raises_first=not program.options.returns_to_batch)
     stages = tuple(replace(stage, after=out.sharing.store(written)) for stage, written in out.stages)
     host_body = normalize.with_mutable_locals(tuple(out.host))
-    host = replace(program, body=host_body, results=results, sites=tuple(out.sites))
+    host = replace(program, body=host_body, results=results, sites=tuple(splitter.sites))
     return Partition(host, stages, Footprint(reserved.shared_slots + len(out.sharing.slots), plan.scratch_bytes))
 
 
 class _Splitter:
-    def __init__(self, out: Issuer, plan: Plan, live_at_start: dict[int, Live]) -> None:
+    def __init__(self, program: ir.Program, out: Issuer, plan: Plan, live_at_start: dict[int, Live]) -> None:
+        self.sites = list(program.sites)  # those of the warnings are added
+        self._warner = Warner(program, self.sites, self._host_knows)
         self._out = out
         self._plan = plan
         self._live_at_start = live_at_start
@@ -272,7 +270,7 @@ class _Splitter:
     # Stages
 
     def _defer(self, stmt: Stmt) -> None:
-        self._warn_of_serial_loops(stmt, LoopFacts((), (stmt,)), TRUE)
+        self._out.host += self._warner.before(stmt)
         guard, body = self._guard(), self._with_exits_noted(stmt)
         self._out.defer(body if guard == TRUE else (ir.If(guard, body),))
         # An exit from the host's loop is followed at once, so that the rest of the turn needs no guard. So is one past
@@ -299,21 +297,6 @@ class _Splitter:
 
         return (ir.Block(rest, rewrite((stmt,), visit)),)
 
-    def _warn_of_serial_loops(self, stmt: Stmt, facts: LoopFacts, is_reached: Expr) -> None:
-        def known(expr: Expr) -> Expr | None:
-            return fixed if (fixed := facts.invariant(expr)) and self._host_knows(fixed) else None
-
-        arms: list[tuple[Body, Expr]] = []
-        if isinstance(stmt, ir.For) and stmt.why_serial and (trips := known(total_trips(stmt.axes))):
-            self._out.warn_if_long(select(is_reached, trips, ZERO), stmt.why_serial, stmt.location)
-        elif isinstance(stmt, ir.If) and (condition := known(stmt.condition)):
-            arms = [(stmt.then, condition), (stmt.otherwise, apply("not", condition))]
-        elif isinstance(stmt, ir.Block):
-            arms = [(stmt.body, TRUE)]
-        for body, is_taken in arms:
-            for each in body:
-                self._warn_of_serial_loops(each, facts, apply("and", is_reached, is_taken))
-
     def _parallel(self, stage: ir.Stage) -> None:
         out = self._out
         out.flush()
@@ -322,21 +305,13 @@ class _Splitter:
         if self._host_knows(stage.independent) and not isinstance(stage.independent, ir.Const):
             out.host.append(ir.Assign(independent := Var("independent", Type.BOOL), stage.independent))
             stage = replace(stage, independent=independent)
-        if self._host_knows(*bounds(stage.axes)):
-            self._warn_if_idle(stage)
+        out.host += self._warner.before(stage)
         decision, flat = flatten(stage, longest_row=Type.I64.most)
         if may_be_flat := bool(decision) and self._host_knows(*reads(decision)) and not threads:
             out.host += decision
             stage = flat
         out.parallel(stage, self._guard(), self._versions(stage, threads, may_be_flat))
         self._stage_may_fail |= _may_fail(stage)
-
-    def _warn_if_idle(self, stage: ir.Stage) -> None:
-        trips = total_trips(stage.axes)
-        if self._host_knows(stage.independent) and stage.independent != TRUE:
-            self._out.warn_if_long(select(stage.independent, ZERO, trips), OVERLAP, stage.location)
-        if has_long_loop(stage.body) and self._host_knows(work := workload(_without_rare_loops(stage)).total):
-            self._out.warn_if_few(trips, work, stage.location)
 
     def _versions(self, stage: ir.Stage, threads: Var | None, may_be_flat: bool) -> list[Version]:
         """A stage whose threads have cells is given how many of them there may be."""
@@ -350,10 +325,6 @@ class _Splitter:
             if self._host_knows(is_usual):
                 versions.insert(0, Version(is_usual, fast, lengths_of(fast, self._host_knows)))
         return versions
-
-
-def _without_rare_loops(stage: ir.Stage) -> ir.Stage:
-    return replace(stage, body=rewrite(stage.body, lambda stmt: () if isinstance(stmt, ir.For) and stmt.rare else None))
 
 
 def _holds(stmt: Stmt, *kinds: type) -> bool:

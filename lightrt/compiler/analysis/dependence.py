@@ -1,13 +1,13 @@
 """Whether two iterations of a loop can touch the same memory."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import Affine, LoopFacts
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, apply, cast, const, fold, is_below
+from lightrt.compiler.ir.operations import FALSE, TRUE, ZERO, all_of, apply, cast, const, fold, is_below
 from lightrt.compiler.ir.traversal import operands, targets, variables, walk
 
 Access = ir.Load | ir.Store | ir.Update
@@ -125,19 +125,33 @@ def disjoint(a: tuple[Expr, Expr], b: tuple[Expr, Expr]) -> Expr:
 
 
 def disjoint_pairs(
-    facts: LoopFacts, arrays: list[ir.Array], others: list[ir.Array], may_interleave: bool = False
+    facts: LoopFacts,
+    arrays: list[ir.Array],
+    others: list[ir.Array],
+    or_else: Callable[[ir.Array, ir.Array], Expr] = lambda a, b: FALSE,
 ) -> list[Expr]:
-    """`may_interleave` spends some divisions to tell apart arrays such as two columns of one matrix."""
+    """`or_else` is a closer test, which may clear two arrays whose ranges of bytes overlap."""
     pairs = {frozenset(pair): pair for pair in itertools.product(arrays, others) if pair[0] is not pair[1]}
     ranges = {array: byte_range(facts, array) for array in {each for pair in pairs for each in pair}}
-    return [
-        apply("or", disjoint(ranges[a], ranges[b]), _interleave(facts, a, b) if may_interleave else FALSE)
-        for a, b in pairs.values()
-    ]
+    return [apply("or", disjoint(ranges[a], ranges[b]), or_else(a, b)) for a, b in pairs.values()]
 
 
-def _interleave(facts: LoopFacts, *arrays: ir.Array) -> Expr:
-    """A test that memory divides into equal periods, of each of which the two arrays take separate parts."""
+def are_one(facts: LoopFacts, indices: Sequence[Var], some: list[Access], others: list[Access]) -> Expr:
+    """A test that two arrays address memory alike, and are used as one array could be."""
+    a, b = some[0].array, others[0].array
+    if (a.element, len(a.strides)) != (b.element, len(b.strides)):
+        return FALSE
+    parts = (
+        [facts.invariant(x) or ZERO for x in (cast(each.data, Type.I64), *each.extents, *each.strides)]
+        for each in (a, b)
+    )
+    same = (apply("eq", *pair) for pair in zip(*parts, strict=True) if pair[0] != pair[1])
+    return all_of([*same, ownership(facts, indices, some + others)])
+
+
+def interleave(facts: LoopFacts, *arrays: ir.Array) -> Expr:
+    """A test that memory divides into equal periods, of each of which the two arrays take separate parts,
+    as two columns of one matrix do."""
     starts, widths, steps = list[Expr](), list[Expr](), list[Expr]()
     for array in arrays:
         memory = _memory(facts, array)

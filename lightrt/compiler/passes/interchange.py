@@ -23,9 +23,7 @@ _Loop = ir.For | ir.Stage
 
 def interchange_loops(body: Body) -> Body:
     def visit(stmt: Stmt) -> Body | None:
-        if not (
-            isinstance(stmt, ir.For | ir.Stage) and stmt.axes[-1].is_independent and not getattr(stmt, "rare", False)
-        ):
+        if not (isinstance(stmt, ir.For | ir.Stage) and stmt.axes[-1].is_independent and not stmt.rare):
             return None
         inner = _inner_loop(stmt)
         return (_interchanged(stmt, inner),) if inner and _pays(stmt, inner) else None

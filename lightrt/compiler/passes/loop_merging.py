@@ -233,17 +233,4 @@ def _independence(axes: tuple[ir.Axis, ...], body: Body) -> Iterator[Expr]:
         a, b = some[0].array, others[0].array
         if any(each is some or each is others for each in written) and may_overlap(a.buffers, b.buffers):
             apart = dependence.disjoint(dependence.byte_range(facts, a), dependence.byte_range(facts, b))
-            yield apply("or", apart, _are_one(facts, indices, some, others))
-
-
-def _are_one(facts: LoopFacts, indices: list[Var], some: list[Access], others: list[Access]) -> Expr:
-    """A test that two arrays address memory alike, and are used as one array could be."""
-    a, b = some[0].array, others[0].array
-    if (a.element, len(a.strides)) != (b.element, len(b.strides)):
-        return FALSE
-    parts = (
-        [facts.invariant(x) or ZERO for x in (cast(each.data, Type.I64), *each.extents, *each.strides)]
-        for each in (a, b)
-    )
-    same = (apply("eq", *pair) for pair in zip(*parts, strict=True) if pair[0] != pair[1])
-    return all_of([*same, dependence.ownership(facts, indices, some + others)])
+            yield apply("or", apart, dependence.are_one(facts, indices, some, others))

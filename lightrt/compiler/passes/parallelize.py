@@ -41,11 +41,6 @@ _LEAST_CPU_WORK = 16384
 #: About what one thread of a GPU does in the time that a launch takes.
 _LEAST_GPU_WORK = 256
 
-OVERLAP = (
-    "the arrays that it uses overlap or its indices cross zero. "
-    "Pass separate arrays or, if its iterations are independent all the same, loop with `for i in array`"
-)
-
 _REDUCES_INTO_OPERAND = "the element that it reduces into may be among those that it uses. Reduce into a local"
 
 _TINY_INSIDE = (

@@ -11,6 +11,7 @@ The host chooses L from the sizes, and skips the first two steps where they woul
 would have notes the fact, and the original loop then runs for that result, and meets the error in Python's order.
 """
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -173,7 +174,7 @@ def _may_run_ahead(facts: LoopFacts, start: Body, body: Body) -> Expr:
         return FALSE
     if exposed and not all(dependence.is_fixed(facts, each) for each in (*written, *exposed)):
         return FALSE
-    return all_of(dependence.disjoint_pairs(facts, written, exposed, may_interleave=True))
+    return all_of(dependence.disjoint_pairs(facts, written, exposed, functools.partial(dependence.interleave, facts)))
 
 
 def _runs_along_rows(outer: tuple[ir.Axis, ...], loop: ir.For) -> bool:

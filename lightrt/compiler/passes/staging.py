@@ -9,7 +9,7 @@ from lightrt.compiler.analysis.conditions import Conditions
 from lightrt.compiler.analysis.dependence import Access
 from lightrt.compiler.analysis.effects import effects_of, may_overlap
 from lightrt.compiler.ir import Body, Expr
-from lightrt.compiler.ir.operations import FALSE, TRUE, all_of
+from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, apply
 from lightrt.compiler.ir.traversal import leaves_early, reads, rewrite, walk
 from lightrt.compiler.limits import MOST_OVERLAP_TESTS
 from lightrt.compiler.passes.reductions import (
@@ -118,11 +118,19 @@ def as_stage(loop: ir.For, on_gpu: bool, is_nested: bool = False) -> Staged:
     if len(exposed) * (2 * len(others) - len(exposed) - 1) // 2 + len(reduced) * len(fixed) > MOST_OVERLAP_TESTS:
         raise KeepSerial(f"over {MOST_OVERLAP_TESTS:,} pairs of its arrays would have to be tested for overlap")
     conditions += (dependence.has_distinct_elements(facts, array) for array in exposed)
-    conditions += dependence.disjoint_pairs(facts, exposed, others, may_interleave=on_gpu)
+
+    def closer_test(a: ir.Array, b: ir.Array) -> Expr:
+        """It costs some divisions, and is worth them where the other way is one thread of a GPU."""
+        if not on_gpu:
+            return FALSE
+        are_one = dependence.are_one(facts, _indices(loop), accesses[a], accesses[b])
+        return apply("or", are_one, dependence.interleave(facts, a, b))
+
+    conditions += dependence.disjoint_pairs(facts, exposed, others, closer_test)
 
     stage = ir.Stage(loop.axes, private.body, tuple(private.reductions), all_of(conditions), loop.location)
     # A private accumulator is wrong even on one thread if the loop can reach its element by another name.
-    apart = all_of(dependence.disjoint_pairs(facts, reduced, fixed, may_interleave=on_gpu))
+    apart = all_of(dependence.disjoint_pairs(facts, reduced, fixed, closer_test))
     return Staged(stage, (*private.before, stage, *private.after), apart)
 
 

@@ -18,40 +18,13 @@ from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import PYTHON_OPERATORS
 
 _ALLOCATORS = (
-    np.empty,
-    np.ndarray,
-    np.zeros,
-    np.ones,
-    np.full,
-    np.empty_like,
-    np.zeros_like,
-    np.ones_like,
-    np.full_like,
-)
+    np.empty, np.ndarray, np.zeros, np.ones, np.full, np.empty_like, np.zeros_like, np.ones_like, np.full_like,
+)  # fmt: skip
 
-_OF_SCALARS = frozenset(
-    [
-        "all",
-        "any",
-        "argmax",
-        "argmin",
-        "astype",
-        "clip",
-        "copy",
-        "cumsum",
-        "flatten",
-        "max",
-        "mean",
-        "min",
-        "prod",
-        "ravel",
-        "reshape",
-        "round",
-        "std",
-        "sum",
-        "var",
-    ]
-)
+_OF_SCALARS = (
+    "all", "any", "argmax", "argmin", "astype", "clip", "copy", "cumsum", "flatten", "max", "mean", "min", "prod",
+    "ravel", "reshape", "round", "std", "sum", "var",
+)  # fmt: skip
 
 _OPERATOR_NAMES = {function: op for op, function in PYTHON_OPERATORS.items() if op not in ("min", "max")} | {
     operator.abs: "abs",

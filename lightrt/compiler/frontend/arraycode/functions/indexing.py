@@ -81,7 +81,9 @@ class Selection:
 
     def write(self, tx: Translator, value: Value) -> None:
         source = for_assignment(tx, value, self.shape, self.array.dtype)
-        self.visit(tx, [source], lambda place, element: store(tx, self.array, place, element))
+        # Threads that store one number need no order. A processor's few threads would gain little from that.
+        selection = replace(self, is_unique=True) if tx.is_on_gpu() and not isinstance(source, View) else self
+        selection.visit(tx, [source], lambda place, element: store(tx, self.array, place, element))
 
     def visit(self, tx: Translator, sources: list[Operand], change: Callable[..., object]) -> None:
         """Call change(indices in the array, *elements of sources) for each element, in order."""
