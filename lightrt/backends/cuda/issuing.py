@@ -15,7 +15,7 @@ from lightrt.compiler.analysis.cost import has_long_loop, weight
 from lightrt.compiler.ir import Body, Expr, Stmt, Var
 from lightrt.compiler.ir.operations import TRUE
 from lightrt.compiler.ir.traversal import assigned, operands, reads, targets, variables, walk
-from lightrt.compiler.passes.device_scalars import CELLS
+from lightrt.compiler.passes.gpu.device_scalars import CELLS
 
 #: More work after a reduction than this could take registers from its loop, and gets a stage of its own.
 _MOST_TAIL_WEIGHT = 200

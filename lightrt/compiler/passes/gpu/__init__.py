@@ -1,0 +1,1 @@
+"""The passes that only a program for a GPU goes through."""
