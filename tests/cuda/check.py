@@ -45,7 +45,7 @@ class Step:
         return self.status in (0, NOTHING_SELECTED)
 
     def __str__(self):
-        last_line = self.output.strip().rpartition("\n")[2]
+        last_line = self.output.strip().rpartition("\n")[2].strip("= ")
         if self.status is None:  # pytest names each test before it runs it
             last_line = f"in {last_line.rpartition('/')[2]}"
         verdict = "ok" if self.passed else "TIMED OUT" if self.status is None else "FAILED"
