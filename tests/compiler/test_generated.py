@@ -26,3 +26,7 @@ def test_the_gpu_agrees_with_python(cuda, seed):
     trial.cuda(cuda)
     if seed % 4 == 0:
         trial.batch(cuda)
+
+
+def test_state_that_changes_in_a_branch_which_only_a_later_translation_finds_to_be_nested():
+    Trial(generate(2290)).batch()

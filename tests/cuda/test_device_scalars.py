@@ -94,3 +94,12 @@ def test_what_follows_a_failed_reduction_does_not_run(cuda, define):
         kernel(a := cuda.zeros(4, np.int64), cuda.array([0, 1, 9, 2]))
         lr.sync()
     assert not cuda.host(a).any()
+
+
+def test_a_stage_of_the_batchs_own_may_fail_before_its_first_launch(cuda, load_module):
+    steps = load_module(f"{KERNELS}\n@lr.batch\ndef steps(a):\n  add(a, 1 // a[0])").steps
+    steps(cuda.array([1]))
+    with pytest.raises(ZeroDivisionError) as caught:
+        steps(cuda.array([0]))
+        lr.sync()
+    assert "launch" not in str(caught.value.__notes__)

@@ -242,6 +242,7 @@ int launch_held_back(Frame *frame) {
 /* Even if the batch fails on the host, the stages that it issued before the failure are launched. */
 int run_gpu_batch(const Slot *context, Frame *frame) {
     frame->holds_back = true;
+    frame->origin = (Origin){0}; /* a stage of the batch's own may come before its first launch */
     int status = frame->code->batch_entry(context, frame);
     if (launch_held_back(frame))
         return STATUS_ABANDONED;

@@ -210,6 +210,9 @@ class Scope:
             yield ()
             return
         region = (tx.trail, node)
+        # An earlier translation may have met this region without those that are around it now.
+        for name in tuple(tx.merge_slots.changed_in.get(region, ())):
+            self.expect_change(tx, name)
         shared = () if tx.merge_slots.has_learnt else tx.merge_slots.changed_in.get(region, ())
         names = (*(() if only_shared else self.changed_in(tx, node)), *shared)
         new = [name for name in names if name not in self.merge_slots]
