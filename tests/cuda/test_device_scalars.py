@@ -97,7 +97,7 @@ def test_what_follows_a_failed_reduction_does_not_run(cuda, define):
 
 
 def test_a_stage_of_the_batchs_own_may_fail_before_its_first_launch(cuda, load_module):
-    steps = load_module(f"{KERNELS}\n@lr.batch\ndef steps(a):\n  add(a, 1 // a[0])").steps
+    steps = load_module(f"{KERNELS}\n@lr.batch\ndef steps(a):\n  add(a, 1 // int(a[0]))").steps
     steps(cuda.array([1]))
     with pytest.raises(ZeroDivisionError) as caught:
         steps(cuda.array([0]))
