@@ -102,4 +102,4 @@ def test_a_stage_of_the_batchs_own_may_fail_before_its_first_launch(cuda, load_m
     with pytest.raises(ZeroDivisionError) as caught:
         steps(cuda.array([0]))
         lr.sync()
-    assert "launch" not in str(caught.value.__notes__)
+    assert not hasattr(caught.value, "__notes__")  # it is in no launch
