@@ -90,7 +90,7 @@ def check_result(name, operands, options, result):
 def check_masks(array, indices):
     """numpy lets an empty mask index an axis of any length."""
     is_empty = any(isinstance(each, np.ndarray) and each.dtype.kind == "b" and not each.size for each in indices)
-    require(not (is_empty and np.size(array)), "an empty mask on an array that is not empty")
+    require(not (is_empty and getattr(array, "size", 0)), "an empty mask on an array that is not empty")
 
 
 def check_store(array, index, value):
