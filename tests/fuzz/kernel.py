@@ -42,7 +42,7 @@ class Kernel(Statements):
 
     def show(self, _):
         self.emit(
-            self.pick("print({}, {})", "print(f'{{{}}} and', {}, sep='')").format(
+            self.pick("print({}, {})", 'print(f"{{{}}} and", {}, sep="")').format(
                 self.integer(0), self.of_type("int", 0)
             )
         )

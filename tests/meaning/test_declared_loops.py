@@ -25,6 +25,14 @@ def _four_threads():
         "if i % 3 != 0: a[i] = a[i - 1] + 1",
         "if i % 2 == 0 or a[i] > 1: a[i] = a[i - 1] + 1",
         "if a[i] > 1: continue\n    a[i] = a[i - 1] + 1",
+        "if a[i] > 1: a[i] = a[(i - 1) % len(a)] + 1",
+        "if a[i] > 1: a[i] = a[max(i - 1, 0)] + 1",
+        "if a[i] > 1: a[i] = a[i - 1 if i > 0 else 0] + 1",
+        "a[i] = a[(i - 1) % len(a)] + 1",
+        "a[i] = a[i // 2] + 1",
+        "a[i] += a[0] + 1",
+        "a[i] = a[len(a) - 1 - i] + 1",
+        "a[i] = a[max(i - 1, 0) : i].sum() + 1",
     ],
 )
 def test_a_hidden_dependence_runs_in_order(device, define, body):
@@ -35,7 +43,15 @@ def test_a_hidden_dependence_runs_in_order(device, define, body):
 
 @pytest.mark.parametrize(
     "condition",
-    ["(i + j) % 2 == colour", "(i + j + colour) % 2 == 0", "(i + j) & 1 != colour", "(i + j) % 2", "i % 2 == j % 2"],
+    [
+        "(i + j) % 2 == colour",
+        "(i + j + colour) % 2 == 0",
+        "(i + j) & 1 != colour",
+        "(i + j) % 2",
+        "i % 2 == j % 2",
+        "(i ^ j) & 1 == colour",
+        "not (i == 1 or j == 1 or (i + j + colour) & 1)",
+    ],
 )
 def test_a_red_black_sweep_stays_parallel(device, define, condition):
     kernel = define(
@@ -49,6 +65,32 @@ def test_a_red_black_sweep_stays_parallel(device, define, condition):
     with warnings.catch_warnings(action="error"):
         check(device, kernel, sample((60, 61)), 1)
     assert not report_of(kernel).serial_loops
+
+
+def test_a_periodic_red_black_sweep_stays_parallel(device):
+    @lr.kernel
+    def sweep(s, colour):
+        n, m = s.shape
+        for i, j in s:
+            if (i + j) % 2 == colour:
+                s[i, j] = s[(i + 1) % n, j] + s[i - 1, j] + s[i, (j + 1) % m] + s[i, (j - 1) % m]
+
+    with warnings.catch_warnings(action="error"):
+        check(device, sweep, sample((60, 62)), 1)
+    assert not report_of(sweep).serial_loops
+
+
+@pytest.mark.parametrize("lag", [0, 1, 7])
+def test_a_distance_that_is_an_argument_is_tested_at_the_launch(lag):
+    @lr.kernel
+    def echo(a, lag):
+        for i in a:
+            if i >= lag:
+                a[i] = a[i - lag] + 1
+
+    a = np.zeros(400_000, np.int64)
+    echo(a, lag)
+    assert np.array_equal(a, np.arange(len(a)) // lag if lag else np.ones_like(a))
 
 
 def test_a_boundary_rule_stays_parallel(device):

@@ -18,6 +18,8 @@ TESTS = {
     "x < math.inf": [0, 0, 1, 1],
     "not abs(x) < 1e30": [1, 1, 1, 0],
     "np.isnan(x - x)": [1, 1, 1, 0],
+    "np.isnan(x + 1 - x)": [1, 1, 1, 0],
+    "np.isfinite(change := (x + i) - x) and change >= 0": [0, 0, 0, 1],
     "np.isnan(x * 0)": [1, 1, 1, 0],
     "np.isnan(np.sqrt(x))": [1, 0, 1, 0],
     "np.isnan(np.exp(x))": [1, 0, 0, 0],

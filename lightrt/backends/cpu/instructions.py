@@ -7,6 +7,7 @@ from lightrt.compiler.ir.operations import SIMD_FUNCTIONS
 
 #: Reorder, fuse and approximate. LLVM's `fast` would also assume that there is no NaN or infinity, and drop the tests.
 FAST_MATH = "reassoc nsz arcp contract afn"
+FAST_MATH_IN_ORDER = FAST_MATH.removeprefix("reassoc ")
 
 _SAME_NAME = {name: name for name in ("add", "sub", "mul", "and", "or", "xor", "shl")}
 _INTEGER = _SAME_NAME | {"sum": "add", "product": "mul", "eq": "icmp eq", "ne": "icmp ne"}

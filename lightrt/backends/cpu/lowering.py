@@ -9,6 +9,7 @@ from lightrt.backends.cpu import abi, instructions
 from lightrt.backends.cpu.assembly import UNLIKELY, Function, literal, llvm_type, memory_type
 from lightrt.backends.cpu.schedule import FUEL
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.special_values import is_special_test, tested_variables
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import apply, cast, const, from_end, is_below
 from lightrt.compiler.ir.traversal import assigned, targets, walk
@@ -36,6 +37,7 @@ class Lowering:
         self._concurrent = concurrent  # other threads may be running other iterations
         self._values: dict[Var, str] = {}
         self._inputs: frozenset[Var] = frozenset()
+        self._tested: set[Var] = set()  # for NaN or infinity, under fast math
         self._cells: dict[Var, str] = {}
         self._labels: dict[ir.Label, str] = {}
         self._carried_floats: list[Var] = []  # from one iteration to the next of the enclosing `while`
@@ -46,21 +48,23 @@ class Lowering:
 
     # Values
 
-    def expr(self, expr: Expr) -> str:
+    def expr(self, expr: Expr, is_tested: bool = False) -> str:
         if isinstance(expr, ir.Const):
             return literal(expr)
         if isinstance(expr, Var):
             if expr.mutable:
                 return self.out.value(f"load {llvm_type(expr.type)}, ptr {self._cell(expr)}")
             return self._values[expr]
-        args = [self.expr(arg) for arg in expr.args]
+        is_tested = is_tested or (self.fast_math and is_special_test(expr))
+        args = [self.expr(arg, is_tested) for arg in expr.args]
         if expr.op == "cast":
             return instructions.conversion(self.out, args[0], expr.args[0].type, expr.type)
         if expr.op == "bitcast":
             return self.out.value(f"bitcast {llvm_type(expr.args[0].type)} {args[0]} to {llvm_type(expr.type)}")
         operand = expr.type if expr.op == "select" else expr.args[0].type
         op = "sum" if expr.op == "accurate_sum" else expr.op  # its loop has been cut into chunks
-        return instructions.operation(self.out, op, args, operand, instructions.FAST_MATH * self.fast_math)
+        fast = instructions.FAST_MATH_IN_ORDER if is_tested else instructions.FAST_MATH
+        return instructions.operation(self.out, op, args, operand, fast * self.fast_math)
 
     def assign(self, var: Var, value: str) -> Var:
         if var.mutable:
@@ -121,6 +125,8 @@ class Lowering:
     def whole_body(self, body: ir.Body) -> None:
         """All that the function does. If that takes scratch memory, every return goes through its release."""
         out, body = self.out, plan_scratch(compensate_sums(body))
+        if self.fast_math:
+            self._tested = tested_variables(body)
         if any(isinstance(stmt, ir.Reserve) for stmt in walk(body)):
             self._blocks, self._status, self._exit = out.cell("ptr", "null"), out.cell("i32"), out.label()
             out.end_block(f"br label %{(start := out.label())}")
@@ -140,7 +146,7 @@ class Lowering:
         out = self.out
         match stmt:
             case ir.Assign():
-                self.assign(stmt.target, self.expr(stmt.value))
+                self.assign(stmt.target, self.expr(stmt.value, stmt.target in self._tested))
             case ir.Index():
                 self._index(stmt)
             case ir.Modulo():

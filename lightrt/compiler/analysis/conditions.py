@@ -8,8 +8,8 @@ import itertools
 from typing import NamedTuple
 
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.affine import Affine, LoopFacts, number
-from lightrt.compiler.analysis.dependence import Dependence
+from lightrt.compiler.analysis.affine import Affine, LoopFacts, Polynomial
+from lightrt.compiler.analysis.visible import Dependence
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.clone import substitute
 from lightrt.compiler.ir.operations import FALSE, ZERO, all_of, apply, const, fold, is_below, select
@@ -49,7 +49,8 @@ class Conditions:
             tests = (self._contradict(*pair, dependence.distances) for pair in itertools.product(some, others))
             return fold("or", dict.fromkeys(tests), FALSE)
 
-        return all_of(dict.fromkeys(itertools.starmap(contradict, itertools.product(writing, reading))))
+        tests = dict.fromkeys(itertools.starmap(contradict, itertools.product(writing, reading)))
+        return apply("or", dependence.unless, all_of(tests))
 
     def _survey(self, body: Body, holds: _Condition) -> None:
         for stmt in body:
@@ -120,17 +121,17 @@ class Conditions:
         match self._remainders.get(value) if isinstance(value, Var) else value:
             case ir.Modulo(value=inner, divisor=ir.Const(divisor)) if divisor > 0:
                 return self._facts.affine(inner), divisor
+            case ir.Apply("and", (ir.Apply("xor", (a, b)), ir.Const(1))):
+                return self._facts.affine(apply("add", a, b)), 2
             case ir.Apply("and", (inner, ir.Const(mask))) if mask > 0 and not mask & (mask + 1):
                 return self._facts.affine(inner), mask + 1
         return self._facts.affine(value), None
 
-    def _contradict(self, a: _Fact, b: _Fact, distances: dict[Var, int]) -> Expr:
+    def _contradict(self, a: _Fact, b: _Fact, distances: dict[Var, Polynomial]) -> Expr:
         """A test that `a` in one iteration rules out `b` in the one that is `distances` on."""
         if (a.form.slopes, a.modulus) != (b.form.slopes, b.modulus) or not a.form.slopes.keys() <= distances.keys():
             return FALSE
-        gap = sum(
-            (slope * number(distances[index]) for index, slope in a.form.slopes.items()), b.form.offset - a.form.offset
-        )
+        gap = sum((slope * distances[index] for index, slope in a.form.slopes.items()), b.form.offset - a.form.offset)
         apart = self._facts.expr(gap)
         if a.value != b.value:
             apart = apply("add", apart, apply("sub", a.value, b.value))
@@ -144,7 +145,9 @@ class Conditions:
 
 
 def _both(a: _Condition, b: _Condition) -> _Condition:
-    return [x + y for x in a for y in b] if len(a) * len(b) <= _MOST_ALTERNATIVES else a
+    if len(a) * len(b) > _MOST_ALTERNATIVES:
+        return a
+    return [x + y for x in a for y in b if not any(fact._replace(is_equal=not fact.is_equal) in x for fact in y)]
 
 
 def _either(a: _Condition, b: _Condition) -> _Condition:

@@ -1,8 +1,7 @@
 """Whether two iterations of a loop can touch the same memory."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import Affine, LoopFacts
@@ -194,55 +193,3 @@ def has_distinct_elements(facts: LoopFacts, array: ir.Array) -> Expr:
             )
         conditions.append(apply("or", apply("le", extents[axis], 1), apply("ge", step, reach)))
     return all_of(conditions)
-
-
-class Dependence(NamedTuple):
-    """Iteration `i` writes an element that iteration `i + distances` reads. An index with no distance may have any."""
-
-    writes: list[Access]  # to one place
-    loads: list[Access]
-    distances: dict[Var, int]
-
-
-def visible_dependences(facts: LoopFacts, indices: Sequence[Var], accesses: Sequence[Access]) -> Iterator[Dependence]:
-    """Where one iteration plainly reads what another writes: a[i] = a[i - 1], or a counter in c[0]."""
-    writes = _by_place(facts, (each for each in accesses if not isinstance(each, ir.Load)))
-    loads = _by_place(facts, (each for each in accesses if isinstance(each, ir.Load)))
-    for (write, writers), (load, readers) in itertools.product(writes, loads):
-        distances: dict[Var, int] = {}
-        tied: set[Var] = set()  # in one subscript with others, as in a[i * n + j]
-        for written, seen in zip(write, load, strict=True):
-            gap = (
-                (written.offset - seen.offset).constant if written and seen and written.slopes == seen.slopes else None
-            )
-            if written is None or gap is None:
-                break
-            if len(written.slopes) == 1:
-                [(index, slope)] = written.slopes.items()
-                if gap and (
-                    not slope.constant or gap % slope.constant or _exceeds(facts, index, gap // slope.constant)
-                ):
-                    break
-                distances[index] = gap // (slope.constant or 1)
-            elif gap:
-                break
-            else:
-                tied.update(written.slopes)
-        else:
-            if any(distances.get(index, 0 if index in tied else None) != 0 for index in indices):
-                yield Dependence(writers, readers, distances)
-
-
-def _by_place(facts: LoopFacts, accesses: Iterable[Access]) -> list[tuple[list[Affine | None], list[Access]]]:
-    """An unrolled loop comes back to the same few, and each write is compared with each read."""
-    places: dict[object, tuple[list[Affine | None], list[Access]]] = {}
-    for access in accesses:
-        forms = list(map(facts.affine, access.indices))
-        key = tuple(form and (*form.slopes.items(), form.offset) for form in forms)
-        places.setdefault(key, (forms, []))[1].append(access)
-    return list(places.values())
-
-
-def _exceeds(facts: LoopFacts, index: Var, distance: int) -> bool:
-    begin, end = facts.ranges[index]
-    return apply("ge", const(abs(distance)), apply("sub", end, begin)) == TRUE

@@ -8,6 +8,7 @@ from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.analysis.conditions import Conditions
 from lightrt.compiler.analysis.dependence import Access
 from lightrt.compiler.analysis.effects import effects_of, may_overlap
+from lightrt.compiler.analysis.visible import reads_what_it_overwrites, visible_dependences
 from lightrt.compiler.ir import Body, Expr
 from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, apply
 from lightrt.compiler.ir.traversal import leaves_early, reads, rewrite, walk
@@ -34,7 +35,7 @@ class Dependent(KeepSerial):
 
 
 class MayDepend(KeepSerial):
-    """They would, but for conditions that cannot be shown to keep them apart."""
+    """They seem to, and nothing can be shown to keep them apart."""
 
 
 @dataclass(frozen=True)
@@ -182,13 +183,15 @@ def _judge_declared(loop: ir.For, facts: LoopFacts, array: ir.Array, uses: list[
     indices = _indices(loop)
     apart: Expr = TRUE
     element = f"an element of {array.name!r} that another writes"
-    if _selects_iterations(loop.body, facts):
-        dependences = list(dependence.visible_dependences(facts, indices, uses)) * (loop.order is ir.Order.DECLARED)
-        if dependences and (apart := all_of(map(Conditions(facts, loop.body).keep_apart, dependences))) == FALSE:
+    dependences, selects = list(visible_dependences(facts, loop, uses)), _selects_iterations(loop.body, facts)
+    if not selects and any(each.is_plain for each in dependences):
+        raise Dependent(f"one iteration reads {element}")
+    if loop.order is ir.Order.DECLARED:
+        if dependences:
+            apart = all_of(map(Conditions(facts, loop.body).keep_apart, dependences))
+        if apart == FALSE or reads_what_it_overwrites(facts, loop, uses):
             raise MayDepend(f"one iteration may read {element}")
-    else:
-        if any(dependence.visible_dependences(facts, indices, uses)):
-            raise Dependent(f"one iteration reads {element}")
+    if not selects:
         for use in uses:
             if isinstance(use, ir.Store) and all(map(facts.invariant, use.indices)) and not facts.invariant(use.value):
                 raise KeepSerial(f"every iteration writes the same element of {array.name!r}")

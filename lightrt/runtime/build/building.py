@@ -31,7 +31,7 @@ _ON_ONE_THREAD = (
 
 _IN_ORDER = (
     "this loop declares its iterations independent, but {}, so it runs in order. Loop over range(...) if that is what "
-    "you want, or put lr.loop_config(parallel=True) before it if its conditions keep the iterations apart"
+    "you want, or put lr.loop_config(parallel=True) before it if the iterations do keep apart"
 )
 
 
