@@ -225,7 +225,8 @@ class Program:
 
 def generate(seed):
     rng = random.Random(seed)
-    writer, checked = _Writer(rng, is_taichi=seed % 2 == 1), rng.random() < 0.5
+    writer = _Writer(rng, is_taichi=seed % 2 == 1)
+    checked = rng.random() < 0.5 or bool(writer.hazard)  # unchecked, an index out of range has no one right answer
     if writer.is_taichi:
         module, init, rest = "lightrt.taichi", f"lr.init(lr.cpu, debug={checked}, fast_math=False)", _TAICHI_HEAD
     else:

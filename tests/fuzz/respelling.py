@@ -94,8 +94,9 @@ class _Respeller(ast.NodeTransformer):
         return self._helper(node, f"return {ast.unparse(node)}")
 
     def visit_Call(self, node):
-        self.generic_visit(node)
         callee = ast.unparse(node.func)
+        if callee != "lr.static":  # a helper's result would be a snapshot there
+            self.generic_visit(node)
         if callee.partition(".")[0] in _ALIASED and "(" not in callee and self._now():
             node.func = ast.Name(f"alias{len(self.made)}", ast.Load())
             self.made.append(f"{node.func.id} = {callee}")

@@ -114,3 +114,14 @@ class Refined(Solver):
 
 def test_a_private_name_belongs_to_the_class_that_spells_it():
     assert lr.kernel(Refined.tolerances)(Refined()) == (1, 2, 4, 3, 2)
+
+
+def test_an_element_of_the_iterations_own_is_rounded_as_written(device):
+    @lr.kernel
+    def cancel(a, big):
+        for i in a:
+            a[i] = a[i] + big - big
+
+    a = device.array([1.0, 2.0])
+    cancel(a, 1e17)
+    assert device.host(a).tolist() == [0, 0]

@@ -9,10 +9,12 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from lightrt.compiler import ir
+from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.dependence import accesses_by_array, ownership
 from lightrt.compiler.analysis.effects import effects_of, may_overlap
 from lightrt.compiler.ir import Body, Expr, Stmt, Var
 from lightrt.compiler.ir.clone import substitute
-from lightrt.compiler.ir.operations import cast
+from lightrt.compiler.ir.operations import FALSE, cast
 from lightrt.compiler.ir.traversal import assigned, operands, reads, rewrite, variables, with_bodies
 from lightrt.compiler.passes.reductions import as_step
 
@@ -29,14 +31,16 @@ def find_updates(body: Body) -> Body:
         if stmt.order in (ir.Order.INDEPENDENT, ir.Order.TRUSTED):
             return (stmt,)
         any_order = stmt.order in (ir.Order.DECLARED, ir.Order.CONFIGURED)
-        return (replace(stmt, body=_Finder(uses, any_order).body(stmt.body)),)
+        return (replace(stmt, body=_Finder(uses, stmt if any_order else None).body(stmt.body)),)
 
     return rewrite(body, visit)
 
 
 class _Finder:
-    def __init__(self, uses: Counter[Var], any_order: bool) -> None:
-        self._uses, self._any_order = uses, any_order
+    def __init__(self, uses: Counter[Var], unordered: ir.For | None) -> None:
+        self._uses = uses
+        self._unordered = unordered  # the loop, if its iterations may run in any order
+        self._may_meet: dict[ir.Array, bool] = {}
         self._numbers: dict[Hashable, int] = {}  # equal values have one number
         self._known: dict[Var, int] = {}
         self._time = 0  # counts what may have changed memory or a mutable variable
@@ -94,20 +98,30 @@ class _Finder:
         value = store.value
         for _ in range(_LONGEST_SPELLING if loads else 0):
             for load in loads:
-                if self._uses[load.target] == 1 and (step := self._step(value, load.target)):
+                if self._uses[load.target] == 1 and (step := self._step(value, load.target, store.array)):
                     return ir.Update(store.array, store.indices, *step)
             value = substitute(value, steps)
         return None
 
-    def _step(self, value: Expr, old: Var) -> tuple[str, Expr] | None:
-        """Unless the loop may run in any order, only one operation, since regrouping several changes the rounding."""
+    def _step(self, value: Expr, old: Var, array: ir.Array) -> tuple[str, Expr] | None:
+        """Regrouping several float operations changes the rounding, so that is only for an update that is unordered."""
         whole = value.args[0] if isinstance(value, ir.Apply) and value.op == "cast" else value
         if not isinstance(whole, ir.Apply) or (whole.type.is_float and not old.type.is_float):
             return None
         is_single = cast(old, whole.type) in whole.args
         if whole.op == "div" and whole.args[0] == cast(old, whole.type):
             return whole.op, whole.args[1]
-        return as_step(value, old, self._any_order) if is_single or self._any_order or not whole.type.is_float else None
+        step = as_step(value, old, any_order=self._unordered is not None)
+        return step if step and (is_single or not whole.type.is_float or self._iterations_may_meet(array)) else None
+
+    def _iterations_may_meet(self, array: ir.Array) -> bool:
+        if (loop := self._unordered) is None:
+            return False
+        if array not in self._may_meet:
+            indices, accesses = [axis.index for axis in loop.axes], accesses_by_array(loop.body)[array]
+            writes = [each for each in accesses if not isinstance(each, ir.Load)]
+            self._may_meet[array] = ownership(LoopFacts(loop.axes, loop.body), indices, writes) == FALSE
+        return self._may_meet[array]
 
 
 def _is_settled(expr: Expr) -> bool:
