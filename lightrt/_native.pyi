@@ -1,6 +1,7 @@
 """The launcher, the thread pool and the profiler. Private: the C sources in native/ document it."""
 
 from collections.abc import Callable, Iterable
+from types import CodeType
 from typing import Any, Self, final
 
 import numpy as np
@@ -78,6 +79,7 @@ WORKSPACE_BYTES: int
 
 _Box = tuple[object, ...]  # see parse_box in output.h
 _Stratum = tuple[int, int, tuple[float, float, float, float, float]]
+_Intervals = tuple[int, int, float, int, float, int, float]
 
 @final
 class Code:
@@ -147,7 +149,8 @@ class CudaModule:
 @final
 class Counters:
     def __new__(cls, label: object, /) -> Counters: ...
-    def read(self) -> tuple[int, _Stratum, _Stratum, list[tuple[float, int]]]: ...
+    def read(self) -> tuple[int, int, _Stratum, _Stratum, _Intervals, list[tuple[float, int]]]: ...
+    def callers(self) -> list[tuple[int, list[tuple[CodeType, int]]]]: ...
     def reset(self) -> None: ...
 
 @final

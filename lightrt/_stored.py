@@ -35,6 +35,8 @@ _CLASSES = {
     "LibraryCallReport": "lightrt.profiling.figures:LibraryCallReport",
     "Clock": "lightrt.profiling.figures:Clock",
     "SerialLoop": "lightrt.profiling.records:SerialLoop",
+    "ArrayLine": "lightrt.profiling.records:ArrayLine",
+    "CallingLoop": "lightrt.profiling.callers:CallingLoop",
     "CompileReport": "lightrt.profiling.compiles:CompileReport",
     "Compile": "lightrt.profiling.compiles:Compile",
     "PassReport": "lightrt.profiling.compiles:PassReport",

@@ -1,10 +1,13 @@
 """What to do about a kernel's figures. A rule speaks only when the numbers support it."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from lightrt import _native
+from lightrt.profiling.callers import CallingLoop
 from lightrt.profiling.figures import KernelReport
 from lightrt.profiling.page import duration, percent
+from lightrt.profiling.records import Cause
 
 #: With fewer, the means are those of cold caches, and the total is too small to matter.
 _MANY_LAUNCHES = 1000
@@ -15,11 +18,14 @@ _PYTHON_CALL_NS = 100
 _WORTH_THREADS_NS = 100_000
 _MANY_RECOMPILES = 3
 
-_REMEDIES = {
-    "checks": "pass fewer arguments, and pass them by position",
-    "lookup": "pass captured values and properties as arguments, since each is read at every launch",
-    "context": "pass fewer arrays, such as one 2-D array in place of its rows",
-    "output": "write into an argument in place of returning new objects",
+#: A batch is advised if it could save this share of the time from one launch to the next.
+_WORTH_A_BATCH = 0.1
+
+_REMEDIES: dict[Cause, tuple[str, str]] = {
+    "captures": ("lookup", "pass captured values and properties as arguments, since each is read at every launch"),
+    "imports arrays": ("lookup", "another library's arrays are imported at every launch, so convert them once"),
+    "many inputs": ("context", "pass fewer arrays, such as one 2-D array in place of its rows"),
+    "returns objects": ("output", "write into an argument in place of returning new objects"),
 }
 
 
@@ -38,10 +44,25 @@ def advise(kernel: KernelReport, detoured_launches: int) -> Iterator[str]:
 
 
 def _on_overhead(kernel: KernelReport) -> Iterator[str]:
-    is_tiny = kernel.kernel_ns < _PYTHON_CALL_NS
-    if is_tiny or kernel.overhead_share >= 0.5:
-        why = "less work than the call costs" if is_tiny else f"{percent(kernel.overhead_share)} overhead"
-        yield f"launch-bound ({why}); give each launch more to do, or put @lr.batch on the function that calls it"
-    for step, remedy in _REMEDIES.items():
-        if kernel.steps[step] >= max(_PYTHON_CALL_NS, kernel.mean_ns / 4):
+    usual_between_ns = max(kernel.between_ns - kernel._pause_ns / max(kernel._intervals, 1), 0)
+    period_ns = kernel.mean_ns + usual_between_ns
+    for loop in kernel.calling_loops:
+        if loop.launches >= _MANY_LAUNCHES and period_ns - kernel.kernel_ns >= _WORTH_A_BATCH * period_ns:
+            yield _on_batching(kernel, loop, usual_between_ns)
+    # Against the whole period, since much Python between launches also makes their steps slow, through cold caches.
+    for cause, (step, remedy) in _REMEDIES.items():
+        if cause in kernel._causes and kernel.steps[step] >= max(_PYTHON_CALL_NS, period_ns / 4):
             yield f"{step} takes {percent(kernel.steps[step], kernel.mean_ns)} of a launch; {remedy}"
+
+
+def _on_batching(kernel: KernelReport, loop: CallingLoop, between_ns: float) -> str:
+    """A batch surely removes the launch and the call. Whatever else lies between launches may be real work."""
+    overhead_ns = kernel.mean_ns - kernel.kernel_ns
+    surely, at_most = (loop.launches * (overhead_ns + ns) for ns in (min(between_ns, _PYTHON_CALL_NS), between_ns))
+    saving = f"about {duration(at_most)}"
+    if at_most > 1.5 * surely:
+        saving = f"about {duration(surely)}, and up to {duration(at_most)} with the Python between the launches"
+    place = f"{Path(loop.file).name}, line {loop.line}"
+    if loop.function == "<module>":
+        return f"launch-bound at {place}; moving that loop into a function under @lr.batch would save {saving}"
+    return f"launch-bound in {loop.function} at {place}; @lr.batch on that function would save {saving}"

@@ -1,14 +1,14 @@
 """The data of the overhead report. Times are in nanoseconds, with the clock's own cost taken off."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Self
 
 from lightrt import _native
 from lightrt._stored import Record
+from lightrt.profiling.callers import CallingLoop
 from lightrt.profiling.labels import STEPS
-from lightrt.profiling.records import SerialLoop
+from lightrt.profiling.records import ArrayLine, Cause, SerialLoop
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,7 @@ class Clock(Record):
     @classmethod
     def current(cls) -> Self:
         name, cost_ns = _native.describe_clock()
-        # A reading overlaps the instructions around it, so its cost in place is known only to about half.
-        return cls(name, cost_ns, max(math.ceil(cost_ns / 2), 1))
+        return cls(name, cost_ns, max(cost_ns / 64, 0.5))  # see native/launch/replay.h
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Timings(Record):
     context_ns: float
     kernel_ns: float
     output_ns: float
-    unresolved: tuple[str, ...]  # the steps that are too short for the clock
+    unresolved: tuple[str, ...]  # the steps below the resolution of the clock
     overhead_share: float  # of every step but the kernel, from 0 to 1
     median_ns: float
     p99_ns: float
@@ -44,6 +43,12 @@ class Timings(Record):
     cache_hits: int  # the compiles that found their code in the disk cache
     compile_ns: int  # in all, and no part of any step
     _histogram: Mapping[float, int] = field(repr=False)  # of whole launches, since quantiles cannot be merged
+
+    _: KW_ONLY
+    idle: tuple[str, ...] = ()  # the steps that had nothing to do
+    between_ns: float = 0.0  # the mean time from the end of a launch to the start of its thread's next
+    _intervals: int = field(default=0, repr=False)  # the launches that another has followed
+    _pause_ns: float = field(default=0.0, repr=False)  # in all, of the intervals that last milliseconds
 
     @property
     def steps(self) -> dict[str, float]:
@@ -98,3 +103,6 @@ class KernelReport(Timings):
     advice: tuple[str, ...]
     specializations: tuple[SpecializationReport, ...]  # if they were asked for
     library_calls: tuple[LibraryCallReport, ...] = ()
+    array_lines: tuple[ArrayLine, ...] = ()
+    calling_loops: tuple[CallingLoop, ...] = ()
+    _causes: frozenset[Cause] = field(default=frozenset(), repr=False)

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from lightrt.profiling.advice import advise
+from lightrt.profiling.callers import summed_loops
 from lightrt.profiling.compiles import CompileReport
 from lightrt.profiling.estimates import Estimate
 from lightrt.profiling.figures import BatchedReport, Clock, KernelReport, SpecializationReport, Timings
-from lightrt.profiling.labels import Namesakes
-from lightrt.profiling.overhead import OverheadReport, launch_figures, summed_calls
+from lightrt.profiling.labels import STEPS, Namesakes
+from lightrt.profiling.overhead import OverheadReport, joined_lines, launch_figures, summed_calls
 
 R = TypeVar("R", OverheadReport, CompileReport)
 T = TypeVar("T")
@@ -63,6 +64,9 @@ def _kernel(rows: Sequence[KernelReport], clock: Clock) -> KernelReport:
         inside=_batched(joined("inside")),
         advice=(),
         library_calls=summed_calls(joined("library_calls")),
+        array_lines=joined_lines(joined("array_lines")),
+        calling_loops=summed_loops(joined("calling_loops")),
+        _causes=frozenset(joined("_causes")),
         specializations=tuple(
             SpecializationReport(**_timings(alike, clock), signature=signature, reason=reason)
             for (signature, reason), alike in by_signature.items()
@@ -75,7 +79,9 @@ def _timings(rows: Sequence[Timings], clock: Clock) -> dict[str, Any]:
     whole = Estimate()
     for row in rows:
         step_ns = [row.launches * ns for ns in row.steps.values()]
-        whole.add(Estimate(row.launches, row.timed_launches, step_ns, Counter(row._histogram)))
+        busy = frozenset(STEPS).difference(row.idle)
+        between = row._intervals, row._intervals * row.between_ns, row._pause_ns
+        whole.add(Estimate(row.launches, row.timed_launches, step_ns, Counter(row._histogram), busy, *between))
     totals = {field: sum(getattr(row, field) for row in rows) for field in ("compiles", "cache_hits", "compile_ns")}
     return launch_figures(whole, clock) | totals
 

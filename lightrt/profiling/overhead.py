@@ -5,15 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from lightrt import _native
 from lightrt._stored import Record
 from lightrt.profiling import device_times
 from lightrt.profiling.advice import advise
-from lightrt.profiling.estimates import Estimate, estimate_each
+from lightrt.profiling.callers import calling_loops, summed_loops
+from lightrt.profiling.estimates import Estimate, estimate_all
 from lightrt.profiling.figures import BatchedReport, Clock, KernelReport, LibraryCallReport, SpecializationReport
 from lightrt.profiling.labels import STEPS, Namesakes
 from lightrt.profiling.overhead_page import overhead_page
 from lightrt.profiling.page import Page
-from lightrt.profiling.records import KernelRecord, LaunchSite, Miss, all_records
+from lightrt.profiling.records import ArrayLine, KernelRecord, LaunchSite, Miss, SpecializationRecord, all_records
 from lightrt.profiling.report import Report
 
 
@@ -36,7 +38,10 @@ def overhead_report(*, specializations: bool = False) -> OverheadReport:
     """
     device_times.collect()
     clock, namesakes = Clock.current(), Namesakes()
-    reports = ((record.name, _summarize(record, clock, specializations)) for record in all_records())
+    # Copies, since another thread may be compiling.
+    records = {record: list(record.specializations) for record in all_records()}
+    estimates = estimate_all([each.counters for each in made] for made in records.values())
+    reports = ((each.name, _summarize(each, made, estimates, clock, specializations)) for each, made in records.items())
     return OverheadReport({namesakes.distinguish(name): report for name, report in reports if report.launches}, clock)
 
 
@@ -47,12 +52,17 @@ def reset_overhead() -> None:
         record.reset()
 
 
-def _summarize(record: KernelRecord, clock: Clock, in_detail: bool) -> KernelReport:
-    # Copies, since another thread may be compiling.
-    specializations, misses, slow_paths = list(record.specializations), list(record.misses), record.slow_paths.copy()
+def _summarize(
+    record: KernelRecord,
+    specializations: Sequence[SpecializationRecord],
+    estimates: Mapping[_native.Counters, Estimate],
+    clock: Clock,
+    in_detail: bool,
+) -> KernelReport:
+    misses, slow_paths = list(record.misses), record.slow_paths.copy()
     whole, parts = Estimate(launches=slow_paths.total()), []
-    for each, estimate in zip(specializations, estimate_each(each.counters for each in specializations), strict=True):
-        whole.add(estimate)
+    for each in specializations:
+        whole.add(estimate := estimates[each.counters])
         if each.slow_path:
             slow_paths[each.slow_path] += estimate.launches
         if in_detail and estimate.launches:
@@ -74,12 +84,15 @@ def _summarize(record: KernelRecord, clock: Clock, in_detail: bool) -> KernelRep
         route=adopted[0].route if adopted else "numba" if record.slow_paths else "lightrt",
         route_reason=adopted[0].route_reason if adopted else "",
         serial_loops=tuple(dict.fromkeys(loop for each in specializations for loop in each.serial_loops)),
-        inside=_batched([site for each in specializations for site in each.sites], clock),
+        inside=_batched([site for each in specializations for site in each.sites]),
         advice=(),
         specializations=tuple(parts),
         library_calls=summed_calls(
             LibraryCallReport(x.line, x.function, x.calls, x.ns) for each in specializations for x in each.library_calls
         ),
+        array_lines=joined_lines(line for each in specializations for line in each.array_lines),
+        calling_loops=summed_loops(loop for each in specializations for loop in calling_loops(each.counters)),
+        _causes=frozenset(cause for each in specializations for cause in each.causes),
     )
     return replace(report, advice=tuple(advise(report, slow_paths.total())))
 
@@ -93,10 +106,16 @@ def summed_calls(calls: Iterable[LibraryCallReport]) -> tuple[LibraryCallReport,
     return tuple(LibraryCallReport(*key, counts[key], times[key]) for key in sorted(+counts))
 
 
+def joined_lines(lines: Iterable[ArrayLine]) -> tuple[ArrayLine, ...]:
+    """One row for each line. Where specialisations differ, it is that of the one with the most arrays left."""
+    ranked = sorted(lines, key=lambda each: (each.line, each.temporaries + each.allocated, each.fused))
+    return tuple({(each.function, each.line): each for each in ranked}.values())
+
+
 _DECLINED = "in some calls their loops differed in length, their arrays overlapped or an index was out of range"
 
 
-def _batched(sites: Sequence[LaunchSite], clock: Clock) -> tuple[BatchedReport, ...]:
+def _batched(sites: Sequence[LaunchSite]) -> tuple[BatchedReport, ...]:
     by_line: dict[tuple[str, int], list[LaunchSite]] = {}
     for site in sites:
         by_line.setdefault((site.name, site.line), []).append(site)
@@ -105,8 +124,8 @@ def _batched(sites: Sequence[LaunchSite], clock: Clock) -> tuple[BatchedReport, 
         single, fused = [site.callee.read() for site in alike], [site.read_fused() for site in alike]
         readings = single + fused
         if launches := sum(count for count, _ in readings):
-            mean = sum(count * max(ns - clock.cost_ns, 0) for count, ns in readings) / launches
-            inside = _batched([inner for site in alike for inner in site.sites], clock)
+            mean = sum(count * ns for count, ns in readings) / launches
+            inside = _batched([inner for site in alike for inner in site.sites])
             declined = (_DECLINED for site, (count, _) in zip(alike, single, strict=True) if site.fused and count)
             reason = next(declined, "") or next((site.not_fused for site in alike if not site.fused), "")
             reports.append(BatchedReport(name, line, launches, mean, inside, sum(count for count, _ in fused), reason))
@@ -134,5 +153,9 @@ def launch_figures(estimate: Estimate, clock: Clock) -> dict[str, Any]:
         "overhead_share": 1 - means["kernel"] / total if total else 0.0,
         "median_ns": estimate.quantile(0.5),
         "p99_ns": estimate.quantile(0.99),
+        "idle": tuple(step for step in STEPS if estimate.busy and step not in estimate.busy),
+        "between_ns": estimate.between_ns / max(estimate.intervals, 1),
         "_histogram": dict(estimate.histogram),
+        "_intervals": estimate.intervals,
+        "_pause_ns": estimate.pause_ns,
     }

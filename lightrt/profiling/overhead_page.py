@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from lightrt.profiling.figures import BatchedReport, Clock, KernelReport, Timings
 from lightrt.profiling.labels import STEPS
 from lightrt.profiling.page import Outline, Page, Row, Table, counted, duration, percent
+from lightrt.profiling.records import ArrayLine
 
-_HEADINGS = ("per launch", "launches", *STEPS, "overhead", "median", "compile")
+_HEADINGS = ("per launch", "launches", *STEPS, "overhead", "between", "median", "compile")
 
 
 def overhead_page(kernels: Mapping[str, KernelReport], clock: Clock) -> Page:
@@ -15,9 +16,9 @@ def overhead_page(kernels: Mapping[str, KernelReport], clock: Clock) -> Page:
     rows: list[Row] = []
     notes: list[tuple[int, str]] = []
     for name, kernel in sorted(kernels.items(), key=lambda item: -item[1].launches * item[1].mean_ns):
-        rows.append(_row(name, kernel, clock, depth=0))
-        rows += (_row(f"({each.signature})", each, clock, depth=1) for each in kernel.specializations)
-        rows += _batched_rows(kernel.inside, kernel.launches * kernel.kernel_ns, clock, depth=1)
+        rows.append(_row(name, kernel, depth=0))
+        rows += (_row(f"({each.signature})", each, depth=1) for each in kernel.specializations)
+        rows += _batched_rows(kernel.inside, kernel.launches * kernel.kernel_ns, depth=1)
         if lines := list(_notes(kernel)):
             notes += [(0, name), *((1, line) for line in lines)]
     blocks: list[Table | Outline] = [Table(_HEADINGS, rows), *[Outline(notes)] * bool(notes)]
@@ -25,55 +26,56 @@ def overhead_page(kernels: Mapping[str, KernelReport], clock: Clock) -> Page:
 
 
 def _title(kernels: list[KernelReport]) -> str:
-    total = sum(each.launches * each.mean_ns for each in kernels)
-    overhead = sum(each.launches * each.mean_ns * each.overhead_share for each in kernels)
+    in_kernels = sum(each.launches * each.kernel_ns for each in kernels)
+    launching = sum(each.launches * each.mean_ns for each in kernels) - in_kernels
+    between = sum(map(_total_between, kernels))
+    wall = in_kernels + launching + between
     return (
-        f"{counted(sum(each.launches for each in kernels), 'launch')} took {duration(total)}, of which "
-        f"{percent(overhead, total)} was overhead. Compiling took {duration(sum(each.compile_ns for each in kernels))}."
+        f"{counted(sum(each.launches for each in kernels), 'launch')} in {duration(wall)}: "
+        f"{percent(in_kernels, wall)} kernels, {percent(launching, wall)} launching, {percent(between, wall)} Python "
+        f"between them. Compiling took {duration(sum(each.compile_ns for each in kernels))}."
     )
 
 
-def _row(name: str, timings: Timings, clock: Clock, depth: int) -> Row:
-    def length(ns: float) -> str:
-        return _length(ns, clock)
+def _total_between(timings: Timings) -> float:
+    return timings._intervals * timings.between_ns
 
-    def share(ns: float) -> str:
-        return percent(ns, timings.mean_ns) if ns >= clock.resolution_ns else ""
 
-    parts = [*timings.steps.values(), timings.mean_ns - timings.kernel_ns]
+def _row(name: str, timings: Timings, depth: int) -> Row:
+    """Percentages are of the time in the launches and between them."""
+    totals = {step: timings.launches * ns for step, ns in timings.steps.items()} | {"between": _total_between(timings)}
+    whole = sum(totals.values())
+    shown = {
+        "launches": (
+            f"{timings.launches:,}",
+            "exact" if timings.exact else "sampled" if timings.timed_launches else "untimed",
+        )
+    }
     if timings.mean_ns or timings.timed_launches:
-        times = [
-            *((length(ns), share(ns)) for ns in parts),
-            (length(timings.median_ns), f"p99 {length(timings.p99_ns)}"),
-        ]
-    else:
-        times = [("-", "")] * (len(parts) + 1)
-    cells, remarks = zip(
-        (f"{timings.launches:,}", "exact" if timings.exact else "sampled" if timings.timed_launches else "untimed"),
-        *times,
-        (duration(timings.compile_ns) if timings.compile_ns else "-", f"x{timings.compiles}" * (timings.compiles > 1)),
-        strict=True,
-    )
-    bar = {step: ns / timings.mean_ns for step, ns in timings.steps.items()} if timings.mean_ns else {}
-    return Row(name, cells, remarks, depth, bar)
+        means = timings.steps | {"overhead": timings.mean_ns - timings.kernel_ns}
+        shown |= {step: (duration(ns), percent(timings.launches * ns, whole)) for step, ns in means.items()}
+        shown |= dict.fromkeys(timings.idle, ("idle", ""))
+        shown["median"] = duration(timings.median_ns), f"p99 {duration(timings.p99_ns)}"
+    if timings._intervals:
+        shown["between"] = duration(timings.between_ns), percent(totals["between"], whole)
+    if timings.compile_ns:
+        shown["compile"] = duration(timings.compile_ns), f"x{timings.compiles}" * (timings.compiles > 1)
+    cells, remarks = zip(*(shown.get(heading, ("-", "")) for heading in _HEADINGS[1:]), strict=True)
+    return Row(name, cells, remarks, depth, {part: ns / whole for part, ns in totals.items()} if whole else {})
 
 
-def _batched_rows(inside: Sequence[BatchedReport], whole_ns: float, clock: Clock, depth: int) -> Iterator[Row]:
+def _batched_rows(inside: Sequence[BatchedReport], whole_ns: float, depth: int) -> Iterator[Row]:
     """Each with its share of the batch's kernel step. What they leave of that is the batch's own work."""
     for each in inside:
         total = each.launches * each.kernel_ns
-        cells = {"launches": f"{each.launches:,}", "kernel": _length(each.kernel_ns, clock)}
+        cells = {"launches": f"{each.launches:,}", "kernel": duration(each.kernel_ns)}
         remarks = {
             "launches": "fused" if each.fused_launches else "batched",
             "kernel": percent(min(total, whole_ns), whole_ns),
         }
         columns = ([shown.get(heading, "") for heading in _HEADINGS[1:]] for shown in (cells, remarks))
         yield Row(f"{each.name}, line {each.line}", next(columns), next(columns), depth)
-        yield from _batched_rows(each.inside, total, clock, depth + 1)
-
-
-def _length(ns: float, clock: Clock) -> str:
-    return duration(ns) if ns >= clock.resolution_ns else f"<{duration(clock.resolution_ns)}"
+        yield from _batched_rows(each.inside, total, depth + 1)
 
 
 def _notes(kernel: KernelReport) -> Iterator[str]:
@@ -94,6 +96,7 @@ def _notes(kernel: KernelReport) -> Iterator[str]:
     for call in kernel.library_calls:
         cost = f"{counted(call.calls, 'call')}, {duration(call.total_ns)} in all"
         yield f"line {call.line} calls {call.function} through Python: {cost}"
+    yield from _notes_on_arrays(kernel.array_lines)
     yield from _notes_on_fusion(kernel.inside)
     for line in kernel.advice:
         yield f"advice: {line}"
@@ -101,12 +104,19 @@ def _notes(kernel: KernelReport) -> Iterator[str]:
 
 def _footnotes(kernels: list[KernelReport], clock: Clock) -> Iterator[str]:
     yield (
-        f"Reading the {clock.name} costs {duration(clock.cost_ns)}, which is subtracted from each step. "
-        f'"<{duration(clock.resolution_ns)}" is too short to resolve.'
+        f"Reading the {clock.name} costs {duration(clock.cost_ns)}, which is in no column. "
+        '"between" is the Python from the end of a launch to the start of the next.'
     )
     if sampled := [each for each in kernels if each.timed_launches and not each.exact]:
         timed, launches = sum(each.timed_launches for each in sampled), sum(each.launches for each in sampled)
         yield f"Sampled rows rest on {timed:,} of their {launches:,} launches. A Profiler times every launch."
+
+
+def _notes_on_arrays(lines: Sequence[ArrayLine]) -> Iterator[str]:
+    for each in lines:
+        counts = {"fused away": each.fused, "in scratch memory": each.temporaries, "from the heap": each.allocated}
+        fates = (f"{counted(count, 'array')} {fate}" for fate, count in counts.items() if count)
+        yield f"line {each.line} in {each.function}: {', '.join(fates)}"
 
 
 def _notes_on_fusion(inside: Sequence[BatchedReport]) -> Iterator[str]:

@@ -11,6 +11,7 @@ COLOURS = {
     "kernel": "#0072b2",
     "output": "#cc79a7",
     "compile": "#009e73",
+    "between": "#999999",
     "other": "#999999",
 }
 
@@ -58,7 +59,7 @@ def duration(ns: float) -> str:
         if ns >= 0.9995 * scale:
             value = ns / scale
             return f"{value:.{2 if value < 9.995 else 1 if value < 99.95 else 0}f} {unit}"
-    return f"{ns:.0f} ns"
+    return f"{ns:.{int(0 < ns < 99.95)}f} ns"
 
 
 def percent(part: float, whole: float = 1) -> str:

@@ -133,7 +133,7 @@ class Profiler(_native.Recorder, Report):
                 f"{counted(dropped[1], 'scope')}. The figures above include them."
             )
         title = f"Profile of {duration(roots[0].inclusive_ns)}, with {counted(launches, 'launch')}."
-        tables = [tree.tabulate(roots, clock.resolution_ns)]
+        tables = [tree.tabulate(roots)]
         if on_device := self._device_times():
             tables.append(device_times.tabulate(on_device))
             footnotes.append("The first table has the host's time, which includes recording two events for each stage.")

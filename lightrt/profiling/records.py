@@ -3,6 +3,7 @@
 import weakref
 from collections import Counter
 from dataclasses import dataclass
+from typing import Literal
 
 from lightrt import _native
 from lightrt._stored import Record
@@ -16,6 +17,21 @@ class SerialLoop(Record):
 
     line: int
     reason: str
+
+
+@dataclass(frozen=True)
+class ArrayLine(Record):
+    """What became of the arrays that the operations on one line of numpy code compute."""
+
+    function: str
+    line: int
+    fused: int = 0  # computed where they are read, so they never exist
+    temporaries: int = 0  # in scratch memory, which is reused
+    allocated: int = 0  # from the heap, because Python sees them
+
+
+#: What a launch may do that can make one of its steps slow.
+Cause = Literal["captures", "imports arrays", "many inputs", "returns objects"]
 
 
 @dataclass
@@ -78,6 +94,8 @@ class SpecializationRecord:
     slow_path: str = ""  # why every launch of it is slow, if it is
     sites: tuple[LaunchSite, ...] = ()  # of a batch
     library_calls: tuple[LibraryCallCounter, ...] = ()
+    array_lines: tuple[ArrayLine, ...] = ()
+    causes: frozenset[Cause] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -84,12 +84,12 @@ def inclusive_by_name(roots: Sequence[Span]) -> Counter[str]:
     return totals
 
 
-def tabulate(roots: Sequence[Span], resolution_ns: float) -> Table:
-    rows = [row for root in roots for row in _rows(root, root, 0, resolution_ns)]
+def tabulate(roots: Sequence[Span]) -> Table:
+    rows = [row for root in roots for row in _rows(root, root, 0)]
     return Table(("name", "count", "inclusive", "exclusive", "of total", "each"), rows)
 
 
-def _rows(span: Span, root: Span, depth: int, resolution_ns: float, launches: int = 0) -> Iterator[Row]:
+def _rows(span: Span, root: Span, depth: int, launches: int = 0) -> Iterator[Row]:
     count = span.count or launches
     each = span.inclusive_ns / count if count else None
     cells = (
@@ -97,14 +97,18 @@ def _rows(span: Span, root: Span, depth: int, resolution_ns: float, launches: in
         duration(span.inclusive_ns),
         duration(span.exclusive_ns) if span.exclusive_ns or not span.children else "",
         percent(span.inclusive_ns, root.inclusive_ns),
-        "" if each is None else duration(each) if each >= resolution_ns else f"<{duration(resolution_ns)}",
+        ""
+        if each is None
+        else "idle"
+        if span.kind == "step" and span.name != "kernel" and not each
+        else duration(each),
     )
     bar: defaultdict[str, float] = defaultdict(float)
     for _, part in span.walk():
         bar[_colour(part)] += part.exclusive_ns / max(root.inclusive_ns, 1)
     yield Row(span.name, cells, depth=depth, bar={colour: share for colour, share in bar.items() if share})
     for child in span.children:
-        yield from _rows(child, root, depth + 1, resolution_ns, span.count)
+        yield from _rows(child, root, depth + 1, span.count)
 
 
 def _colour(span: Span) -> str:

@@ -104,7 +104,7 @@ def test_tiny_launches_are_sampled_unresolved_and_called_launch_bound():
     row = report_of(idle)
     assert not row.exact and row.timed_launches < row.launches / 2
     assert "output" in row.unresolved
-    assert_names(str(lr.overhead_report()), "sampled", "launch-bound", "too short to resolve")
+    assert_names(str(lr.overhead_report()), "sampled", "launch-bound", "idle")
 
 
 def test_a_serial_loop_is_explained():

@@ -309,6 +309,7 @@ class Allocate:
     zeroed: bool
     fortran: bool
     site: Site  # for when there is no such scratch memory
+    location: Location | None = None  # for the report; None for one that it leaves out
 
 
 @immutable(slots=True)

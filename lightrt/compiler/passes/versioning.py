@@ -94,4 +94,6 @@ def _versions(stmt: Stmt, is_safe: Expr, general: Body, likely: set[Var]) -> Bod
 
 
 def _as_rare(stmt: Stmt) -> Body | None:
+    if isinstance(stmt, ir.Allocate):
+        return (replace(stmt, location=None),)  # the report is of the usual case
     return (replace(stmt, body=rewrite(stmt.body, _as_rare), rare=True),) if isinstance(stmt, ir.For) else None

@@ -6,7 +6,7 @@ enum { CALIBRATION_NS = 2000000, COST_ROUNDS = 15, READS_PER_ROUND = 64 };
 
 bool clock_counts_cycles;
 double ticks_per_ns = 1;
-Ticks clock_cost;
+double clock_cost, bracket_cost;
 
 typedef struct {
     Ticks ticks, ns;
@@ -64,5 +64,15 @@ void clock_measure_cost(void) {
             last = clock_now();
         least = Py_MIN(least, last - first);
     }
-    clock_cost = (least + READS_PER_ROUND / 2) / READS_PER_ROUND;
+    clock_cost = (double)least / READS_PER_ROUND;
+    bracket_cost = 2 * clock_cost;
+    for (int read = 0; read < 4 * READS_PER_ROUND; read++)
+        clock_track_cost();
+}
+
+void clock_track_cost(void) {
+    Ticks before = clock_now();
+    double cost = (double)ticks_between(before, clock_after_work());
+    if (cost < 3 * bracket_cost) /* or else it was interrupted */
+        bracket_cost += (cost - bracket_cost) / READS_PER_ROUND;
 }

@@ -14,6 +14,13 @@ static inline Ticks clock_now(void) {
     return __builtin_expect(clock_counts_cycles, 1) ? read_cycle_counter() : monotonic_ns();
 }
 
+/* A processor runs ahead of unfinished work, so a plain reading can miss over a hundred nanoseconds of it. This one
+ * waits for the work. */
+static inline Ticks clock_after_work(void) {
+    drain_pipeline();
+    return clock_now();
+}
+
 void clock_start(void);
 
 /* Sets ticks_per_ns. The measurement needs some time to have passed since clock_start, so it is put off until the first
@@ -33,6 +40,12 @@ long long ns_since_start(Ticks instant);
 static inline Ticks ticks_between(Ticks earlier, Ticks later) { return later > earlier ? later - earlier : 0; }
 
 /* The cost of reading the clock: the ticks between two consecutive readings. */
-extern Ticks clock_cost;
+extern double clock_cost;
+
+/* The ticks from clock_now to clock_after_work, with no work between them. */
+extern double bracket_cost;
 
 void clock_measure_cost(void);
+
+/* Adds one measurement to the running mean in bracket_cost, which follows the speed of the processor. */
+void clock_track_cost(void);

@@ -45,3 +45,11 @@ static inline void *allocate_zeroed(Py_ssize_t count, size_t size) {
     void *memory = PyMem_Calloc((size_t)count + 1, size);
     return memory ? memory : PyErr_NoMemory();
 }
+
+/* Appends `item` to a list that is being built for Python, and steals the reference. If `item` is NULL or the append
+ * fails, it clears the list. */
+static inline void append_or_clear(PyObject **list, PyObject *item) {
+    if (!item || PyList_Append(*list, item) < 0)
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+}

@@ -16,12 +16,14 @@ static inline bool has_invariant_cycle_counter(void) {
 }
 static inline uint64_t read_cycle_counter(void) { return __rdtsc(); }
 static inline void relax_processor(void) { _mm_pause(); }
+static inline void drain_pipeline(void) { _mm_lfence(); }
 
 #else
 
 static inline bool has_invariant_cycle_counter(void) { return false; }
 static inline uint64_t read_cycle_counter(void) { return 0; }
 static inline void relax_processor(void) { __asm__ volatile("" ::: "memory"); }
+static inline void drain_pipeline(void) {} /* the monotonic clock has barriers of its own */
 
 #endif
 

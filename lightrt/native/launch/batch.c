@@ -27,7 +27,7 @@ static int run_entry(const Callee *self, const Slot *context, Frame *frame) {
 static int run_timed(Callee *self, const Slot *context, Frame *frame) {
     Ticks start = clock_now();
     int status = run_entry(self, context, frame);
-    Ticks end = clock_now(), spent = end > start ? end - start : 1;
+    Ticks end = clock_after_work(), spent = end > start ? end - start : 1;
 
     uint64_t gap = (uint64_t)READ(self->gap);
     ADD(self->launches, gap);
@@ -75,7 +75,7 @@ static PyObject *callee_reset(Callee *self, PyObject *Py_UNUSED(unused)) {
 /* Returns (the number of launches, their mean time in ns). */
 static PyObject *callee_read(Callee *self, PyObject *Py_UNUSED(unused)) {
     uint64_t counted = READ(self->launches), since = (uint64_t)(READ(self->gap) - READ(self->countdown));
-    double mean = counted ? (double)READ(self->ticks) / (double)counted / ticks_per_ns : 0;
+    double mean = counted ? fmax((double)READ(self->ticks) / (double)counted - bracket_cost, 0) / ticks_per_ns : 0;
     return Py_BuildValue("Kd", counted + since, mean);
 }
 

@@ -1,4 +1,4 @@
-/* Step 2 of a launch, lookup: read the Python values that a kernel captures, and verify what its code assumes of each.
+/* Part of the lookup step: read the Python values that a kernel captures, and verify what its code assumes of each.
  *
  * A capture is a fetch followed by a guard. It fetches its value either from a fixed holder or from its parent, which
  * is an argument or an earlier capture. So a path such as `self.grids[2]` is a chain of captures. */

@@ -1,67 +1,26 @@
 /* One launch, from the call to the result:
  *
  *   1. checks    bind the arguments, and reduce each to a type key      binding.h, arrays/type_keys.h
- *   2. lookup    find the code for those keys and the captured values   this file, captures.h
+ *   2. lookup    find the code for those keys and the captured values   lookup.h, captures.h
  *   3. context   pack the code's inputs into one block on the stack     context.h
  *   4. kernel    call the code                                          exec/abi.h, exec/stage.h, cuda/queue.h
  *   5. output    box its result                                         exec/output.h
  *
  * specialization.h has the loops of the first three steps, and guard_stubs.h the machine code that usually stands in
  * for them. A warm launch runs no Python and allocates nothing but its result. A few launches are timed
- * (profile/counters.h), and under a Profiler all of them are (profile/recorder.h). */
+ * (profile/counters.h, replay.h), and under a Profiler all of them are (profile/recorder.h). */
 #include "exec/allocation.h"
 #include "exec/runtime_calls.h"
 #include "exec/safepoints.h"
-#include "launch/launcher.h"
+#include "launch/lookup.h"
+#include "launch/replay.h"
 #include "profile/recorder.h"
 
-#include <string.h>
-
-/* Records the start of a step, which is also the end of the previous one. If that step had nothing to do, its stamp is
- * reused, since another reading would measure only the clock itself. */
-#define STAMP_UNLESS(was_idle, step) \
-    if (timed)                       \
-    timing.stamps[step] = (was_idle) ? timing.stamps[(step) - 1] : clock_now()
-#define STAMP(step) STAMP_UNLESS(false, step)
-
-/* Returns false if an exception is set, including one left by an earlier attempt at the lookup. */
-HOT bool read_type_keys(PyObject *const *args, Py_ssize_t count, TypeKey *type_keys) {
-    if (PyErr_Occurred())
-        return false;
-    for (Py_ssize_t i = 0; i < count; i++)
-        if ((type_keys[i] = type_key_of(args[i])) == TYPE_KEY_ERROR)
-            return false;
-    return true;
-}
-
-/* Returns NULL on a miss, or with an exception set. While a property runs, another thread can install a specialization
- * that needs more stack slots than this launch has reserved. That counts as a miss too, and the launch starts again. */
-NOINLINE static Specialization *search_table(Launcher *self, const Specialization *tried, PyObject *const *args,
-                                             PyObject **captured, Py_ssize_t stack_slots) {
-    Py_ssize_t count = self->parameters.count;
-    TypeKey type_keys[count + 1];
-    if (!read_type_keys(args, count, type_keys))
-        return NULL;
-    for (Specialization *each = self->table[table_index(type_keys, count)]; each; each = each->next) {
-        bool fits = each->capture_count + each->slot_count <= stack_slots;
-        if (each == tried || !fits || memcmp(type_keys, each->type_keys, (size_t)count * sizeof(TypeKey)))
-            continue;
-        if (verify_captures(each, args, captured) == MATCH_YES)
-            return self->last = each;
-        if (!read_type_keys(args, count, type_keys)) /* a property may have changed an argument in place */
-            return NULL;
-    }
-    return NULL;
-}
-
-Match is_served(Launcher *self, PyObject *const *args) {
-    PyObject *captured[self->stack_slots + 1];
-    Specialization *found = search_table(self, NULL, args, captured, self->stack_slots);
-    if (!found)
-        return PyErr_Occurred() ? MATCH_ERROR : MATCH_NO;
-    make_guard_stubs(found);
-    release_captures(found, captured);
-    return MATCH_YES;
+/* Ends a step of a timed launch, and so starts the next. A step with nothing to do needs no reading, which would measure
+ * only the clock. Nor does one whose length is known from a replay, in a hurried launch. */
+HOT void end_step(Timing *timing, int step, bool was_busy, bool is_known) {
+    timing->stamps[step + 1] = was_busy && !is_known ? clock_now() : timing->stamps[step];
+    timing->busy |= (unsigned)was_busy << step;
 }
 
 static PyObject *tuple_of(PyObject *const *items, Py_ssize_t count) {
@@ -71,13 +30,14 @@ static PyObject *tuple_of(PyObject *const *items, Py_ssize_t count) {
     return tuple;
 }
 
-static PyObject *launch_bound_timed(Launcher *self, PyObject *const *args, Ticks start);
+static PyObject *launch_bound_timed(Launcher *self, PyObject *const *args, Ticks start, const Call *call);
 
 /* Asks Python to compile for these arguments, or to raise the reason why it cannot. The launch then starts again, so
- * its time does not include the compile. */
+ * neither its time nor the interval before it includes the compile. */
 COLD static PyObject *handle_miss(Launcher *self, PyObject *const *args) {
     if (PyErr_Occurred())
         return NULL;
+    note_start(clock_now(), true);
     PyObject *bound = tuple_of(args, self->parameters.count);
     PyObject *done = bound ? PyObject_CallMethodOneArg((PyObject *)self, miss_handler_name, bound) : NULL;
     Py_XDECREF(bound);
@@ -86,7 +46,7 @@ COLD static PyObject *handle_miss(Launcher *self, PyObject *const *args) {
         Py_EnterRecursiveCall(" while a kernel's captured values kept changing"))
         return NULL;
     restart_sampling(&self->sampler);
-    PyObject *result = launch_bound_timed(self, args, clock_now());
+    PyObject *result = launch_bound_timed(self, args, clock_now(), NULL);
     Py_LeaveRecursiveCall();
     return result;
 }
@@ -122,31 +82,39 @@ HOT PyObject *finish(Frame *frame, int status) {
 }
 
 HOT void record_timing(Launcher *self, const Specialization *found, Timing *timing, Ticks claimed_before) {
-    measure_steps(timing);
-    bool was_long = record_launch(&self->sampler, found->counters, timing);
+    Counters *counters = found->counters;
+    bool was_long;
+    uint64_t weight = record_launch(&self->sampler, counters, timing, &was_long);
     if (unlikely(was_long))
         remeasure_stages(found->code);
     if (running_recorders)
-        profile_launch(found->counters->label, timing, claimed_before);
+        profile_launch(counters->label, timing, claimed_before);
+    if (unlikely(caller_is_due(&counters->callers, counters->launches)))
+        sample_caller(&counters->callers, counters->launches);
+    open_span(&counters->intervals, weight, timing->stamps[STEPS]);
 }
 
 /* The timed and the untimed launch are this one function, compiled twice. */
-HOT PyObject *launch_bound(Launcher *self, PyObject *const *args, const bool timed, Ticks start) {
+HOT PyObject *launch_bound(Launcher *self, PyObject *const *args, const bool timed, Ticks start, const Call *call) {
     Timing timing;
     timing.stamps[STEP_CHECKS] = start;
+    timing.busy = 0;
     Ticks claimed_before = timed && running_recorders ? claimed_ticks : 0;
+    uint64_t calls_out_before = lookups_that_called_out;
     Py_ssize_t stack_slots = self->stack_slots;
     PyObject *captured[stack_slots + 1]; /* the context comes after the captured values */
-    Specialization *found = self->last;
-    bool same_keys = likely(found) && type_keys_match(found, args);
+    Specialization *latest = self->last, *found = latest;
+    bool same_keys = likely(latest) && type_keys_match(latest, args);
+    if (timed)
+        end_step(&timing, STEP_CHECKS, self->parameters.count > 0, self->sampler.is_hurried);
 
-    STAMP(STEP_LOOKUP);
-    if (unlikely(!same_keys) ||
-        (found->capture_count && unlikely(verify_captures(found, args, captured) != MATCH_YES)))
-        if (!(found = search_table(self, same_keys ? found : NULL, args, captured, stack_slots)))
-            return handle_miss(self, args);
+    bool is_hit = hits_again(latest, same_keys, args, captured);
+    if (unlikely(!is_hit) && !(found = search_table(self, same_keys ? latest : NULL, args, captured, stack_slots)))
+        return handle_miss(self, args);
+    bool called_out = lookups_that_called_out != calls_out_before;
+    if (timed)
+        end_step(&timing, STEP_LOOKUP, !is_hit || found->capture_count, self->sampler.is_hurried && !called_out);
 
-    STAMP_UNLESS(same_keys && !found->capture_count, STEP_CONTEXT);
     Slot *context = (Slot *)(captured + found->capture_count);
     const Leaf *out_of_range = pack_context(found, args, captured, context);
     if (unlikely(out_of_range))
@@ -154,33 +122,51 @@ HOT PyObject *launch_bound(Launcher *self, PyObject *const *args, const bool tim
     Frame frame;
     open_frame(&frame, found->code);
     found->counters->launches++;
+    bool replays = false;
+    if (timed) {
+        timing.path = (call ? PATH_BINDS : 0) | (is_hit ? 0 : PATH_SEARCHES);
+        timing.busy |= (found->leaf_count ? 1u << STEP_CONTEXT : 0) | 1u << STEP_KERNEL;
+        if (unlikely(replays = replay_is_due(found->counters, &timing))) {
+            Prepared prepared = {self, call, args, latest, found, same_keys, called_out, captured, stack_slots};
+            replay_preparation(&prepared, &timing);
+        }
+        timing.stamps[STEP_KERNEL] = clock_now();
+    }
 
-    STAMP_UNLESS(!found->leaf_count, STEP_KERNEL);
     int status = found->code->entry(context, &frame);
     if (unlikely(frame.long_since)) {
         hold_gil(&frame);
         if (!timed)
             record_untimed_long_launch(&self->sampler, found->counters, frame.long_since);
     }
+    bool has_output = false;
+    if (timed) {
+        timing.stamps[STEP_OUTPUT] = timing.stamps[STEPS] = clock_after_work();
+        const Box *box = status < STATUS_OK || frame.owned ? NULL : &found->code->results[status];
+        has_output = !box || box->boxing != BOX_CONSTANT || found->kept_count;
+        if (unlikely(replays) && box && has_output)
+            replay_output(found, box, frame.values, captured, &timing);
+    }
 
-    STAMP(STEP_OUTPUT);
     PyObject *result = finish(&frame, status);
     release_captures(found, captured);
-
-    STAMP_UNLESS(result == Py_None && !frame.owned && !found->kept_count, STEPS);
     if (timed) {
+        if (has_output) {
+            timing.stamps[STEPS] = clock_after_work();
+            timing.busy |= 1u << STEP_OUTPUT;
+        }
         timing.polled = frame.long_since;
         record_timing(self, found, &timing, claimed_before);
     }
     return result;
 }
 
-NOINLINE static PyObject *launch_bound_timed(Launcher *self, PyObject *const *args, Ticks start) {
-    return launch_bound(self, args, true, start);
+NOINLINE static PyObject *launch_bound_timed(Launcher *self, PyObject *const *args, Ticks start, const Call *call) {
+    return launch_bound(self, args, true, start, call);
 }
 
 NOINLINE static PyObject *launch_bound_untimed(Launcher *self, PyObject *const *args) {
-    return launch_bound(self, args, false, 0);
+    return launch_bound(self, args, false, 0, NULL);
 }
 
 /* Handles a call that does not fit the parameters. Python raises the error, or serves the call by other means. */
@@ -191,20 +177,35 @@ COLD static PyObject *handle_unbound(Launcher *self, PyObject *const *args, Py_s
     return result;
 }
 
+/* `start` is 0 for an untimed launch. */
 NOINLINE static PyObject *bind_and_launch(Launcher *self, PyObject *const *args, Py_ssize_t nargs,
-                                          PyObject *keywords, bool timed) {
-    Ticks start = timed ? clock_now() : 0;
+                                          PyObject *keywords, Ticks start) {
     PyObject *bound[self->parameters.count + 1];
     if (unlikely(!bind_arguments(&self->parameters, args, nargs, keywords, bound)))
         return handle_unbound(self, args, nargs, keywords);
-    return timed ? launch_bound_timed(self, bound, start) : launch_bound_untimed(self, bound);
+    return start ? launch_bound_timed(self, bound, start, &(Call){args, nargs, keywords})
+                 : launch_bound_untimed(self, bound);
+}
+
+HOT PyObject *dispatch(Launcher *self, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords, Ticks start) {
+    if (keywords || nargs != self->direct_count)
+        return bind_and_launch(self, args, nargs, keywords, start);
+    return start ? launch_bound_timed(self, args, start, NULL) : launch_bound_untimed(self, args);
+}
+
+NOINLINE static PyObject *launch_with_clock(Launcher *self, PyObject *const *args, Py_ssize_t nargs,
+                                            PyObject *keywords) {
+    Ticks now = clock_now();
+    bool timed = sample_is_due(&self->sampler);
+    note_start(now, timed);
+    if (timed && !self->sampler.is_hurried)
+        now = clock_after_work(); /* or the checks would include all of the above */
+    return dispatch(self, args, nargs, keywords, timed ? now : 0);
 }
 
 PyObject *launch(PyObject *launcher, PyObject *const *args, size_t nargsf, PyObject *keywords) {
     Launcher *self = (Launcher *)launcher;
     Py_ssize_t nargs = PyVectorcall_NARGS(nargsf);
-    bool timed = sample_is_due(&self->sampler);
-    if (keywords || nargs != self->direct_count)
-        return bind_and_launch(self, args, nargs, keywords, timed);
-    return unlikely(timed) ? launch_bound_timed(self, args, clock_now()) : launch_bound_untimed(self, args);
+    return unlikely(clock_is_due(&self->sampler)) ? launch_with_clock(self, args, nargs, keywords)
+                                                  : dispatch(self, args, nargs, keywords, 0);
 }

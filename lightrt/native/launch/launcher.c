@@ -1,5 +1,7 @@
 #include "launch/launcher.h"
 
+#include "launch/lookup.h"
+
 PyObject *miss_handler_name, *unbound_handler_name;
 
 static PyObject *launcher_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(keywords)) {

@@ -26,9 +26,6 @@ extern PyObject *miss_handler_name, *unbound_handler_name;
 
 PyObject *launch(PyObject *launcher, PyObject *const *args, size_t nargsf, PyObject *keywords);
 
-/* Whether a launch with these bound arguments would find code. */
-Match is_served(Launcher *self, PyObject *const *args);
-
 static inline size_t table_index(const TypeKey *type_keys, Py_ssize_t count) {
     uint64_t hash = 0;
     for (Py_ssize_t i = 0; i < count; i++)

@@ -30,6 +30,8 @@ static Match verify_alias(const Specialization *self, const Capture *capture, Py
     return (TypeKey)first == capture->type_key ? MATCH_YES : MATCH_NO;
 }
 
+uint64_t lookups_that_called_out;
+
 Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, PyObject **captured) {
     bool called_out = false;
     for (; item != self->capture_count; item = run_stubs(self->stubs.lookup, item + 1, args, captured, NULL)) {
@@ -37,6 +39,7 @@ Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, 
         PyObject *parent = has_parent(capture) ? value_of(self, args, captured, capture->parent) : NULL;
         Match match = capture->guard == GUARD_ALIAS ? verify_alias(self, capture, parent, args, captured)
                                                     : verify_capture(capture, parent, &captured[item], &called_out);
+        lookups_that_called_out += called_out;
         if (match != MATCH_YES) {
             while (item--)
                 if (is_kept(&self->captures[item]))

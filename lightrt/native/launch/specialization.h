@@ -47,6 +47,9 @@ HOT bool type_keys_match(const Specialization *self, PyObject *const *args) {
     return likely(item == Py_SIZE(self)) || check_from(item, self, args);
 }
 
+/* This grows whenever a lookup may have run Python. One that leaves it unchanged has had no side effect. */
+extern uint64_t lookups_that_called_out;
+
 Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, PyObject **captured);
 
 /* On a match, `captured` holds each value that is needed. The launch has a reference to each kept value, so a captured

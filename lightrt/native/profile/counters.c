@@ -2,37 +2,11 @@
 
 #include <string.h>
 
-enum { IN_A_ROW = 64, MOST_IN_A_ROW = 16384, MEAN_GAP = 60 };
-
 /* For a launch of this length, timing it adds about 1%, and for a longer one less. */
 static const double LONG_LAUNCH_US = 8;
 
 /* A launch that lasts longer than this without polling may well have been preempted. */
 static const double OUTLIER_US = 200;
-
-/* Long launches may be rare among short ones and still take most of the time. So each long launch adds to the run of
- * launches that are timed without a gap: one more for each interval of this length that it lasted. A kernel whose long
- * launches matter therefore stays timed throughout. */
-static const double PRICE_OF_TIMING_US = 1;
-
-uint32_t sampling_epoch = 1;
-static bool timing_every_launch;
-
-void time_every_launch(bool every) {
-    timing_every_launch = every;
-    sampling_epoch++;
-}
-
-void restart_sampling(Sampler *sampler) {
-    *sampler = (Sampler){.countdown = 1, .gap = 1, .in_a_row = IN_A_ROW, .epoch = sampling_epoch};
-}
-
-/* Gaps are random, so that a periodic pattern in the calls cannot stay in step with the samples. */
-static int32_t random_gap(void) {
-    static uint32_t state = 1;
-    state = state * 1664525 + 1013904223;
-    return 1 + (int32_t)((state >> 16) * (2 * MEAN_GAP - 1) >> 16);
-}
 
 static int bucket_of(Ticks ticks) {
     if (ticks < BUCKETS_PER_OCTAVE)
@@ -48,26 +22,46 @@ static double middle_of(int bucket) {
 }
 
 /* Whether a long launch should count only for itself, and not for the untimed launches before it. Any of those that
- * polled were recorded too, and a launch that was preempted must not be counted sixty times. */
+ * polled were recorded too, and a launch that was preempted must not be counted hundreds of times. */
 static bool stands_alone(const Sampler *sampler, Ticks total, Ticks polled) {
     return sampler->gap == 1 || polled || total > ticks_from_us(OUTLIER_US);
 }
 
-static void extend_run(Sampler *sampler, Ticks total) {
-    Ticks paid_for = (Ticks)sampler->in_a_row + total / ticks_from_us(PRICE_OF_TIMING_US);
-    sampler->in_a_row = (int32_t)Py_MIN(Py_MAX(paid_for, IN_A_ROW), MOST_IN_A_ROW);
+/* A brief step takes its replayed length. A longer reading stands, since it holds what a replay cannot: cold caches, or
+ * Python's code. Returns whether there was no such reading before the kernel. */
+HOT bool measure_steps(const Counters *counters, Timing *timing) {
+    const double *replayed = counters->replayed[timing->path].ticks;
+    const Ticks *stamps = timing->stamps;
+    bool went_as_replayed = true;
+#pragma GCC unroll STEPS
+    for (int step = 0; step < STEPS; step++) {
+        double reading = (double)(int64_t)ticks_between(stamps[step], stamps[step + 1]), *length = &timing->steps[step];
+        if (!(timing->busy >> step & 1)) {
+            *length = 0;
+        } else if (replayed[step] && is_brief(stamps[step], stamps[step + 1])) {
+            *length = replayed[step];
+        } else if (step >= STEP_KERNEL) {
+            *length = reading - bracket_cost;
+        } else {
+            *length = Py_MAX(reading - clock_cost, 0);
+            went_as_replayed = false;
+        }
+    }
+    return went_as_replayed;
 }
 
-bool record_launch(Sampler *sampler, Counters *counters, const Timing *timing) {
-    if (unlikely(sampler->epoch != sampling_epoch))
+uint64_t record_launch(Sampler *sampler, Counters *counters, Timing *timing, bool *is_long) {
+    if (unlikely(sampler->epoch != current_epoch()))
         restart_sampling(sampler);
-    const Ticks *steps = timing->steps;
-    Ticks polled = timing->polled, total = steps[0] + steps[1] + steps[2] + steps[3] + steps[4];
+    bool went_as_replayed = measure_steps(counters, timing);
+    const double *steps = timing->steps;
+    double sum = steps[0] + steps[1] + steps[2] + steps[3] + steps[4];
+    Ticks polled = timing->polled, total = (Ticks)(int64_t)Py_MAX(sum, 0);
 
     Stratum *stratum = &counters->sampled;
     uint64_t weight = (uint64_t)sampler->gap;
-    bool is_long = polled || total > ticks_from_us(LONG_LAUNCH_US);
-    if (unlikely(is_long)) {
+    *is_long = polled || total > ticks_from_us(LONG_LAUNCH_US);
+    if (unlikely(*is_long)) {
         if (stands_alone(sampler, total, polled)) {
             stratum = &counters->lengthy;
             weight = 1;
@@ -80,34 +74,27 @@ bool record_launch(Sampler *sampler, Counters *counters, const Timing *timing) {
     stratum->weight += weight;
 #pragma GCC unroll STEPS
     for (int step = 0; step < STEPS; step++)
-        stratum->ticks[step] += weight * steps[step];
+        stratum->ticks[step] += (double)(int64_t)weight * steps[step];
+    counters->busy |= timing->busy;
     counters->histogram[bucket_of(total)] += weight;
-
-    if (sampler->in_a_row > 0)
-        sampler->in_a_row--;
-    sampler->countdown = sampler->gap = sampler->in_a_row > 0 || timing_every_launch ? 1 : random_gap();
-    return is_long;
+    schedule_sample(sampler, timing->stamps[STEPS], went_as_replayed);
+    return weight;
 }
 
 void record_untimed_long_launch(Sampler *sampler, Counters *counters, Ticks since) {
     Ticks start = since - counters->until_poll, now = clock_now();
-    Timing timing = {.stamps = {start, start, start, start, now, now}, .polled = since};
-    measure_steps(&timing);
+    Timing timing = {.stamps = {start, start, start, start, now, now}, .polled = since, .busy = 1 << STEP_KERNEL};
+    bool is_long;
+    note_start(start, true);
     restart_sampling(sampler);
-    record_launch(sampler, counters, &timing);
+    open_span(&counters->intervals, record_launch(sampler, counters, &timing, &is_long), now);
     counters->lengthy.timed--; /* its start was estimated, so it does not count as timed */
-}
-
-void append_or_clear(PyObject **list, PyObject *item) {
-    if (!item || PyList_Append(*list, item) < 0)
-        Py_CLEAR(*list);
-    Py_XDECREF(item);
 }
 
 static PyObject *describe_stratum(const Stratum *stratum) {
     double ns[STEPS];
     for (int step = 0; step < STEPS; step++)
-        ns[step] = (double)stratum->ticks[step] / ticks_per_ns;
+        ns[step] = stratum->ticks[step] / ticks_per_ns;
     return Py_BuildValue("KK(ddddd)", stratum->timed, stratum->weight, ns[0], ns[1], ns[2], ns[3], ns[4]);
 }
 
@@ -120,13 +107,19 @@ static PyObject *describe_histogram(const Counters *self) {
 }
 
 static PyObject *counters_read(Counters *self, PyObject *Py_UNUSED(unused)) {
-    return Py_BuildValue("KNNN", self->launches, describe_stratum(&self->sampled), describe_stratum(&self->lengthy),
+    return Py_BuildValue("KINNNN", self->launches, self->busy, describe_stratum(&self->sampled),
+                         describe_stratum(&self->lengthy), describe_intervals(&self->intervals),
                          describe_histogram(self));
+}
+
+static PyObject *counters_callers(Counters *self, PyObject *Py_UNUSED(unused)) {
+    return describe_callers(&self->callers);
 }
 
 static PyObject *counters_reset(Counters *self, PyObject *Py_UNUSED(unused)) {
     memset(&self->launches, 0, sizeof(Counters) - offsetof(Counters, launches));
-    sampling_epoch++;
+    begin_epoch();
+    clear_callers(&self->callers);
     Py_RETURN_NONE;
 }
 
@@ -140,6 +133,8 @@ static PyObject *counters_new(PyTypeObject *type, PyObject *args, PyObject *Py_U
 }
 
 static void counters_dealloc(Counters *self) {
+    begin_epoch(); /* some thread's open span may point here */
+    clear_callers(&self->callers);
     Py_DECREF(self->label);
     Py_TYPE(self)->tp_free(self);
 }
@@ -153,6 +148,7 @@ PyTypeObject CountersType = {
     .tp_dealloc = (destructor)counters_dealloc,
     .tp_methods = (PyMethodDef[]){
         {"read", AS_METHOD(counters_read), METH_NOARGS, NULL},
+        {"callers", AS_METHOD(counters_callers), METH_NOARGS, NULL},
         {"reset", AS_METHOD(counters_reset), METH_NOARGS, NULL},
         {0},
     },
@@ -161,7 +157,7 @@ PyTypeObject CountersType = {
 static PyObject *py_describe_clock(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     clock_calibrate();
     return Py_BuildValue("sd", clock_counts_cycles ? "cycle counter" : "monotonic clock",
-                         (double)clock_cost / ticks_per_ns);
+                         clock_cost / ticks_per_ns);
 }
 
 static PyMethodDef functions[] = {

@@ -59,23 +59,24 @@ HOT Timeline *timeline_of(Recorder *self, const Ticks *thread) {
 
 /* Removes the time of whatever was nested in a launch. That made one of the steps long, so the time is subtracted from
  * the longest step first. */
-COLD static void subtract_nested(Ticks steps[STEPS], Ticks nested) {
+COLD static void subtract_nested(double steps[STEPS], double nested) {
     for (int round = 0; round < STEPS; round++) {
-        Ticks *longest = steps;
+        double *longest = steps;
         for (int step = 1; step < STEPS; step++)
             longest = steps[step] > *longest ? &steps[step] : longest;
-        Ticks taken = Py_MIN(nested, *longest);
+        double taken = Py_MIN(nested, *longest);
         *longest -= taken;
         nested -= taken;
     }
 }
 
 void profile_launch(PyObject *label, Timing *timing, Ticks claimed_before) {
-    Ticks *claimed = &claimed_ticks, *stamps = timing->stamps, *steps = timing->steps;
+    Ticks *claimed = &claimed_ticks, *stamps = timing->stamps;
+    double *steps = timing->steps;
     Ticks whole = ticks_between(stamps[0], stamps[STEPS]), nested = Py_MIN(*claimed - claimed_before, whole);
     *claimed = claimed_before + whole;
     if (unlikely(nested))
-        subtract_nested(steps, nested);
+        subtract_nested(steps, (double)nested);
 
     for (Recorder *self = running_recorders; self; self = self->next) {
         if (unlikely(stamps[0] < self->started))
@@ -89,7 +90,7 @@ void profile_launch(PyObject *label, Timing *timing, Ticks claimed_before) {
 #pragma GCC unroll STEPS
         for (int step = 0; step < STEPS; step++)
             node->steps[step] += steps[step];
-        trace_launch(&self->trace, node->number, stamps);
+        trace_launch(&self->trace, node->number, timing);
     }
 }
 
@@ -175,7 +176,9 @@ static PyObject *recorder_timeit(Recorder *self, PyObject *name) {
 }
 
 static PyObject *describe_node(const Node *node) {
-    const Ticks *steps = node->steps;
+    Ticks steps[STEPS], left = node->ticks;
+    for (int step = 0; step < STEPS; step++) /* a mean may be a little off, but the parts must fit in the whole */
+        left -= steps[step] = Py_MIN((Ticks)fmax(node->steps[step], 0), left);
     return Py_BuildValue("OnKL(LLLLL)", node->label ? node->label : Py_None, node->parent ? node->parent->number : -1,
                          node->count, whole_ns(node->ticks), whole_ns(steps[0]), whole_ns(steps[1]),
                          whole_ns(steps[2]), whole_ns(steps[3]), whole_ns(steps[4]));

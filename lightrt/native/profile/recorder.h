@@ -12,9 +12,9 @@ typedef struct Node {
     struct Node *parent; /* NULL at the root of a thread */
     struct Node *recent; /* a cache of the child that was found last */
     uint64_t count;
-    Ticks ticks;        /* includes the children's time */
-    Ticks steps[STEPS]; /* for launches, the time in each step, less the clock's cost */
-    Py_ssize_t number;  /* in the order of creation, so a parent's is lower */
+    Ticks ticks;         /* includes the children's time */
+    double steps[STEPS]; /* for launches, the ticks in each step, less the clock's cost */
+    Py_ssize_t number;   /* in the order of creation, so a parent's is lower */
     struct Node *next_in_bucket;
 
     /* These are valid while a scope is open. A node appears at most once on the path from its thread's root, so open

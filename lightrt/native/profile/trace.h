@@ -15,15 +15,19 @@ typedef struct {
 
 int allocate_trace(Trace *trace, Py_ssize_t capacity);
 
-HOT void trace_launch(Trace *trace, Py_ssize_t node, const Stamps stamps) {
+HOT void trace_launch(Trace *trace, Py_ssize_t node, const Timing *timing) {
     if (trace->next == trace->end) {
         trace->dropped_launches++;
         return;
     }
     TraceEvent *event = trace->next++;
     event->node = node;
+    Ticks *stamps = event->stamps;
     for (int step = 0; step <= STEPS; step++)
-        event->stamps[step] = stamps[step];
+        stamps[step] = timing->stamps[step];
+    for (int step = 0; step < STEP_CONTEXT; step++) /* a hurried launch has no stamps between its first steps */
+        if (stamps[step + 1] <= stamps[step])
+            stamps[step + 1] = Py_MIN(stamps[step] + (Ticks)timing->steps[step], stamps[STEP_KERNEL]);
 }
 
 /* A scope gets its event when it opens, so that a full buffer still has the scopes around the launches that it kept. */

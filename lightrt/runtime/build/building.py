@@ -19,8 +19,9 @@ from lightrt.compiler.passes.parallelize import SerialLoop
 from lightrt.compiler.pipeline import optimize
 from lightrt.profiling.labels import ProfileLabel
 from lightrt.profiling.passes import timed_pass
-from lightrt.profiling.records import FusedShare, LaunchSite
+from lightrt.profiling.records import ArrayLine, FusedShare, LaunchSite
 from lightrt.runtime.build import linking
+from lightrt.runtime.build.array_lines import array_lines
 from lightrt.runtime.build.cache import CodeCache
 from lightrt.runtime.build.cpu_code import machine_code
 
@@ -48,6 +49,7 @@ class Build:
     warnings: tuple[tuple[str, Location], ...] = ()
     slow_path: str = ""  # why every launch of it is slow, if it is
     sites: tuple[LaunchSite, ...] = ()  # of a batch
+    array_lines: tuple[ArrayLine, ...] = ()
     workspace: tuple[int, int] = (0, 0)  # the shared slots and the bytes of scratch memory that it uses on a GPU
 
 
@@ -58,11 +60,13 @@ def build(
         has_stages = gpu is not None and (not program.options.is_batch or _touches_memory(program))
         with timed_pass("optimize"):
             optimized, serial_loops = optimize(program, on_gpu=has_stages)
+        lines = tuple(array_lines(program, optimized))
         if program.options.is_batch:
-            return _build_batch(optimized, gpu, has_stages, label, code_cache, outermost)
+            built = _build_batch(optimized, gpu, has_stages, label, code_cache, outermost)
+            return replace(built, array_lines=lines + built.array_lines)
         built = _build_kernel(optimized, tuple(serial_loops), gpu, label, code_cache)
         doubts = ((_IN_ORDER.format(each.reason), each.location) for each in serial_loops if each.is_declared_wrongly)
-        return replace(built, warnings=(*doubts, *built.warnings))
+        return replace(built, warnings=(*doubts, *built.warnings), array_lines=lines)
     except RecursionError:
         problem = "a value in it is computed in too long a chain of steps; use a run-time loop"
     except TooLarge as error:
@@ -158,6 +162,7 @@ def _build_batch(
         warnings=tuple(warning for each in builds for warning in each.warnings),
         slow_path=next((each.slow_path for each in builds if each.slow_path), ""),
         sites=tuple(_launch_sites(launches, callees, built)),
+        array_lines=tuple(line for each in builds for line in each.array_lines),
         workspace=workspace,
     )
 

@@ -1,7 +1,7 @@
 """What happens when a launch finds no code: check the call, compile for it, and hand the result to the launcher."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from lightrt import _native
@@ -16,7 +16,7 @@ from lightrt.compiler.frontend.translate import Translation, translate
 from lightrt.compiler.library_call import counters_in
 from lightrt.compiler.source import definition_site
 from lightrt.profiling.passes import timed_compile, timed_pass
-from lightrt.profiling.records import KernelRecord, SerialLoop, SpecializationRecord
+from lightrt.profiling.records import Cause, KernelRecord, SerialLoop, SpecializationRecord
 from lightrt.runtime.build import linking, numba_access
 from lightrt.runtime.dispatch import arguments, placement
 from lightrt.runtime.dispatch.compile_lock import compiling
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from lightrt.runtime.build.building import Listed
 
 MOST_SPECIALIZATIONS = 4096
+_MANY_INPUTS = 32
 
 
 class Specializer:
@@ -127,6 +128,7 @@ class Specializer:
         record.device = "CPU" if gpu is None else f"GPU {gpu}"
         record.slow_path, record.sites = built.slow_path or array_import.slow_path(translation.captures), built.sites
         record.library_calls = tuple(counters_in(translation.program))
+        record.array_lines, record.causes = built.array_lines, frozenset(_causes(translation))
         record.serial_loops = tuple(SerialLoop(each.location.line, each.reason) for each in built.serial_loops)
         record.was_compiled = built.text not in self._programs
         self._programs.add(built.text)
@@ -159,3 +161,15 @@ class Specializer:
         if key not in self._warnings:
             warnings.warn_explicit(message, UserWarning, location.filename, location.line)
             self._warnings.add(key)
+
+
+def _causes(translation: Translation) -> Iterator[Cause]:
+    fetches = {step.fetch for step in translation.captures.steps}
+    if _native.FETCH_BORROWED in fetches:
+        yield "imports arrays"
+    elif fetches - {_native.FETCH_SELF, _native.FETCH_STORED, _native.FETCH_TUPLE_ITEM}:
+        yield "captures"
+    if len(translation.captures.inputs.leaves) >= _MANY_INPUTS:
+        yield "many inputs"
+    if any(result.items or result.ndim for result in translation.program.results):
+        yield "returns objects"

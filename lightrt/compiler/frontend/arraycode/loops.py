@@ -42,7 +42,8 @@ def new_array(
     placed = tuple(range(len(shape))) if fortran else order
     extents = tuple(tx.let(shape[axis], "extent") for axis in placed)
     owner, data, buffer = Var("new.owner", Type.PTR), Var("new.data", Type.PTR), tx.new_buffer()
-    tx.emit(ir.Allocate(owner, data, buffer, dtype, extents, zeroed, fortran, _no_memory(tx, extents, dtype)))
+    site = _no_memory(tx, extents, dtype)
+    tx.emit(ir.Allocate(owner, data, buffer, dtype, extents, zeroed, fortran, site, tx.location))
     strides = views.dense_strides(extents, dtype.itemsize, fortran)
     whole = views.whole("new", dtype, owner, data, extents, strides, True, frozenset([buffer]))
     return views.permuted(whole, [placed.index(axis) for axis in range(len(shape))])
