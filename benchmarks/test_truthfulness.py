@@ -6,13 +6,16 @@ These need a core to themselves: time that another process takes is wall time, a
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from itertools import repeat
 from statistics import median
 
 import numpy as np
 import pytest
 
 import lightrt as lr
+from benchmarks.contenders.lightrt_kernels import empty_1, empty_24
 from benchmarks.harness.table import Row
+from benchmarks.harness.work import floats
 
 ROUNDS = 7
 ROUND_US = 100_000
@@ -65,6 +68,81 @@ def test_steps_add_up(rows: list[Row], pattern: str, mode: str) -> None:
     with lr.Profiler() if mode == "exact" else nullcontext():
         share = median(reported_over_wall(calls) for _ in range(ROUNDS))
     rows.append(Row(f"steps over wall, {pattern}, {mode}", f"{share:.1%}").judged("within 10%", abs(share - 1) <= 0.1))
+
+
+def python_work(turns: int) -> None:
+    for _ in range(turns):
+        pass
+
+
+def reported_and_wall(kernel: Callable[..., object], args: tuple, count: int, turns: int = 0, every: int = 1) -> tuple:
+    """For one launch: the steps, the steps and the time between, and the wall time. The arguments are passed as a
+    tuple, so that the interpreter does nothing for each."""
+    lr.reset_overhead()
+    started = time.perf_counter_ns()
+    if turns:
+        for number in range(count):
+            kernel(*args)
+            if number % every == 0:
+                python_work(turns)
+    else:
+        for _ in repeat(None, count):
+            kernel(*args)
+    kernel(*args)
+    wall = (time.perf_counter_ns() - started) / count
+    row = lr.overhead_report().kernels[kernel.__qualname__]
+    return row.mean_ns * row.launches / count, row.mean_ns * row.launches / count + row.between_ns, wall
+
+
+def test_steps_grow_with_the_arguments(rows: list[Row]) -> None:
+    one, many = (empty_1, (floats(8),)), (empty_24, tuple(floats(8) for _ in range(24)))
+    differences = [np.subtract(*(reported_and_wall(*each, 100_000) for each in (many, one))) for _ in range(41)]
+    steps, _, wall = np.median(differences, axis=0)
+    row = Row("the steps at 24 arrays, less those at 1", f"{steps:.1f} ns", "wall time", f"{wall:.1f} ns")
+    rows.append(row.judged("within 20%", abs(steps / wall - 1) <= 0.2))
+
+
+@pytest.mark.parametrize(
+    ("python", "turns", "every"),
+    [("no", 0, 1), ("0.2 us of", 10, 1), ("20 us of", 2000, 1), ("now and then 0.3 ms of", 30_000, 500)],
+)
+@pytest.mark.parametrize("us", [0.02, 0.1, 1, 20, 10_000])
+def test_steps_and_between_add_up(rows: list[Row], us: float, python: str, turns: int, every: int) -> None:
+    kernel, args = (empty_1, (floats(8),)) if us < 0.1 else (spin, (0.5, round(us * trips_per_us())))
+    kernel(*args)
+    count = max(round(ROUND_US / (us + turns / 100 / every)), 30)
+    rounds = (reported_and_wall(kernel, args, count, turns, every) for _ in range(ROUNDS))
+    share = median(reported / wall for _, reported, wall in rounds)
+    row = Row(f"steps and between over wall, {us:,g} us, {python} Python", f"{share:.1%}")
+    rows.append(row.judged("within 10%", abs(share - 1) <= 0.1))
+
+
+def test_the_saving_that_is_advised(rows: list[Row]) -> None:
+    def loop(count, a):
+        for _ in range(count):
+            fill(a)
+
+    def advised_over_real() -> float:
+        lr.reset_overhead()
+        started = time.perf_counter()
+        loop(1_000_000, a)
+        middle = time.perf_counter()
+        [advice] = lr.overhead_report().kernels["fill"].advice
+        resumed = time.perf_counter()
+        batched(1_000_000, a)
+        real = middle - started - (time.perf_counter() - resumed)
+        return float(advice.removesuffix(" ms").rpartition(" ")[2]) / 1000 / real
+
+    a, batched = floats(64), lr.batch(loop)
+    loop(1, a), batched(1, a)
+    share = median(advised_over_real() for _ in range(ROUNDS))
+    rows.append(Row("the saving advised, over a batch's", f"{share:.1%}").judged("within 30%", abs(share - 1) <= 0.3))
+
+
+@lr.kernel
+def fill(a):
+    for i in a:
+        a[i] = 1
 
 
 class SlowProperty:

@@ -1,6 +1,7 @@
 """The `lightrt` command."""
 
 import argparse
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,11 +19,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     profile = commands.add_parser("profile", help="run a script, and report on its launches")
     profile.add_argument("--specializations", action="store_true", help="give each specialisation a row")
     profile.add_argument("--compiles", action="store_true", help="also show the passes of each compile")
-    profile.add_argument("--json", type=_output, metavar="PATH", help="also write the reports as JSON")
-    profile.add_argument("--html", type=_output, metavar="PATH", help="also write the reports as HTML")
     profile.add_argument("--trace", type=_output, metavar="PATH", help="also write a trace for Perfetto")
-    # As one argument, so that argparse leaves the script's own options and `--` alone.
-    profile.add_argument("script", nargs=argparse.PARSER, metavar="script.py", help="the script and its arguments")
+    advise = commands.add_parser("advise", help="run a script, and find the functions that a decorator would speed up")
+    advise.add_argument(
+        "--time-limit",
+        type=_seconds,
+        default=60,
+        metavar="SECONDS",
+        help="for each function's trial (default: %(default)s)",
+    )
+    for command in (profile, advise):
+        command.add_argument("--json", type=_output, metavar="PATH", help="also write the reports as JSON")
+        command.add_argument("--html", type=_output, metavar="PATH", help="also write the reports as HTML")
+        command.add_argument("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
+        # As one argument, so that argparse leaves the script's own options and `--` alone.
+        command.add_argument("script", nargs=argparse.PARSER, metavar="script.py", help="the script and its arguments")
 
     options = parser.parse_args(argv)
     if options.command == "info":
@@ -30,9 +41,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     if options.command == "cache":
         return clear_cache()
-    if not Path(options.script[0]).is_file():
-        profile.error(f"cannot open {options.script[0]!r}: no such file")
-    return profile_script(options)
+    if not (options.is_module or Path(options.script[0]).is_file()):
+        commands.choices[options.command].error(f"cannot open {options.script[0]!r}: no such file")
+    if options.command == "profile":
+        return profile_script(options)
+    from lightrt.cli.advise import advise_on_script  # imports cloudpickle
+
+    return advise_on_script(options)
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < 1e6:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds, below a million")
 
 
 def _output(text: str) -> Path:

@@ -3,7 +3,7 @@
  * The folders are listed from the lowest layer to the highest, and each includes only those listed before it:
  *
  *   base/      CPython's and numpy's headers, compiler hints, slots, the clock, and what depends on the processor
- *   cpython/   the interpreter's private layouts, and inline caches for globals and attributes
+ *   cpython/   the interpreter's private layouts, its call stack, and inline caches for globals and attributes
  *   x86_64/    the assembler with which guard stubs are written
  *   arrays/    type keys, and reading the arrays of numpy, cupy and other libraries
  *   exec/      running compiled code: its ABI, runtime calls, safepoints, the thread pool, and boxing results
@@ -28,6 +28,7 @@
 #include "launch/batch.h"
 #include "launch/launcher.h"
 #include "launch/map.h"
+#include "profile/call_counter.h"
 #include "profile/recorder.h"
 #include "profile/scope.h"
 
@@ -45,7 +46,7 @@ PyMODINIT_FUNC PyInit__native(void) {
                    cuda_queue_init(module) || cuda_timing_init(module) || batch_init(module) ||
                    map_init(module) || borrowed_array_init(module) || exchange_init(module) ||
                    guard_stubs_init(module) || scratch_init(module) || linear_algebra_init(module) ||
-                   state_init(module) || draws_init(module)))
+                   state_init(module) || draws_init(module) || call_counter_init(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -116,7 +116,7 @@ def _notes_on_arrays(lines: Sequence[ArrayLine]) -> Iterator[str]:
     for each in lines:
         counts = {"fused away": each.fused, "in scratch memory": each.temporaries, "from the heap": each.allocated}
         fates = (f"{counted(count, 'array')} {fate}" for fate, count in counts.items() if count)
-        yield f"line {each.line} in {each.function}: {', '.join(fates)}"
+        yield f"line {each.line} in {each.function.rpartition('.')[2]}: {', '.join(fates)}"
 
 
 def _notes_on_fusion(inside: Sequence[BatchedReport]) -> Iterator[str]:

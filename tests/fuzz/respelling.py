@@ -60,6 +60,21 @@ def _has_effects(node):
     return "atomic_" in ast.unparse(node)
 
 
+def _order_picks_the_error(a, b):
+    """Whether one may divide by zero, and the other be out of range."""
+
+    def divides(node):
+        operations = (each for each in ast.walk(node) if isinstance(each, ast.BinOp))
+        return any(
+            isinstance(x.op, ast.Mod | ast.FloorDiv) and not isinstance(x.right, ast.Constant) for x in operations
+        )
+
+    def subscripts(node):
+        return any(isinstance(each, ast.Subscript | ast.Call) for each in ast.walk(node))
+
+    return (divides(a) and subscripts(b)) or (divides(b) and subscripts(a))
+
+
 class _Respeller(ast.NodeTransformer):
     def __init__(self, kernel, rng, only_names_and_order):
         self.rng, self.chance, self.may_move_code = rng, rng.choice([0.05, 0.15, 0.4]), not only_names_and_order
@@ -104,7 +119,7 @@ class _Respeller(ast.NodeTransformer):
 
     def visit_BinOp(self, node):
         self.generic_visit(node)
-        if isinstance(node.op, _COMMUTES) and self._now():
+        if isinstance(node.op, _COMMUTES) and self._now() and not _order_picks_the_error(node.left, node.right):
             node.left, node.right = node.right, node.left
         return self._maybe_in_a_helper(node)
 

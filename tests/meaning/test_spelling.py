@@ -125,3 +125,19 @@ def test_an_element_of_the_iterations_own_is_rounded_as_written(device):
     a = device.array([1.0, 2.0])
     cancel(a, 1e17)
     assert device.host(a).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("other", ["2", "3"])
+def test_a_conditional_subscript_that_is_written_twice(define, other):
+    """Only where the two are the same is it an update."""
+    kernel = define(
+        "keys, h",
+        f"""
+        for i in range(len(keys)):
+            h[keys[i] + 1 if keys[i] > 0 else 2] = h[keys[i] + 1 if keys[i] > 0 else {other}] + 1
+        """,
+    )
+    keys = np.arange(400_000) % 2 * 4
+    kernel(keys, h := np.zeros(6, np.int64))
+    assert h.tolist() == [0, 0, 200_000 if other == "2" else 1, 0, 0, 200_000]
+    assert bool(report_of(kernel).serial_loops) == (other == "3")

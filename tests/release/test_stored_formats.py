@@ -193,7 +193,7 @@ def test_tags_stay_and_each_leads_to_its_class():
     tags = """
         Arch Field StructField Index MatrixType OpenMatrixType StructType types.ndarray types.template
         taichi.MatrixType taichi.StructType taichi.StructField OverheadReport KernelReport SpecializationReport
-        BatchedReport Clock SerialLoop CompileReport Compile PassReport
+        BatchedReport Clock SerialLoop CompileReport Compile PassReport LibraryCallReport ArrayLine CallingLoop
     """
     assert set(tags.split()) <= _stored._CLASSES.keys()
     for tag in _stored._CLASSES:

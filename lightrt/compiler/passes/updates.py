@@ -43,7 +43,8 @@ class _Finder:
         self._may_meet: dict[ir.Array, bool] = {}
         self._numbers: dict[Hashable, int] = {}  # equal values have one number
         self._known: dict[Var, int] = {}
-        self._time = 0  # counts what may have changed memory or a mutable variable
+        self._held: dict[Var, int] = {}  # what each mutable variable holds at this point
+        self._time = 0  # counts what may have changed memory
 
     def body(self, body: Body) -> Body:
         result: list[Stmt] = []
@@ -69,14 +70,34 @@ class _Finder:
     def _past(self, stmt: Stmt, loads: dict[Hashable, list[ir.Load]]) -> Stmt:
         """Forgets what the statement may change, and looks inside it."""
         written = effects_of((stmt,)).writes
-        changes = bool(written) or any(var.mutable for var in assigned((stmt,)))
         for place, [load, *_] in list(loads.items()):
             if may_overlap(written, load.array.buffers) and not _is_other_component(stmt, load):
                 del loads[place]
-        self._time += changes and isinstance(stmt, ir.For | ir.Loop)
+        if isinstance(stmt, ir.Assign):
+            self._held[stmt.target] = self._value(stmt.value)
+            return stmt
+        if isinstance(stmt, ir.If):
+            return self._branch(stmt)
+        self._forget(stmt, bool(written))  # for a loop's later turns
         inside = with_bodies(stmt, self.body)
-        self._time += changes
+        self._forget(stmt, bool(written))
         return inside
+
+    def _branch(self, branch: ir.If) -> ir.If:
+        """So that a conditional expression that is written twice has one number."""
+        condition, before, arms, held = self._value(branch.condition), self._held, [], []
+        for arm in (branch.then, branch.otherwise):
+            self._held = dict(before)
+            arms.append(self.body(arm))
+            held.append(self._held)
+        for var in held[0].keys() | held[1].keys():
+            first, second = (each.get(var, self._number(var)) for each in held)
+            self._held[var] = first if first == second else self._number(("if", condition, first, second))
+        return replace(branch, then=arms[0], otherwise=arms[1])
+
+    def _forget(self, stmt: Stmt, writes: bool) -> None:
+        self._time += writes
+        self._held |= {var: self._number(object()) for var in assigned((stmt,)) if var.mutable}
 
     def _number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
@@ -88,7 +109,7 @@ class _Finder:
             return self._known[expr]
         if isinstance(expr, ir.Const):
             return self._number(repr(expr))  # since 0.0 equals -0.0
-        return self._number((expr, self._time * expr.mutable))
+        return self._held.get(expr, self._number(expr))
 
     def _place(self, access: ir.Load | ir.Store) -> Hashable:
         array = access.array

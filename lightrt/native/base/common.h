@@ -14,6 +14,7 @@
 #include <numpy/arrayscalars.h>
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define likely(condition) __builtin_expect(!!(condition), 1)

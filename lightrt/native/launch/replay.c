@@ -12,32 +12,26 @@ enum { LAUNCHES_BETWEEN = 20000 };
 /* Keeps the compiler from merging or dropping the repeats of a step. */
 #define CONSUME(value) __asm__ volatile("" : : "r"(value) : "memory")
 
-static void repeat_checks(const Prepared *launch) {
-    const Parameters *parameters = &launch->launcher->parameters;
-    const Call *call = launch->call;
+/* Repeats the steps that have a bit in `steps`. Each lookup takes references, which the caller releases. */
+HOT void repeat(const Prepared *launch, unsigned steps) {
+    const Prepared it = *launch;
+    const Parameters *parameters = &it.launcher->parameters;
     PyObject *bound[parameters->count + 1];
-    for (int i = 0; i < REPEATS; i++) {
-        if (call)
-            bind_arguments(parameters, call->args, call->nargs, call->keywords, bound);
-        CONSUME(type_keys_match(launch->latest, launch->args));
-    }
-}
-
-/* Each repeat takes references to the captured values, which the caller releases. */
-static void repeat_lookup(const Prepared *launch) {
-    Specialization *latest = launch->latest, *tried = launch->same_keys ? latest : NULL;
-    for (int i = 0; i < REPEATS; i++)
-        CONSUME(hits_again(latest, launch->same_keys, launch->args, launch->captured) ||
-                search_table(launch->launcher, tried, launch->args, launch->captured, launch->stack_slots));
-}
-
-static void repeat_context(const Prepared *launch) {
-    const Specialization *found = launch->found;
     Frame frame;
     for (int i = 0; i < REPEATS; i++) {
-        CONSUME(pack_context(found, launch->args, launch->captured, (Slot *)(launch->captured + found->capture_count)));
-        open_frame(&frame, found->code);
-        CONSUME(&frame);
+        if (steps & 1 << STEP_CHECKS) {
+            if (it.call)
+                bind_arguments(parameters, it.call->args, it.call->nargs, it.call->keywords, bound);
+            CONSUME(type_keys_match(it.latest, it.args));
+        }
+        if (steps & 1 << STEP_LOOKUP)
+            CONSUME(hits_again(it.latest, it.same_keys, it.args, it.captured) ||
+                    search_table(it.launcher, it.same_keys ? it.latest : NULL, it.args, it.captured, it.stack_slots));
+        if (steps & 1 << STEP_CONTEXT) {
+            CONSUME(pack_context(it.found, it.args, it.captured, (Slot *)(it.captured + it.found->capture_count)));
+            open_frame(&frame, it.found->code);
+            CONSUME(&frame);
+        }
     }
 }
 
@@ -55,14 +49,13 @@ static void leave_out_replay(Timing *timing, int step) {
         timing->stamps[earlier] += taken;
 }
 
-static double time_step(const Prepared *launch, int step) {
-    static void (*const repeat[])(const Prepared *) = {repeat_checks, repeat_lookup, repeat_context};
+static double time_steps(const Prepared *launch, unsigned steps) {
     Ticks least = UINT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         Ticks start = clock_now();
-        repeat[step](launch);
+        repeat(launch, steps);
         least = shorter(least, start);
-        for (int i = 0; step == STEP_LOOKUP && i < REPEATS; i++)
+        for (int i = 0; steps & 1 << STEP_LOOKUP && i < REPEATS; i++)
             release_captures(launch->found, launch->captured);
     }
     return per_repeat(least);
@@ -74,14 +67,23 @@ void replay_preparation(const Prepared *launch, Timing *timing) {
     Ticks *stamps = timing->stamps;
     stamps[STEP_KERNEL] = clock_now();
     bool is_complete = true;
+    unsigned steps = 0;
+    double sum = 0;
     for (int step = 0; step < STEP_KERNEL; step++) {
         if (!(timing->busy >> step & 1) || (step == STEP_LOOKUP && launch->called_out))
             continue;
-        if (is_brief(stamps[step], stamps[step + 1]))
-            replayed->ticks[step] = time_step(launch, step);
-        else
+        if (is_brief(stamps[step], stamps[step + 1])) {
+            sum += replayed->ticks[step] = time_steps(launch, 1u << step);
+            steps |= 1u << step;
+        } else {
             is_complete = false;
+        }
     }
+    /* The processor overlaps the steps, so together they take less than their sum. Each gives up an equal share. */
+    double scale = steps & (steps - 1) ? time_steps(launch, steps) / sum : 1;
+    for (int step = 0; step < STEP_KERNEL; step++)
+        replayed->ticks[step] *= steps >> step & 1 ? scale : 1;
+
     /* A step that was slow may only have been cold, as in the first launch, so it is tried again sooner. */
     uint64_t launches = counters->launches;
     replayed->stale_at = launches + (is_complete ? LAUNCHES_BETWEEN : Py_MIN(3 * launches, LAUNCHES_BETWEEN));

@@ -2,25 +2,11 @@
 
 #include <string.h>
 
-/* The sites are borrowed, from frames that are still running. */
-static void read_stack(CallSite sites[STACK_DEPTH]) {
-    PyFrameObject *frame = PyThreadState_GetFrame(PyThreadState_Get());
-    for (int depth = 0; frame && depth < STACK_DEPTH; depth++) {
-        sites[depth] = (CallSite){PyFrame_GetCode(frame), PyFrame_GetLasti(frame)};
-        Py_DECREF(sites[depth].code);
-        Py_SETREF(frame, PyFrame_GetBack(frame));
-    }
-    Py_XDECREF(frame);
-    PyErr_Clear(); /* with no memory for a frame object, the stack is just shorter */
-}
-
 void sample_caller(Callers *self, uint64_t launches) {
-    if (PyErr_Occurred())
-        return;
     uint64_t weight = launches - self->counted;
     self->counted = launches;
     CallSite sites[STACK_DEPTH] = {0};
-    read_stack(sites);
+    read_call_stack(sites, STACK_DEPTH);
     for (int i = 0; i < MOST_STACKS; i++) {
         if (!self->stacks[i].launches) {
             memcpy(self->stacks[i].sites, sites, sizeof sites);

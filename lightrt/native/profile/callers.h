@@ -1,20 +1,15 @@
 /* Where the launches of a specialization come from: a sample of Python's call stacks. The GIL protects it. */
 #pragma once
 
-#include "base/common.h"
+#include "cpython/frames.h"
 
 enum { MOST_STACKS = 8, STACK_DEPTH = 6 };
-
-typedef struct {
-    PyCodeObject *code; /* owned; NULL beyond the outermost frame */
-    Py_ssize_t offset;  /* of the call in its bytecode */
-} CallSite;
 
 typedef struct {
     uint64_t counted; /* the launches so far that a sample stands for */
     struct {
         uint64_t launches;           /* 0 while the entry is free */
-        CallSite sites[STACK_DEPTH]; /* the innermost first */
+        CallSite sites[STACK_DEPTH]; /* the innermost first; each code is owned, or NULL */
     } stacks[MOST_STACKS];
 } Callers;
 
@@ -23,7 +18,7 @@ HOT bool caller_is_due(const Callers *callers, uint64_t launches) {
     return launches >= callers->counted + Py_MAX(callers->counted / 16, 250);
 }
 
-/* Gives the current stack the launches that have not been counted. This can run Python, through a garbage collection. */
+/* Gives the current stack the launches that have not been counted. */
 void sample_caller(Callers *callers, uint64_t launches);
 
 void clear_callers(Callers *callers);

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from lightrt import _native
+from lightrt.compiler import ir
 from lightrt.compiler.definition import Launchable
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.frontend.guards.guards import Assumption, assume_kind
@@ -47,6 +48,11 @@ class Specializer:
             with timed_compile(self._record.compile_scope) as passes:
                 record = self._specialize(launcher, args)
             self._record.add(record, passes)
+
+    def program_for(self, args: Mapping[str, Any]) -> ir.Program:
+        """As the front end writes it. Nothing is built or launched."""
+        with compiling:
+            return self._translate(args, route_of(self._subject)).program
 
     def listing(self, show: Callable[[str, "Listed"], str]) -> str:
         """What `show` makes of the IR and the code of each specialisation, under its signature."""

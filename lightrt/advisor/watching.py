@@ -1,0 +1,207 @@
+"""Watches a script's main thread, for the functions that take its time and for the arguments that they get.
+
+cProfile counts the calls and their time. It does not see arguments, so a timer also interrupts the script now and then,
+and looks at the stack.
+"""
+
+import cProfile
+import gc
+import inspect
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from lightrt import _native
+from lightrt.advisor import snapshots
+from lightrt.profiling.callers import is_users_file
+
+_TICK_S = 0.01
+
+#: A function gets a snapshot once it has had this many ticks, and this share of all so far.
+_LEAST_TICKS, _LEAST_SHARE = 2, 0.02
+_MOST_SNAPSHOTS = 24
+
+#: Tracing is slow, so the wait for a function's next call ends after this many ticks.
+_PATIENCE = 3
+
+#: An operation on an array of up to this size takes about as long to start as to run.
+_SMALL_ARRAY = 4096
+
+
+@dataclass
+class Observed:
+    """One of the user's functions, or the top level of a module."""
+
+    code: CodeType
+    calls: int = 0
+    seconds: float = 0  # with its callees; not known of an njit function
+    is_njit: bool = False
+    ticks: int = 0  # with its callees
+    numeric_ticks: int = 0  # those that found numbers or small arrays being worked on
+    own_lines: Counter[int] = field(default_factory=Counter)  # the numeric ticks that were in no callee of the user's
+    under: Counter[CodeType] = field(default_factory=Counter)  # its ticks, by each function that was calling it
+    snapshot: bytes = b""
+    no_snapshot: str = ""  # why taking it failed
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.ticks = 0
+        self._observed: dict[CodeType, Observed] = {}
+        self._profile = cProfile.Profile(builtins=False, subcalls=False)
+        self._awaited: dict[CodeType, int] = {}  # the tick until which its next call is waited for
+        self._njit_calls: dict[Any, int] = {}
+        self._counts_njit = False
+
+    def start(self) -> None:
+        signal.signal(signal.SIGVTALRM, self._tick)
+        signal.siginterrupt(signal.SIGVTALRM, False)
+        signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_S)
+        self.seconds = -time.perf_counter()
+        self._profile.enable()
+
+    def stop(self) -> list[Observed]:
+        self._profile.disable()
+        self.seconds += time.perf_counter()
+        signal.signal(signal.SIGVTALRM, signal.SIG_IGN)
+        self._await({})
+        for entry in self._profile.getstats():
+            if isinstance(entry.code, CodeType) and (found := self._observed.get(entry.code)):
+                found.calls, found.seconds = entry.callcount, entry.totaltime
+        for dispatcher, calls in self._njit_calls.items():
+            if found := self._observed.get(dispatcher.py_func.__code__):
+                found.calls += calls
+        return list(self._observed.values())
+
+    def _tick(self, _signal: int, frame: FrameType | None) -> None:
+        """The timer is set again only at the end, so ticks never nest, and a long operation gets just one."""
+        self.ticks += 1
+        self._count_njit_calls()
+        frames = list(_users_frames(frame))
+        is_numeric = bool(frames) and not _is_importing(frame, frames[0]) and _is_numeric(frames[0])
+        codes = list(dict.fromkeys(each.f_code for each in frames))
+        for depth, code in enumerate(codes):
+            found = self._observe(code)
+            found.ticks += 1
+            found.numeric_ticks += is_numeric
+            found.under.update(codes[depth + 1 :])
+        if is_numeric:
+            self._observed[codes[0]].own_lines[frames[0].f_lineno] += 1
+
+        # A call in progress may have changed its parameters, but may also be the only call there is.
+        wanted = {each.f_code: each for each in frames if self._wants_snapshot(self._observed[each.f_code])}
+        for each in wanted.values():
+            self._snapshot_frame(each)
+        still = {code: until for code, until in self._awaited.items() if until > self.ticks}
+        self._await(still | dict.fromkeys(wanted, self.ticks + _PATIENCE))
+        signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_S)
+
+    def _observe(self, code: CodeType) -> Observed:
+        return self._observed.get(code) or self._observed.setdefault(code, Observed(code))
+
+    def _wants_snapshot(self, found: Observed) -> bool:
+        if found.snapshot or found.no_snapshot or found.code.co_name.startswith("<"):
+            return False
+        is_busy = found.ticks >= max(_LEAST_TICKS, _LEAST_SHARE * self.ticks)
+        return is_busy and bool(found.code.co_flags & inspect.CO_OPTIMIZED) and self._has_room()
+
+    def _has_room(self) -> bool:
+        """The least busy function gives up its snapshot, if it no longer deserves one."""
+        holders = [each for each in self._observed.values() if each.snapshot and not each.is_njit]
+        if len(holders) < _MOST_SNAPSHOTS:
+            return True
+        idlest = min(holders, key=lambda each: each.ticks)
+        if idlest.ticks < _LEAST_SHARE * self.ticks:
+            idlest.snapshot = b""
+        return not idlest.snapshot
+
+    def _await(self, codes: dict[CodeType, int]) -> None:
+        self._awaited = codes
+        if sys.gettrace() in (None, self._on_call):  # or else a debugger has it
+            sys.settrace(self._on_call if codes else None)
+
+    def _on_call(self, frame: FrameType, _event: str, _argument: object) -> None:
+        if self._awaited.pop(frame.f_code, None):
+            self._snapshot_frame(frame)
+            self._await(self._awaited)
+
+    def _snapshot_frame(self, frame: FrameType) -> None:
+        code, values = frame.f_code, frame.f_locals
+        positional, named = code.co_argcount, code.co_argcount + code.co_kwonlyargcount
+        args = tuple(map(values.get, code.co_varnames[:positional]))
+        keywords = {name: values.get(name) for name in code.co_varnames[positional:named]}
+        self._snapshot(self._observed[code], lambda: snapshots.take(_function_of(frame), args, keywords))
+
+    def _snapshot(self, found: Observed, take: Callable[[], bytes]) -> None:
+        try:
+            found.snapshot = take()
+        except snapshots.TooLarge as error:
+            found.no_snapshot = str(error)
+        except Exception as error:  # nothing of ours may disturb the script
+            found.no_snapshot = f"its arguments could not be copied ({type(error).__name__}: {error})"
+
+    def _count_njit_calls(self) -> None:
+        """numba's import and its first compile each take many ticks, so this misses at most that first call."""
+        dispatcher = getattr(sys.modules.get("numba.core.registry"), "CPUDispatcher", None)
+        if dispatcher and not self._counts_njit:
+            dispatcher.__call__ = _native.CallCounter(dispatcher.__call__, self._njit_calls, self._on_njit_call)
+            self._counts_njit = True
+
+    def _on_njit_call(self, dispatcher: Any, /, *args: Any, **keywords: Any) -> None:
+        code = dispatcher.py_func.__code__
+        if is_users_file(code.co_filename) and sum(each.is_njit for each in self._observed.values()) < _MOST_SNAPSHOTS:
+            found = self._observe(code)
+            found.is_njit, found.ticks = True, 1
+            found.under = Counter({each.f_code for each in _users_frames(sys._getframe())})
+            self._snapshot(found, lambda: snapshots.take(dispatcher, args, keywords))
+
+
+def _stack(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _users_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    return (each for each in _stack(frame) if is_users_file(each.f_code.co_filename))
+
+
+def _is_importing(innermost: FrameType | None, users: FrameType) -> bool:
+    """Or compiling with numba. Neither is the user's arithmetic, whatever its variables hold."""
+    for frame in _stack(innermost):
+        if frame is users:
+            return False
+        if str(frame.f_globals.get("__name__")).startswith(("importlib.", "numba.")):
+            break
+    return True
+
+
+def _is_numeric(frame: FrameType) -> bool:
+    """Whether the variables that its code names hold floats or small arrays."""
+    code, values = frame.f_code, frame.f_locals
+    named = [values.get(name) for name in code.co_varnames or code.co_names]
+    if code.co_varnames[:1] == ("self",):
+        named += (inspect.getattr_static(named[0], name, None) for name in code.co_names)
+    return any(
+        issubclass(type(each), float | np.number) or (type(each) is np.ndarray and each.size <= _SMALL_ARRAY)
+        for each in named
+    )
+
+
+def _function_of(frame: FrameType) -> FunctionType:
+    """A frame knows only its code, which several closures may share."""
+    code, values = frame.f_code, frame.f_locals
+    for function in gc.get_referrers(code):
+        if isinstance(function, FunctionType) and function.__code__ is code:
+            cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+            if all(name not in values or cell.cell_contents is values[name] for name, cell in cells):
+                return function
+    raise LookupError("its function object was not found")
