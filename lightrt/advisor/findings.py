@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,9 @@ _MOST_TRIALS = 8
 _LEAST_SHARE = 0.05
 _LEAST_GAIN = 1.5
 
+#: Fusing operations on large arrays gains up to about this. It may be worth having, but they are not launch-bound.
+_GAIN_OF_FUSION = 5
+
 _NEARLY_ALL = 0.9
 
 
@@ -29,6 +32,7 @@ class Verdict(NamedTuple):
     plain_ns: float = 0
     compiled_ns: float = 0
     is_checked: bool = False  # if not, the function's own answer changes with rounding
+    caveat: str = ""  # what else the decorator changes
     obstacle: str = ""
     file: str = ""  # of the obstacle, if it is on one line
     line: int = 0
@@ -48,8 +52,13 @@ class Finding:
     def saving(self) -> float:
         return self.share * (1 - 1 / self.gain)
 
+    @property
+    def is_gainful(self) -> bool:
+        is_small = self.observed.is_numeric or self.observed.is_njit
+        return self.gain >= (_LEAST_GAIN if is_small else _GAIN_OF_FUSION) and self.saving >= _LEAST_SHARE
+
     def is_within(self, outer: "Finding") -> bool:
-        return self.observed.under[outer.observed.code] >= _NEARLY_ALL * self.observed.ticks
+        return outer is not self and outer.observed.code in self.observed.callers
 
 
 def candidates(observed: Sequence[Observed], seconds: float) -> list[Observed]:
@@ -92,31 +101,31 @@ def _run_trial(observed: Observed, limit_s: float) -> Verdict:
 
 
 def loops_at_top_level(observed: Sequence[Observed], ticks: int) -> Iterator[Finding]:
+    """Where a module's own lines have a fifth of the ticks. Its share includes its callees, as a function's does."""
     for each in observed:
-        if each.code.co_name == "<module>" and (share := each.own_lines.total() / ticks) >= 4 * _LEAST_SHARE:
+        if each.code.co_name == "<module>" and each.own_lines.total() > ticks / 5:
             [(line, _)] = each.own_lines.most_common(1)
             obstacle = "this loop is in no function; move it into one, and ask again"
-            yield Finding(each, share, Verdict(obstacle=obstacle, file=each.code.co_filename, line=line))
+            verdict = Verdict(obstacle=obstacle, file=each.code.co_filename, line=line)
+            yield Finding(replace(each, takes_numbers=True, calls=1), each.numeric_ticks / ticks, verdict)
 
 
 def ranked(findings: Sequence[Finding]) -> list[Finding]:
     """The decorators to add, by what they save, and then the obstacles that are worth removing."""
-    gainful = [each for each in findings if each.gain >= _LEAST_GAIN and each.saving >= _LEAST_SHARE]
+    gainful = [each for each in findings if each.is_gainful]
     # One decorator serves a function and its callees. It goes on the innermost that leaves the run about as short.
     innermost = _without(
         gainful, lambda x, inner: inner.is_within(x) and 1 - inner.saving <= 1.2 * (1 - x.saving) + 0.01
     )
     advised = _without(innermost, Finding.is_within)
 
-    # A function that does not compile matters only if it is numeric, and not merely through a callee.
-    blocked = [x for x in findings if x.verdict.obstacle and 2 * x.observed.numeric_ticks >= x.observed.ticks]
-    blocked += (x for x in findings if x.observed.code.co_name == "<module>" and x not in blocked)
-    blocked = [
-        each
-        for each in blocked
-        if not any(x.is_within(each) and x.share >= _NEARLY_ALL * each.share for x in findings if x is not each)
-        and not any(map(each.is_within, advised))
-    ]
+    def matters(blocked: Finding) -> bool:
+        """It must be numeric, and not merely through callees that have rows of their own."""
+        inside = _without([each for each in findings if each.is_within(blocked)], Finding.is_within)
+        is_explained = sum(each.share for each in inside) >= _NEARLY_ALL * blocked.share
+        return not (is_explained or any(map(blocked.is_within, advised)))
+
+    blocked = [each for each in findings if each.verdict.obstacle and each.observed.is_numeric and matters(each)]
     return sorted(advised, key=lambda each: -each.saving) + sorted(blocked, key=lambda each: -each.share)
 
 

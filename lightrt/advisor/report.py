@@ -9,6 +9,11 @@ from lightrt.advisor.findings import Finding
 from lightrt.profiling.page import Outline, Page, Row, Table, counted, duration, percent
 from lightrt.profiling.report import Report
 
+_ON_DECORATORS = (
+    "Import lightrt as lr. Each gain is of one call, and leaves out loading lightrt and compiling.",
+    "Only that call was checked. Under a decorator, ints have 64 bits and a list is no longer taken for an array.",
+)
+
 
 class AdviceReport(Report):
     def __init__(self, findings: Sequence[Finding], seconds: float, untried: int) -> None:
@@ -21,12 +26,13 @@ class AdviceReport(Report):
         run = duration(self._seconds * 1e9)
         footnotes = [f"Interrupted, with {counted(self._untried, 'function')} still to try."] * bool(self._untried)
         if not self._findings:
+            footnotes.append("Only the main thread of the main process is watched.")
             return Page(f"No advice: no launch-bound function was found in this run of {run}.", footnotes=footnotes)
         title = f"This run of {run} has launch-bound code, but something stands in the way of compiling it."
         if advised := [each for each in self._findings if each.verdict.decorator]:
             saving = percent(min(sum(each.saving for each in advised), 1))
-            title = f"{counted(len(advised), 'decorator')} would save about {saving} of this run of {run}."
-            footnotes.append("Import lightrt as lr. Each gain was measured on a copy of one call, without compiling.")
+            title = f"{counted(len(advised), 'decorator')} would save about {saving} of this profiled run of {run}."
+            footnotes += _ON_DECORATORS
         table = Table(("function", "calls", "of the run", "add", "gain"), list(map(_row, self._findings)))
         notes = [line for each in self._findings for line in _notes(each)]
         return Page(title, [table, *[Outline(notes)] * bool(notes)], footnotes)
@@ -50,6 +56,7 @@ def _as_dict(finding: Finding) -> dict[str, Any]:
         "decorator": verdict.decorator or None,
         "gain": finding.gain if verdict.decorator else None,
         "checked": verdict.is_checked,
+        "caveat": verdict.caveat or None,
         "obstacle": obstacle if verdict.obstacle else None,
     }
 
@@ -71,8 +78,9 @@ def _row(finding: Finding) -> Row:
 
 def _notes(finding: Finding) -> Iterator[tuple[int, str]]:
     verdict = finding.verdict
-    if verdict.obstacle or not verdict.is_checked:
+    unchecked = "its answer could not be checked, since rounding alone changes Python's own"
+    if notes := list(filter(None, [verdict.obstacle or unchecked * (not verdict.is_checked), verdict.caveat])):
         yield 0, finding.observed.code.co_qualname
-        yield 1, verdict.obstacle or "its answer could not be checked, since rounding alone changes Python's own"
+        yield from ((1, each) for each in notes)
     if verdict.line:
         yield 1, f"{Path(verdict.file).name}:{verdict.line}: {linecache.getline(verdict.file, verdict.line).strip()}"

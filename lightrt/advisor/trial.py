@@ -19,7 +19,7 @@ from typing import Any
 
 import lightrt as lr
 from lightrt.advisor.findings import Verdict
-from lightrt.advisor.snapshots import Call
+from lightrt.advisor.snapshots import Call, Uncopied
 from lightrt.advisor.state import State, Values, first_difference
 from lightrt.compiler import ir
 from lightrt.compiler.foreign import is_foreign
@@ -55,7 +55,8 @@ def judge(call: Call) -> Verdict:
     try:
         return _Trial(call).verdict()
     except lr.CompileError as error:
-        return Verdict(obstacle=error._message, file=error.filename, line=error.lineno)
+        obstacle = "it uses an open file, a lock or the like" if Uncopied.__name__ in error._message else error._message
+        return Verdict(obstacle=obstacle, file=error.filename, line=error.lineno)
     except _Visible as effect:
         return Verdict(obstacle=f"{effect}, so it was not tried")
     except Exception as error:
@@ -70,14 +71,21 @@ def _brief(error: Exception) -> str:
 class _Trial:
     def __init__(self, call: Call) -> None:
         self._call, self._state = call, State(call)
+        bound = inspect.signature(call.function).bind(*call.args, **call.keywords)
+        bound.apply_defaults()
+        self._arguments = bound.arguments
         self._holds_njit = "numba" in sys.modules  # loading the call has imported it
         self._latest_ns: dict[Callable[..., Any], float] = {}  # of one call of each function
+        self._result_types: list[type] = []  # of the latest call's result, or of its items
 
     def verdict(self) -> Verdict:
         plain, ways = self._call.function, self._ways()
         if self._holds_njit:
             self._outcome(plain)  # numba compiles now
         expected = self._outcome(plain)
+        result_types = self._result_types
+        if int in result_types and len(ways) > 1:
+            del ways["@lr.kernel"]  # its ints would wrap in some other call, where a batch's raise OverflowError
         differences = {name: self._difference(expected, way) for name, way in ways.items()}
         right = [name for name, difference in differences.items() if difference is None]
         is_checked = bool(right)
@@ -90,20 +98,21 @@ class _Trial:
         plain_ns, *compiled_ns = self._times([plain, *(ways[name] for name in right)])
         times = dict(zip(right, compiled_ns, strict=True))
         best = min(times, key=lambda name: times[name] * (0.8 if name == "@lr.kernel" else 1))  # the usual decorator
-        return Verdict(best, plain_ns, times[best], is_checked)
+        changed = [old for old, new in zip(result_types, self._result_types, strict=False) if old is not new]
+        caveat = f"it will return a Python number in place of numpy's {changed[0].__name__}" if changed else ""
+        return Verdict(best, plain_ns, times[best], is_checked, caveat)
 
     def _ways(self) -> dict[str, Callable[..., Any]]:
         """The decorated functions that compile and mean what the plain one does, the surest first."""
         plain = self._call.function
         if is_foreign(plain):
             return {"@lr.kernel": lr.kernel(plain)}
-        bound = inspect.signature(plain).bind(*self._call.args, **self._call.keywords)
         # A batch has Python's own rules, and its error names the line where a kernel would go to numba.
         batch, kernel = lr.batch(plain), lr.kernel(plain)
-        batch._specializer.program_for(bound.arguments)
+        batch._specializer.program_for(self._arguments)
         with contextlib.suppress(lr.CompileError):
             # In a kernel `for v in a` gives indices, which might give the same answer on this one call.
-            loops = (x for x in walk(kernel._specializer.program_for(bound.arguments).body) if isinstance(x, ir.For))
+            loops = (x for x in walk(kernel._specializer.program_for(self._arguments).body) if isinstance(x, ir.For))
             if all(loop.order is not ir.Order.DECLARED for loop in loops):
                 return {"@lr.batch": batch, "@lr.kernel": kernel}
         return {"@lr.batch": batch}
@@ -115,10 +124,13 @@ class _Trial:
         start = time.perf_counter_ns()
         result = function(*self._call.args, **self._call.keywords)
         self._latest_ns[function] = time.perf_counter_ns() - start
+        self._result_types = list(map(type, result if isinstance(result, tuple) else [result]))
         return self._state.values(result)
 
-    def _difference(self, expected: Values, way: Callable[..., Any]) -> str | None:
+    def _difference(self, expected: Values, way: Any) -> str | None:
         try:
+            self._state.restore()
+            way._specialize(tuple(self._arguments.values()))  # so that the run's time has no compile in it
             path = first_difference(expected, self._outcome(way))
         except Exception as error:
             return f"it raises {_brief(error)}"

@@ -1,7 +1,8 @@
 """Watches a script's main thread, for the functions that take its time and for the arguments that they get.
 
-cProfile counts the calls and their time. It does not see arguments, so a timer also interrupts the script now and then,
-and looks at the stack.
+cProfile finds the busy functions, and counts their calls. It sees no arguments, and knows nothing of a call until that
+returns. So a timer interrupts the script now and then: to look at the calls in progress, and to wait for the next call
+of each busy function.
 """
 
 import cProfile
@@ -23,9 +24,10 @@ from lightrt.advisor import snapshots
 from lightrt.profiling.callers import is_users_file
 
 _TICK_S = 0.01
+_MOST_TICKS_BETWEEN_READINGS = 50
 
-#: A function gets a snapshot once it has had this many ticks, and this share of all so far.
-_LEAST_TICKS, _LEAST_SHARE = 2, 0.02
+#: A function gets a snapshot once it has taken this many seconds, and this share of the run so far.
+_LEAST_S, _LEAST_SHARE = 0.015, 0.02
 _MOST_SNAPSHOTS = 24
 
 #: Tracing is slow, so the wait for a function's next call ends after this many ticks.
@@ -33,6 +35,7 @@ _PATIENCE = 3
 
 #: An operation on an array of up to this size takes about as long to start as to run.
 _SMALL_ARRAY = 4096
+_ARITHMETIC = frozenset(["abs", "divmod", "int", "max", "min", "pow", "range"])
 
 
 @dataclass
@@ -45,10 +48,19 @@ class Observed:
     is_njit: bool = False
     ticks: int = 0  # with its callees
     numeric_ticks: int = 0  # those that found numbers or small arrays being worked on
+    takes_numbers: bool = False  # or small arrays, in its snapshot
     own_lines: Counter[int] = field(default_factory=Counter)  # the numeric ticks that were in no callee of the user's
-    under: Counter[CodeType] = field(default_factory=Counter)  # its ticks, by each function that was calling it
+    callers: frozenset[CodeType] = frozenset()  # on the stack at its snapshot
     snapshot: bytes = b""
     no_snapshot: str = ""  # why taking it failed
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.takes_numbers or 2 * self.numeric_ticks >= self.ticks > 0
+
+    @property
+    def busy_s(self) -> float:
+        return max(self.seconds, self.ticks * _TICK_S)
 
 
 class Watcher:
@@ -60,6 +72,7 @@ class Watcher:
         self._awaited: dict[CodeType, int] = {}  # the tick until which its next call is waited for
         self._njit_calls: dict[Any, int] = {}
         self._counts_njit = False
+        self._next_reading = 2  # the tick at which to ask cProfile, which takes milliseconds
 
     def start(self) -> None:
         signal.signal(signal.SIGVTALRM, self._tick)
@@ -73,13 +86,21 @@ class Watcher:
         self.seconds += time.perf_counter()
         signal.signal(signal.SIGVTALRM, signal.SIG_IGN)
         self._await({})
-        for entry in self._profile.getstats():
-            if isinstance(entry.code, CodeType) and (found := self._observed.get(entry.code)):
-                found.calls, found.seconds = entry.callcount, entry.totaltime
+        self._read_profile()
         for dispatcher, calls in self._njit_calls.items():
             if found := self._observed.get(dispatcher.py_func.__code__):
                 found.calls += calls
         return list(self._observed.values())
+
+    def _read_profile(self) -> None:
+        for entry in self._profile.getstats():
+            if (
+                isinstance(entry.code, CodeType)
+                and entry.totaltime >= _LEAST_S
+                and is_users_file(entry.code.co_filename)
+            ):
+                found = self._observe(entry.code)
+                found.calls, found.seconds = entry.callcount, entry.totaltime
 
     def _tick(self, _signal: int, frame: FrameType | None) -> None:
         """The timer is set again only at the end, so ticks never nest, and a long operation gets just one."""
@@ -88,11 +109,10 @@ class Watcher:
         frames = list(_users_frames(frame))
         is_numeric = bool(frames) and not _is_importing(frame, frames[0]) and _is_numeric(frames[0])
         codes = list(dict.fromkeys(each.f_code for each in frames))
-        for depth, code in enumerate(codes):
+        for code in codes:
             found = self._observe(code)
             found.ticks += 1
             found.numeric_ticks += is_numeric
-            found.under.update(codes[depth + 1 :])
         if is_numeric:
             self._observed[codes[0]].own_lines[frames[0].f_lineno] += 1
 
@@ -100,8 +120,13 @@ class Watcher:
         wanted = {each.f_code: each for each in frames if self._wants_snapshot(self._observed[each.f_code])}
         for each in wanted.values():
             self._snapshot_frame(each)
+        awaited = list(wanted)
+        if self.ticks >= self._next_reading:
+            self._next_reading += min(self.ticks, _MOST_TICKS_BETWEEN_READINGS)
+            self._read_profile()
+            awaited += (code for code, found in self._observed.items() if self._wants_snapshot(found))
         still = {code: until for code, until in self._awaited.items() if until > self.ticks}
-        self._await(still | dict.fromkeys(wanted, self.ticks + _PATIENCE))
+        self._await(still | dict.fromkeys(awaited, self.ticks + _PATIENCE))
         signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_S)
 
     def _observe(self, code: CodeType) -> Observed:
@@ -110,7 +135,7 @@ class Watcher:
     def _wants_snapshot(self, found: Observed) -> bool:
         if found.snapshot or found.no_snapshot or found.code.co_name.startswith("<"):
             return False
-        is_busy = found.ticks >= max(_LEAST_TICKS, _LEAST_SHARE * self.ticks)
+        is_busy = found.busy_s >= max(_LEAST_S, _LEAST_SHARE * self.ticks * _TICK_S)
         return is_busy and bool(found.code.co_flags & inspect.CO_OPTIMIZED) and self._has_room()
 
     def _has_room(self) -> bool:
@@ -118,8 +143,8 @@ class Watcher:
         holders = [each for each in self._observed.values() if each.snapshot and not each.is_njit]
         if len(holders) < _MOST_SNAPSHOTS:
             return True
-        idlest = min(holders, key=lambda each: each.ticks)
-        if idlest.ticks < _LEAST_SHARE * self.ticks:
+        idlest = min(holders, key=lambda each: each.busy_s)
+        if idlest.busy_s < _LEAST_SHARE * self.ticks * _TICK_S:
             idlest.snapshot = b""
         return not idlest.snapshot
 
@@ -138,9 +163,12 @@ class Watcher:
         positional, named = code.co_argcount, code.co_argcount + code.co_kwonlyargcount
         args = tuple(map(values.get, code.co_varnames[:positional]))
         keywords = {name: values.get(name) for name in code.co_varnames[positional:named]}
-        self._snapshot(self._observed[code], lambda: snapshots.take(_function_of(frame), args, keywords))
+        found = self._observed[code]
+        found.takes_numbers = _is_numeric(frame)
+        self._snapshot(found, frame.f_back, lambda: snapshots.take(_function_of(frame), args, keywords))
 
-    def _snapshot(self, found: Observed, take: Callable[[], bytes]) -> None:
+    def _snapshot(self, found: Observed, caller: FrameType | None, take: Callable[[], bytes]) -> None:
+        found.callers = frozenset(each.f_code for each in _users_frames(caller))
         try:
             found.snapshot = take()
         except snapshots.TooLarge as error:
@@ -159,9 +187,8 @@ class Watcher:
         code = dispatcher.py_func.__code__
         if is_users_file(code.co_filename) and sum(each.is_njit for each in self._observed.values()) < _MOST_SNAPSHOTS:
             found = self._observe(code)
-            found.is_njit, found.ticks = True, 1
-            found.under = Counter({each.f_code for each in _users_frames(sys._getframe())})
-            self._snapshot(found, lambda: snapshots.take(dispatcher, args, keywords))
+            found.is_njit = True
+            self._snapshot(found, sys._getframe(), lambda: snapshots.take(dispatcher, args, keywords))
 
 
 def _stack(frame: FrameType | None) -> Iterator[FrameType]:
@@ -185,11 +212,14 @@ def _is_importing(innermost: FrameType | None, users: FrameType) -> bool:
 
 
 def _is_numeric(frame: FrameType) -> bool:
-    """Whether the variables that its code names hold floats or small arrays."""
+    """Whether the variables that its code names hold floats or small arrays, or it does arithmetic on ints alone."""
     code, values = frame.f_code, frame.f_locals
     named = [values.get(name) for name in code.co_varnames or code.co_names]
     if code.co_varnames[:1] == ("self",):
         named += (inspect.getattr_static(named[0], name, None) for name in code.co_names)
+    kinds = {type(each) for each in named if each is not None}
+    if kinds == {int} and _ARITHMETIC.issuperset(set(code.co_names) - {code.co_name}):
+        return True
     return any(
         issubclass(type(each), float | np.number) or (type(each) is np.ndarray and each.size <= _SMALL_ARRAY)
         for each in named

@@ -59,10 +59,12 @@ def _on_batching(kernel: KernelReport, loop: CallingLoop, between_ns: float) -> 
     """A batch surely removes the launch and the call. Whatever else lies between launches may be real work."""
     overhead_ns = kernel.mean_ns - kernel.kernel_ns
     surely, at_most = (loop.launches * (overhead_ns + ns) for ns in (min(between_ns, _PYTHON_CALL_NS), between_ns))
-    saving = f"about {duration(at_most)}"
-    if at_most > 1.5 * surely:
-        saving = f"about {duration(surely)}, and up to {duration(at_most)} with the Python between the launches"
-    place = f"{Path(loop.file).name}, line {loop.line}"
-    if loop.function == "<module>":
-        return f"launch-bound at {place}; moving that loop into a function under @lr.batch would save {saving}"
-    return f"launch-bound in {loop.function} at {place}; @lr.batch on that function would save {saving}"
+    place, change = f"at {Path(loop.file).name}, line {loop.line}", "moving that loop into a function under @lr.batch"
+    if loop.function != "<module>":
+        place, change = f"in {loop.function} {place}", "@lr.batch on that function"
+    if at_most <= 1.5 * surely:
+        return f"launch-bound {place}; if it compiles, {change} would save about {duration(at_most)}"
+    return (
+        f"the Python between launches takes {duration(loop.launches * between_ns)} {place}; if that is numeric code "
+        f"which compiles, {change} would save {duration(surely)} in calls, and up to {duration(at_most)} in all"
+    )

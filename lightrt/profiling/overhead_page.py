@@ -105,7 +105,7 @@ def _notes(kernel: KernelReport) -> Iterator[str]:
 def _footnotes(kernels: list[KernelReport], clock: Clock) -> Iterator[str]:
     yield (
         f"Reading the {clock.name} costs {duration(clock.cost_ns)}, which is in no column. "
-        '"between" is the Python from the end of a launch to the start of the next.'
+        "\"between\" is the Python from the end of a launch to its thread's next. Threads' times are added."
     )
     if sampled := [each for each in kernels if each.timed_launches and not each.exact]:
         timed, launches = sum(each.timed_launches for each in sampled), sum(each.launches for each in sampled)

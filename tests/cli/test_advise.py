@@ -216,3 +216,41 @@ def test_a_terminal_is_shown_progress(advise, monkeypatch):
     advise(SMOOTH + "    for _ in a_while():\n        smooth(np.ones(9))", stderr=terminal)
     assert b"trying smooth" in os.read(screen, 1 << 16)
     os.close(screen), os.close(terminal)
+
+
+def test_functions_with_no_loop_or_call_are_found_and_a_new_result_type_is_noted(advise):
+    printed, functions = advise(
+        """
+        def kick(x, v):
+            v += 0.01 * (-x - 0.1 * v - x * x * x - 0.01 * v * v * v)
+
+        def energy(x, v):
+            return np.sum(v * v) + np.sum(x * x)
+
+        def main(x, v):
+            for _ in a_while():
+                kick(x, v)
+                energy(x, v)
+
+        main(np.ones(9), np.ones(9))
+        """
+    )
+    caveats = {each["function"]: each["caveat"] for each in functions if each["decorator"]}
+    assert caveats == {"kick": None, "energy": "it will return a Python number in place of numpy's float64"}
+    assert caveats["energy"] in printed
+
+
+def test_a_function_of_python_ints_is_never_left_to_wrap(advise):
+    _, [only] = advise(
+        """
+        def triangle(n):
+            total = 0
+            for k in range(n):
+                total += k * k % 7
+            return total
+
+        for _ in a_while():
+            triangle(500)
+        """
+    )
+    assert only["decorator"] == "@lr.batch"

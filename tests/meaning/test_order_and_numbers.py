@@ -73,3 +73,11 @@ def test_the_count_of_an_ndrange_does_not_wrap(lengths):
 
     with pytest.raises(OverflowError, match="ndrange"):
         visit(np.zeros((2, 2, 2)), *lengths)
+
+
+@pytest.mark.parametrize(("wide", "shift"), [("int64", 32), ("int64", 48), ("uint64", 17), ("uint64", 60)])
+def test_a_long_shift_of_a_product_of_16_bit_numbers(define, wide, shift):
+    kernel = define("a, b, out", f"for i in a:\n    out[i] = np.{wide}(a[i]) * np.{wide}(b[i]) >> {shift}")
+    a, b = np.random.default_rng(0).integers(-30_000, 30_000, (2, 100), np.int16)
+    kernel(a, b, out := np.zeros(100, np.int16))
+    assert np.array_equal(out, (a.astype(wide) * b.astype(wide) >> shift).astype(np.int16))

@@ -38,6 +38,7 @@ class Lowering:
         self._values: dict[Var, str] = {}
         self._inputs: frozenset[Var] = frozenset()
         self._tested: set[Var] = set()  # for NaN or infinity, under fast math
+        self._writes_16_bits = False
         self._cells: dict[Var, str] = {}
         self._labels: dict[ir.Label, str] = {}
         self._carried_floats: list[Var] = []  # from one iteration to the next of the enclosing `while`
@@ -61,6 +62,8 @@ class Lowering:
             return instructions.conversion(self.out, args[0], expr.args[0].type, expr.type)
         if expr.op == "bitcast":
             return self.out.value(f"bitcast {llvm_type(expr.args[0].type)} {args[0]} to {llvm_type(expr.type)}")
+        if self._writes_16_bits and _is_long_shift(expr):
+            args[1] = self.out.opaque("i64", args[1])
         operand = expr.type if expr.op == "select" else expr.args[0].type
         op = "sum" if expr.op == "accurate_sum" else expr.op  # its loop has been cut into chunks
         fast = instructions.FAST_MATH_IN_ORDER if is_tested else instructions.FAST_MATH
@@ -127,6 +130,9 @@ class Lowering:
         out, body = self.out, plan_scratch(compensate_sums(body))
         if self.fast_math:
             self._tested = tested_variables(body)
+        self._writes_16_bits = any(
+            isinstance(x, ir.Store | ir.Update) and x.array.element.bits == 16 for x in walk(body)
+        )
         if any(isinstance(stmt, ir.Reserve) for stmt in walk(body)):
             self._blocks, self._status, self._exit = out.cell("ptr", "null"), out.cell("i32"), out.label()
             out.end_block(f"br label %{(start := out.label())}")
@@ -394,3 +400,11 @@ def _has_many_exits(loop: ir.For) -> bool:
 
 def _alignment(array: ir.Array) -> str:
     return f"align {array.element.bytes if array.aligned else 1}"
+
+
+def _is_long_shift(expr: ir.Apply) -> bool:
+    """LLVM 22 for x86 computes `(a * b) >> k` of 16-bit vectors from a 32-bit product, and then gets bits wrong or
+    drops the whole loop. It can do so only if it knows `k`."""
+    if expr.op != "shr" or expr.type.bits != 64 or not isinstance(count := expr.args[1], ir.Const):
+        return False
+    return bool(count.value >= (32 if expr.type is Type.I64 else 17))
