@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(wildcard lightrt/native/*.[ch] lightrt/native/*/*.[ch])
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Werror
 
-.PHONY: demo test lint fuzz sanitize bench cuda-counts gpu-check dist-check bytecode clean
+.PHONY: demo test test-public-api lint fuzz sanitize bench cuda-counts gpu-check arm-check dist-check bytecode clean
 .PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.built
@@ -18,6 +18,10 @@ FAKE_DRIVER ?= $(DOUBLES)
 TORCH ?= $(VENV)/.torch
 test: $(VENV)/.extra-test $(FAKE_DRIVER) $(TORCH) $(VENV)/.built bytecode
 	$(BIN)/python -m pytest -q -n auto $(ARGS)
+
+# The launcher's tests again, on a build that uses none of CPython's internals.
+test-public-api: $(VENV)/.extra-test $(VENV)/.built
+	$(BIN)/python -m tests.other_build $(ARGS)
 
 lint: $(VENV)/.extra-lint $(VENV)/.built
 	$(BIN)/ruff check .
@@ -47,7 +51,11 @@ cuda-counts: $(VENV)/.extra-fake-driver $(VENV)/.built
 gpu-check:
 	$(PYTHON) -m tests.cuda.check
 
-# `make dist-check PYTHONS=3.12` checks one Python in place of all.
+# Needs Debian's qemu-user-static, gcc-aarch64-linux-gnu and mmdebstrap. See docs/testing.md.
+arm-check:
+	$(PYTHON) -m tests.arm_check $(ARGS)
+
+# `make dist-check PYTHONS="3.12 3.14t /path/to/python"` checks those in place of all.
 dist-check: $(VENV)/.extra-dist
 	$(BIN)/python -m tests.dist_check $(PYTHONS)
 

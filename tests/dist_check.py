@@ -37,14 +37,20 @@ def run(*command, cwd, **environment):
     return done.stdout
 
 
-def find_python(version):
-    """On the PATH, or else among pyenv's."""
+def find_python(version, scratch):
+    """A path is taken as it is. A version is looked for on the PATH and among pyenv's, or else installed."""
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    for path in filter(None, [shutil.which(f"python{version}"), *pyenv.glob(f"versions/{version}.*/bin/python")]):
+    on_the_path = shutil.which(version if os.sep in version else f"python{version}")
+    for path in filter(None, [on_the_path, *pyenv.glob(f"versions/{Path(version).name}.*/bin/python")]):
         found = subprocess.run([path, "-c", "import sys; print(sys.executable)"], capture_output=True, text=True)
         if found.returncode == 0:
             return found.stdout.strip()
-    sys.exit(f"there is no python{version}; install it, or choose others, as with PYTHONS={PYTHONS[0]}")
+    if os.sep in version or not shutil.which("micromamba"):
+        sys.exit(f"cannot find Python {version}; install it or micromamba, or choose others with PYTHONS=...")
+    prefix, build = Path(scratch, f"python{version}"), "cp" + version.replace(".", "")
+    wanted = f"python={version.removesuffix('t')}.*=*_{build}" if version.endswith("t") else f"python={version}"
+    run("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", wanted, cwd=scratch)
+    return prefix / "bin" / "python"
 
 
 def try_out(tools, folder):
@@ -83,14 +89,14 @@ def check(version, python, sdist, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("versions", nargs="*", default=PYTHONS, help="of Python")
-    pythons = {version: find_python(version) for version in parser.parse_args().versions}
+    parser.add_argument("versions", nargs="*", default=PYTHONS, help="of Python, as 3.14 or 3.14t; or paths")
+    versions = parser.parse_args().versions
     with tempfile.TemporaryDirectory(prefix="lightrt-dist-") as scratch:
+        pythons = {version: find_python(version, scratch) for version in versions}
         run(sys.executable, "-m", "build", "--sdist", "--outdir", scratch, ROOT, cwd=scratch)
         (sdist,) = Path(scratch).glob("*.tar.gz")
         for version, python in pythons.items():
-            (folder := Path(scratch, version)).mkdir()
-            check(version, python, sdist, folder)
+            check(version, python, sdist, Path(tempfile.mkdtemp(dir=scratch)))
 
 
 if __name__ == "__main__":

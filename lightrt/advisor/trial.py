@@ -6,7 +6,6 @@ shows nowhere. An audit hook stops the rest: a library call or a getter that wou
 
 import contextlib
 import functools
-import inspect
 import itertools
 import os
 import pickle
@@ -21,7 +20,7 @@ import lightrt as lr
 from lightrt.advisor.findings import Verdict
 from lightrt.advisor.snapshots import Call, Uncopied
 from lightrt.advisor.state import State, Values, first_difference
-from lightrt.compiler import ir
+from lightrt.compiler import ir, signatures
 from lightrt.compiler.foreign import is_foreign
 from lightrt.compiler.ir.traversal import walk
 
@@ -71,7 +70,7 @@ def _brief(error: Exception) -> str:
 class _Trial:
     def __init__(self, call: Call) -> None:
         self._call, self._state = call, State(call)
-        bound = inspect.signature(call.function).bind(*call.args, **call.keywords)
+        bound = signatures.signature(call.function).bind(*call.args, **call.keywords)
         bound.apply_defaults()
         self._arguments = bound.arguments
         self._holds_njit = "numba" in sys.modules  # loading the call has imported it

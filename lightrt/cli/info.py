@@ -23,6 +23,7 @@ def describe_installation() -> str:
     facts = {
         "lightrt": lightrt.__version__,
         "python": f"{platform.python_version()} on {platform.platform()}",
+        "launcher": "on CPython's internals" if _native.USES_INTERNALS else "on CPython's public API",
         **{package: _version(package) for package in ("numpy", "numba", "llvmlite")},
         "threads": f"{get_num_threads()}, with {counted(usable_cores(), 'usable core')}",
         "devices": f"cpu ({platform.machine()})",

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lightrt import _native
+from lightrt.compiler import signatures
 from lightrt.compiler.dialect import Dialect, NumberAnnotation
 from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.compiler.source import remember_file_of
@@ -53,7 +54,7 @@ class Launchable:
 
 def signature_of(function: FunctionType, is_vectorized: bool) -> inspect.Signature:
     """That of the kernel which is made from it."""
-    signature = inspect.signature(function, follow_wrapped=False)
+    signature = signatures.signature(function, follow_wrapped=False)
     if not is_vectorized or any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values()):
         return signature
     out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None)
@@ -76,11 +77,12 @@ def define(function: FunctionType) -> Definition:
     remember_file_of(function)
     # Reading a frame's locals makes it keep a copy of them, so only do it for annotations that are still text.
     is_postponed = function.__code__.co_flags & __future__.annotations.compiler_flag
-    has_text = is_postponed or any(isinstance(each, str) for each in function.__annotations__.values())
+    as_written = signatures.annotations(function)
+    has_text = is_postponed or any(isinstance(each, str) for each in as_written.values())
     defining_locals = _defining_locals(function) if has_text else {}
     defining_locals |= {each.__name__: each for each in getattr(function, "__type_params__", ())}
     annotations = {}
-    for name, written in function.__annotations__.items():
+    for name, written in as_written.items():
         try:
             while isinstance(written, str):
                 written = eval(written, function.__globals__, defining_locals)

@@ -2,7 +2,7 @@
  *
  * The folders are listed from the lowest layer to the highest, and each includes only those listed before it:
  *
- *   base/      CPython's and numpy's headers, compiler hints, slots, the clock, and what depends on the processor
+ *   base/      CPython's and numpy's headers, slots, the clock, what protects shared memory, and the processor's own
  *   cpython/   the interpreter's private layouts, its call stack, and inline caches for globals and attributes
  *   x86_64/    the assembler with which guard stubs are written
  *   arrays/    type keys, and reading the arrays of numpy, cupy and other libraries
@@ -39,7 +39,8 @@ PyMODINIT_FUNC PyInit__native(void) {
         return NULL;
     clock_start();
     PyObject *module = PyModule_Create(&definition);
-    if (module && (type_keys_init(module) || captures_init(module) || context_init(module) || output_init(module) ||
+    if (module && (threads_init(module) || inline_cache_init() || interpreter_init() ||
+                   PyModule_AddIntMacro(module, USES_INTERNALS) || type_keys_init(module) || captures_init(module) || context_init(module) || output_init(module) ||
                    code_init(module, cuda_code_methods) || counters_init(module) || seed_init(module) ||
                    pool_init(module) || launcher_init(module) || recorder_init(module) || scope_init(module) ||
                    cupy_init(module) || cuda_driver_init(module) || cuda_module_init(module) ||

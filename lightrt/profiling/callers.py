@@ -3,7 +3,6 @@
 import dis
 import functools
 import inspect
-import sysconfig
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -52,7 +51,7 @@ def is_users_file(filename: str) -> bool:
     path = Path(filename)
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts) or filename.startswith("<frozen ")
     is_ours = path.is_relative_to(Path(__file__).parents[1])
-    return not (is_installed or is_ours or path.is_relative_to(sysconfig.get_path("stdlib")))
+    return not (is_installed or is_ours or path.is_relative_to(Path(dis.__file__).parent))
 
 
 def _is_in_a_loop(code: CodeType, offset: int) -> bool:

@@ -72,4 +72,6 @@ def dataclass(cls: type) -> elements.StructType:
         raise TypeError(
             f"{cls.__qualname__}: the member {min(defaults)!r} cannot have a default; members start at zero"
         )
-    return StructType._of(members, {name: each for name, each in vars(cls).items() if isinstance(each, FunctionType)})
+    functions = {name: each for name, each in vars(cls).items() if isinstance(each, FunctionType)}
+    functions.pop("__annotate_func__", None)  # from Python 3.14 this computes the annotations
+    return StructType._of(members, functions)

@@ -118,8 +118,9 @@ class _Respeller(ast.NodeTransformer):
         return node
 
     def visit_BinOp(self, node):
+        commutes = isinstance(node.op, _COMMUTES) and not _order_picks_the_error(node.left, node.right)
         self.generic_visit(node)
-        if isinstance(node.op, _COMMUTES) and self._now() and not _order_picks_the_error(node.left, node.right):
+        if commutes and self._now():
             node.left, node.right = node.right, node.left
         return self._maybe_in_a_helper(node)
 

@@ -141,3 +141,13 @@ def test_a_conditional_subscript_that_is_written_twice(define, other):
     kernel(keys, h := np.zeros(6, np.int64))
     assert h.tolist() == [0, 0, 200_000 if other == "2" else 1, 0, 0, 200_000]
     assert bool(report_of(kernel).serial_loops) == (other == "3")
+
+
+def test_min_of_an_iterations_own_element_treats_nan_as_python_does(device):
+    @lr.kernel
+    def cap(a):
+        for i in a:
+            a[i] = min(1.0, a[i])
+
+    cap(a := device.array([np.nan, 0.5, 2.0]))
+    assert device.host(a).tolist() == [1, 0.5, 1]

@@ -5,6 +5,7 @@ import functools
 import gc
 import itertools
 import sys
+import traceback
 import tracemalloc
 import types
 import weakref
@@ -69,11 +70,14 @@ def repeat(call, count):
 
 
 def peak_bytes(call):
-    """The most of Python's heap that repeated calls hold at once, the loop's own iterator included."""
+    """The most of Python's heap that repeated calls hold at once."""
     gc.collect()
+    turns = itertools.repeat(None, 300)
+    traceback.extract_stack()  # on the public API, a sample of the stack would make the objects of its frames
     tracemalloc.start()
     try:
-        repeat(call, 300)
+        for _ in turns:
+            call()
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

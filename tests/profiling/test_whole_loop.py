@@ -88,7 +88,9 @@ def test_compiling_a_reset_and_other_threads_are_not_between(bump):
     (thread := threading.Thread(target=bump, args=(a,))).start()
     thread.join()
     assert report_of(bump).between_ns == 0
-    bump(np.zeros(1, np.uint16))
+    other = np.zeros(1, np.uint16)
+    lr.reset_overhead()
+    bump(a), bump(other)
     assert 0 < report_of(bump).between_ns < report_of(bump).compile_ns
 
 

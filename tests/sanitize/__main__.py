@@ -4,7 +4,6 @@ import argparse
 import importlib.util
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -13,18 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from ..cuda import fake_driver
+from ..other_build import LAUNCHER_TESTS, ROOT, build_a_copy
 
-ROOT = Path(__file__).parents[2]
-LAUNCHER_TESTS = [
-    "tests/compiler/frontend/test_captures.py",
-    "tests/compiler/frontend/test_templates.py",
-    "tests/native/test_reentry.py",
-    "tests/native/test_warm_launch.py",
-    "tests/runtime/data/test_fields.py",
-    "tests/runtime/dispatch/test_arrays.py",
-    "tests/runtime/dispatch/test_calls.py",
-    "tests/runtime/interop/test_foreign_arrays.py",
-]
 #: UBSan writes to the descriptor of stderr and ends the process, so pytest must leave that alone.
 PYTEST = ("pytest", "-q", "--capture=sys")
 #: The fake driver's barriers are coroutines, and some tests ask for too much memory.
@@ -39,12 +28,8 @@ class Build:
         self.reports = self.folder / "reports"
         self.failures = []
 
-        shutil.rmtree(self.folder, ignore_errors=True)
-        shutil.copytree(ROOT, self.folder, ignore=shutil.ignore_patterns(".*", "build", "dist", "*.so", "__pycache__"))
+        build_a_copy(self.folder, CFLAGS=" ".join(self.flags))
         self.reports.mkdir()
-        building = os.environ | {"CFLAGS": " ".join(self.flags)}
-        for command in (["setup.py", "-q", "build_ext", "--inplace"], ["-m", "compileall", "-q", "lightrt"]):
-            subprocess.run([sys.executable, *command], cwd=self.folder, env=building, check=True)
 
         # Into files, since a test may capture the output of a process, or expect it to fail.
         options = f"log_path={self.reports}/report:allocator_may_return_null=1"

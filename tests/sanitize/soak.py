@@ -194,6 +194,7 @@ def run_short_of_memory(rng):
     """Each allocation of a warm launch fails in turn. The launch is right or raises MemoryError, and leaks nothing."""
     a = np.arange(rng.choice(LENGTHS[:-1]))
     borrowed, counter = memoryview(a), np.zeros(1, np.int64)
+    rows = [(a,), [a]]  # made here, since free-threaded CPython 3.14 crashes if it cannot allocate a list's items
 
     def launch_within(scope):
         with scope:
@@ -211,7 +212,7 @@ def run_short_of_memory(rng):
         [
             (lambda: doubled(a)[2], len(a) / 2),
             (lambda: doubled(borrowed)[2], len(a) / 2),
-            (lambda: doubled.map([(a,), [a]])[1][2], len(a) / 2),
+            (lambda: doubled.map(rows)[1][2], len(a) / 2),
             (lambda: recycle(times=3, a=counter)[0], 0),
         ]
     )

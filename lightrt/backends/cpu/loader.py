@@ -26,7 +26,10 @@ def _new_linker() -> Any:
     """It lasts as long as any library that it has linked."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler(suppress_errors=True)  # they are raised all the same
+    # The older linker maps each section by itself. On ARM code cannot reach data more than 4 GB away, and the process
+    # aborts if they land so (LLVM's issue 71963). JITLink puts an object's sections in one block.
+    is_arm = llvm.get_process_triple().startswith(("aarch64", "arm64"))
+    return llvm.create_lljit_compiler(use_jit_link=is_arm, suppress_errors=True)  # errors are raised all the same
 
 
 _kernel_linker = functools.cache(_new_linker)

@@ -125,15 +125,18 @@ class _Finder:
         return None
 
     def _step(self, value: Expr, old: Var, array: ir.Array) -> tuple[str, Expr] | None:
-        """Regrouping several float operations changes the rounding, so that is only for an update that is unordered."""
+        """Regrouping float operations changes the rounding, and swapping the operands of `min` changes what becomes of
+        a NaN. So those are only for updates that come in any order."""
         whole = value.args[0] if isinstance(value, ir.Apply) and value.op == "cast" else value
         if not isinstance(whole, ir.Apply) or (whole.type.is_float and not old.type.is_float):
             return None
         is_single = cast(old, whole.type) in whole.args
         if whole.op == "div" and whole.args[0] == cast(old, whole.type):
             return whole.op, whole.args[1]
-        step = as_step(value, old, any_order=self._unordered is not None)
-        return step if step and (is_single or not whole.type.is_float or self._iterations_may_meet(array)) else None
+        if (is_single or not whole.type.is_float) and (step := as_step(value, old, any_order=False)):
+            return step
+        step = as_step(value, old, any_order=True)
+        return step if step and self._iterations_may_meet(array) else None
 
     def _iterations_may_meet(self, array: ir.Array) -> bool:
         if (loop := self._unordered) is None:

@@ -1,6 +1,6 @@
 #include "arrays/borrowed_array.h"
 
-/* A free list, so that a warm launch allocates no BorrowedArray. The GIL protects it. */
+/* A free list, so that a warm launch allocates no BorrowedArray. The GIL protects it, and without one it stays empty. */
 static BorrowedArray *spare[64];
 static size_t spare_count;
 
@@ -33,7 +33,7 @@ static void borrowed_dealloc(BorrowedArray *self) {
     Py_XDECREF(self->keep);
     Py_DECREF(self->original);
     Py_DECREF(self->geometry.dtype);
-    if (spare_count < Py_ARRAY_LENGTH(spare))
+    if (HAS_GIL && spare_count < Py_ARRAY_LENGTH(spare))
         spare[spare_count++] = self;
     else
         PyObject_Free(self);

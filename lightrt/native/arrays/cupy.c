@@ -26,7 +26,7 @@ typedef struct {
     PyObject *base;
 } CupyArray;
 
-PyTypeObject *cupy_type;
+PyTypeObject *SHARED cupy_type; /* set last, so a thread that sees it sees the callbacks too */
 
 /* Python callbacks that use cupy's public API. Each is NULL as long as the private equivalent is trusted. */
 static PyObject *describe_publicly, *stream_publicly;
@@ -182,7 +182,9 @@ static PyObject *py_read_cupy_arrays_with(PyObject *Py_UNUSED(module), PyObject 
         return NULL;
     Py_XSETREF(describe_publicly, describer == Py_None ? NULL : Py_NewRef(describer));
     Py_XSETREF(view_of, Py_NewRef(viewer));
-    Py_XSETREF(cupy_type, (PyTypeObject *)Py_NewRef(type));
+    PyTypeObject *old = cupy_type;
+    cupy_type = (PyTypeObject *)Py_NewRef(type);
+    Py_XDECREF(old);
     Py_RETURN_NONE;
 }
 

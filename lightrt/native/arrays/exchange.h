@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arrays/dlpack.h"
-#include "base/common.h"
+#include "base/threads.h"
 
 /* The table exports a torch tensor's memory even when that memory is not the tensor's value, as with a lazy negation,
  * and asking torch about this costs more than a launch. But everything that torch does lazily shows in a tensor's
@@ -13,8 +13,8 @@ typedef struct {
     Py_ssize_t keys_at;                 /* the offset of the dispatch keys in the C++ tensor */
     Py_ssize_t counter_at, version_at;  /* of its pointer to a counter of versions, and of the version in that */
     bool (*requires_grad)(void *inner); /* the C++ tensor's method */
-    uint64_t vetted[4];                 /* sets of keys that passed; the GIL protects this and the count */
-    unsigned vetted_count;
+    SHARED uint64_t vetted[4];          /* sets of keys that passed */
+    SHARED unsigned vetted_count;
 } TorchLayout;
 
 typedef struct {

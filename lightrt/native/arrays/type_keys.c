@@ -6,9 +6,10 @@ PyTypeObject *ndarray_type;
 
 /* A Python callback that says whether a type is a numpy or cupy array whose memory alone defines its values. That is
  * true of a memmap, but not of a masked array. Before it accepts a cupy type, it registers cupy with arrays/cupy.c. */
-static PyObject *is_plain_array;
+static PyObject *is_plain_array; /* set as lightrt is imported */
 
-/* Caches the callback's answers by type. The dict keeps each type alive, so no other type can reuse its address. */
+/* Caches the callback's answers by type. The dict keeps each type alive, so no other type can reuse its address. Its
+ * values are immortal, so they may be borrowed with no lock. */
 static PyObject *plain_arrays;
 
 TypeKey large_object_type_key(PyObject *value) {

@@ -2,7 +2,7 @@
  * about the value. */
 #pragma once
 
-#include "base/common.h"
+#include "base/threads.h"
 
 #include <assert.h>
 #include <stddef.h>
@@ -72,7 +72,7 @@ enum { LEAST_ARRAY_BYTES = sizeof(PyObject) + 6 * sizeof(void *) };
 TypeKey large_object_type_key(PyObject *value);
 
 /* cupy.ndarray, or NULL until the first cupy array has been seen. See arrays/cupy.h. */
-extern PyTypeObject *cupy_type;
+extern PyTypeObject *SHARED cupy_type;
 
 TypeKey cupy_type_key(PyObject *array);
 

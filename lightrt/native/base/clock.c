@@ -43,6 +43,7 @@ void clock_start(void) {
 
 void clock_calibrate(void) {
     static bool calibrated;
+    HOLD_RUNTIME_LOCK;
     if (calibrated || !clock_counts_cycles)
         return;
     Instant now;

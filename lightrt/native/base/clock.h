@@ -1,8 +1,7 @@
 /* The one clock of the runtime: the cycle counter where it is invariant, the monotonic clock elsewhere. */
 #pragma once
 
-#include "base/common.h"
-#include "base/platform.h"
+#include "base/threads.h"
 
 typedef uint64_t Ticks;
 
@@ -27,6 +26,7 @@ void clock_start(void);
  * code is loaded. */
 void clock_calibrate(void);
 
+/* It is set before any code can run, and never again. */
 extern double ticks_per_ns;
 
 static inline Ticks ticks_from_us(double us) { return (Ticks)(int64_t)(us * 1000 * ticks_per_ns); }
@@ -39,7 +39,7 @@ long long ns_since_start(Ticks instant);
 /* The result is never negative, although a thread that moves between processors can see the counter step back. */
 static inline Ticks ticks_between(Ticks earlier, Ticks later) { return later > earlier ? later - earlier : 0; }
 
-/* The cost of reading the clock: the ticks between two consecutive readings. */
+/* The cost of reading the clock: the ticks between two consecutive readings. The runtime lock protects both costs. */
 extern double clock_cost;
 
 /* The ticks from clock_now to clock_after_work, with no work between them. */

@@ -1,7 +1,8 @@
 #include "cpython/inline_cache.h"
 
+#if USES_INTERNALS
+
 #include <string.h>
-#include <structmember.h>
 
 enum { KEYS_OF_STRINGS = 1 };
 
@@ -29,7 +30,7 @@ static PyObject *look_up(PyObject *dict, PyObject *name) {
     return found;
 }
 
-PyObject *read_entry(InlineCache *cache, PyObject *dict, PyObject *name) {
+static PyObject *find_entry(InlineCache *cache, PyObject *dict, PyObject *name) {
     const DictKeys *keys = (DictKeys *)((PyDictObject *)dict)->ma_keys;
     if (keys->kind != KEYS_OF_STRINGS || cache->is_uncacheable)
         return look_up(dict, name);
@@ -49,11 +50,48 @@ PyObject *read_entry(InlineCache *cache, PyObject *dict, PyObject *name) {
     return found;
 }
 
+#if PY_VERSION_HEX >= 0x030E0000
+
+/* Dicts have no version of their own any more, so one count serves all that are watched. Modules seldom gain a name. */
+static uint64_t keys_added = 1;
+static int watcher;
+
+static int on_change(PyDict_WatchEvent event, PyObject *Py_UNUSED(dict), PyObject *Py_UNUSED(key),
+                     PyObject *Py_UNUSED(value)) {
+    keys_added += event == PyDict_EVENT_ADDED || event == PyDict_EVENT_CLONED;
+    return 0;
+}
+
+const uint64_t *version_of_dict(PyObject *Py_UNUSED(dict)) { return &keys_added; }
+
+/* Other extensions may have taken all of the few watchers. Every launch then looks the name up. */
+static bool track_version(PyObject *dict) { return watcher >= 0 && PyDict_Watch(watcher, dict) == 0; }
+
+int inline_cache_init(void) {
+    if ((watcher = PyDict_AddWatcher(on_change)) < 0)
+        PyErr_Clear();
+    return 0;
+}
+
+#else
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+const uint64_t *version_of_dict(PyObject *dict) { return &((PyDictObject *)dict)->ma_version_tag; }
+
+static bool track_version(PyObject *Py_UNUSED(dict)) { return true; }
+
+int inline_cache_init(void) { return 0; }
+
+#endif
+
 bool lacks_entry(InlineCache *cache, PyObject *dict, PyObject *name) {
-    uint64_t version = *(uint64_t *)((char *)dict + DICT_VERSION_AT);
-    if (version != cache->version && look_up(dict, name))
+    uint64_t version = *version_of_dict(dict);
+    if (version == cache->version)
+        return true;
+    if (look_up(dict, name))
         return false;
-    cache->version = version;
+    if (track_version(dict))
+        cache->version = version;
     return true;
 }
 
@@ -81,12 +119,6 @@ static Py_ssize_t index_among_values(PyTypeObject *type, PyObject *name) {
     return keys ? index_of(keys, name) : -1;
 }
 
-Py_ssize_t offset_of_slot(PyObject *descriptor) {
-    const PyMemberDef *member =
-        Py_IS_TYPE(descriptor, &PyMemberDescr_Type) ? ((PyMemberDescrObject *)descriptor)->d_member : NULL;
-    return member && member->type == T_OBJECT_EX && !(member->flags & ~READONLY) ? member->offset : -1;
-}
-
 static bool has_version(PyTypeObject *type) {
     return type->tp_version_tag && (PY_VERSION_HEX >= 0x030D0000 || type->tp_flags & Py_TPFLAGS_VALID_VERSION_TAG);
 }
@@ -110,7 +142,7 @@ COLD static void locate_attribute(InlineCache *cache, PyTypeObject *type, PyObje
     }
 }
 
-PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name) {
+static PyObject *find_attribute(InlineCache *cache, PyObject *object, PyObject *name) {
     PyTypeObject *type = Py_TYPE(object);
     if (unlikely(type->tp_version_tag != cache->version || !cache->version))
         locate_attribute(cache, type, name);
@@ -120,7 +152,7 @@ PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name) {
     if (values)
         return cache->index >= 0 ? values[cache->index] : NULL;
     PyObject **dict = _PyObject_GetDictPtr(object); /* if the instance still had values, this would create a dict */
-    return dict && *dict && PyDict_CheckExact(*dict) ? read_entry(cache, *dict, name) : NULL;
+    return dict && *dict && PyDict_CheckExact(*dict) ? find_entry(cache, *dict, name) : NULL;
 }
 
 bool replace_attribute(InlineCache *cache, PyObject *object, PyObject *name, PyObject *value) {
@@ -139,7 +171,7 @@ bool replace_attribute(InlineCache *cache, PyObject *object, PyObject *name, PyO
     return true;
 }
 
-PyObject *read_own(InlineCache *cache, PyObject *object, PyObject *name) {
+static PyObject *find_own(InlineCache *cache, PyObject *object, PyObject *name) {
     PyTypeObject *type = Py_TYPE(object);
     PyObject **values = may_have_values(type) ? values_of(object) : NULL;
     if (!values) {
@@ -155,5 +187,19 @@ PyObject *read_own(InlineCache *cache, PyObject *object, PyObject *name) {
 
 PyObject *read_inherited(InlineCache *cache, PyObject *object, PyObject *name) {
     PyObject *found = _PyType_Lookup(Py_TYPE(object), name);
-    return found && (Py_TYPE(found)->tp_descr_set || !read_own(cache, object, name)) ? found : NULL;
+    return found && (Py_TYPE(found)->tp_descr_set || !find_own(cache, object, name)) ? Py_NewRef(found) : NULL;
 }
+
+PyObject *read_entry(InlineCache *cache, PyObject *dict, PyObject *name) {
+    return Py_XNewRef(find_entry(cache, dict, name));
+}
+
+PyObject *read_attribute(InlineCache *cache, PyObject *object, PyObject *name) {
+    return Py_XNewRef(find_attribute(cache, object, name));
+}
+
+PyObject *read_own(InlineCache *cache, PyObject *object, PyObject *name) {
+    return Py_XNewRef(find_own(cache, object, name));
+}
+
+#endif

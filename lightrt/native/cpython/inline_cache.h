@@ -1,11 +1,13 @@
 /* Inline caches for globals and attributes. A cache remembers where CPython keeps a value, so that reading it again
  * takes a few loads and runs no Python.
  *
- * Each `read` function returns a borrowed reference, or NULL when it cannot be sure of the answer. The caller then asks
- * through the public API. */
+ * Each `read` function returns a new reference, or NULL when it cannot be sure of the answer. The caller then asks
+ * through the public API. The GIL protects the caches: a build without one has public_api.c, which leaves them alone. */
 #pragma once
 
 #include "cpython/internals.h"
+
+#include <structmember.h>
 
 typedef enum { CACHE_UNKNOWN, CACHE_SLOT, CACHE_INSTANCE } CacheKind;
 
@@ -39,7 +41,17 @@ PyObject *read_inherited(InlineCache *cache, PyObject *object, PyObject *name);
 /* Replaces the value of an attribute that exists. Returns false, having done nothing, if it cannot be sure how. */
 bool replace_attribute(InlineCache *cache, PyObject *object, PyObject *name, PyObject *value);
 
+/* This reference is borrowed. */
 HOT PyObject *read_slot(PyObject *object, Py_ssize_t offset) { return *(PyObject **)((char *)object + offset); }
 
 /* Returns the offset of the slot that this descriptor reads, or -1 if it is not a slot's descriptor. */
-Py_ssize_t offset_of_slot(PyObject *descriptor);
+static inline Py_ssize_t offset_of_slot(PyObject *descriptor) {
+    const PyMemberDef *member =
+        Py_IS_TYPE(descriptor, &PyMemberDescr_Type) ? ((PyMemberDescrObject *)descriptor)->d_member : NULL;
+    return member && member->type == T_OBJECT_EX && !(member->flags & ~READONLY) ? member->offset : -1;
+}
+
+/* Where to find a number that changes whenever a key is added to the dict. lacks_entry must have seen the dict. */
+const uint64_t *version_of_dict(PyObject *dict);
+
+int inline_cache_init(void);

@@ -1,14 +1,16 @@
-/* The private layouts and functions of CPython that lightrt relies on, for each supported version. This folder holds
- * all that lightrt knows of the interpreter's internals, so a port to a new version starts here. */
+/* The private layouts and functions of CPython that lightrt relies on, for each version where they have been checked.
+ * This folder holds all that lightrt knows of the interpreter's internals, so a port to a new version starts here.
+ *
+ * Any other version, and a free-threaded one, gets public_api.c in their place, and no guard stubs. Defining
+ * LIGHTRT_PUBLIC_API asks for that build anywhere. */
 #pragma once
 
 #include "base/common.h"
 
-#include <stddef.h>
-
-#if defined(Py_GIL_DISABLED) || PY_VERSION_HEX >= 0x030E0000
-#error "lightrt needs CPython 3.11 to 3.13, with the GIL"
-#endif
+#if defined(LIGHTRT_PUBLIC_API) || defined(Py_GIL_DISABLED) || PY_VERSION_HEX >= 0x03100000
+#define USES_INTERNALS 0
+#else
+#define USES_INTERNALS 1
 
 /* CPython's PyDictKeysObject: the hash table of a dict, or the attribute names that the instances of a class share. */
 typedef struct {
@@ -29,12 +31,6 @@ typedef struct {
     PyObject *key, *value;
 } DictEntry;
 
-/* CPython changes this tag whenever a module's dict changes. It is deprecated from 3.12. */
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-enum { DICT_VERSION_AT = offsetof(PyDictObject, ma_version_tag) };
-#pragma GCC diagnostic pop
-
 /* An instance of an ordinary class keeps its attributes in an array of values, until something gives it a dict instead.
  * Where that array is depends on the version. */
 #if PY_VERSION_HEX >= 0x030D0000
@@ -46,11 +42,15 @@ enum { VALUES_POINTER_AT = -24, VALUES_TAG = 1 }; /* the values' address less th
 enum { VALUES_POINTER_AT = -32, VALUES_TAG = 0 }; /* the values' address, or NULL */
 #endif
 
-/* In a positive int of one digit, the 64 bits after the object's header have this value. The digit follows them. */
-enum { ONE_DIGIT = PY_VERSION_HEX >= 0x030C0000 ? 8 : 1 };
+/* In a positive int of one digit, the word after the object's header is ONE_DIGIT, once any bit of SMALL_INT_FLAG is
+ * cleared. The digit follows it. */
+enum { ONE_DIGIT = PY_VERSION_HEX >= 0x030C0000 ? 8 : 1, SMALL_INT_FLAG = PY_VERSION_HEX >= 0x030D0000 ? 4 : 0 };
 
-/* From 3.12 the low half of a reference count saturates, which makes the object immortal. */
-enum { COUNTS_SATURATE = PY_VERSION_HEX >= 0x030C0000 };
+/* From 3.12 the low half of a reference count stops growing at this value, which makes the object immortal. */
+#if PY_VERSION_HEX >= 0x030E0000
+#define IMMORTAL_COUNT _Py_IMMORTAL_INITIAL_REFCNT
+#elif PY_VERSION_HEX >= 0x030C0000
+#define IMMORTAL_COUNT UINT32_MAX
+#endif
 
-/* Says whether this thread runs Python's signal handlers. 3.13 exports it, but declares it in an internal header. */
-PyAPI_FUNC(int) _PyOS_IsMainThread(void);
+#endif

@@ -94,6 +94,7 @@ Gpu *open_gpu(int ordinal) {
 }
 
 static PyObject *py_describe_gpu(PyObject *Py_UNUSED(module), PyObject *args) {
+    HOLD_RUNTIME_LOCK;
     int ordinal, major, minor;
     char name[256];
     Gpu *gpu = PyArg_ParseTuple(args, "i", &ordinal) ? open_gpu(ordinal) : NULL;

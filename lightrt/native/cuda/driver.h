@@ -1,7 +1,7 @@
 /* The CUDA driver, opened at run time, so that building lightrt needs no CUDA. */
 #pragma once
 
-#include "base/common.h"
+#include "base/threads.h"
 
 /* Stand-ins for the types of cuda.h, which match them as far as the calling convention is concerned. */
 typedef int CuResult;

@@ -36,6 +36,7 @@ static int load_stages(CudaModule *self, const char *image, PyObject *stages) {
 
 /* The driver's module is never unloaded: a graph that the user has captured may launch from it at any time. */
 static PyObject *cuda_module_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    HOLD_RUNTIME_LOCK;
     int ordinal, prints, mode;
     PyObject *image, *stages;
     unsigned long long raw = 0;

@@ -187,6 +187,7 @@ int prefer_device_failure(Frame *frame, int status) {
 }
 
 static PyObject *py_sync(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    HOLD_RUNTIME_LOCK;
     if (driver_is_lost)
         Py_RETURN_NONE; /* this process can have launched nothing */
     return sync_all() ? NULL : Py_NewRef(Py_None);

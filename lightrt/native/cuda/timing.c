@@ -95,11 +95,13 @@ int end_timing(EventPair *timing, CuHandle stream) {
 }
 
 static PyObject *py_time_devices_for(PyObject *Py_UNUSED(module), PyObject *args) {
+    HOLD_RUNTIME_LOCK;
     Py_XSETREF(timing_sinks, PyTuple_GET_SIZE(args) ? Py_NewRef(args) : NULL);
     Py_RETURN_NONE;
 }
 
 static PyObject *py_read_device_times(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    HOLD_RUNTIME_LOCK;
     for (int due = pending; due && oldest && !driver_is_lost; due--)
         if (read_oldest())
             return NULL;

@@ -34,7 +34,7 @@ typedef struct {
 /* After it comes the memory for a kernel's small temporaries, which only host code addresses. */
 enum { SCRATCH_OFFSET = (sizeof(DeviceMemory) + 255) / 256 * 256, SCRATCH_BYTES = 64 << 10 };
 
-/* The GIL protects every field but the last three. A workspace is never freed, only reused. */
+/* The runtime lock protects every field but the last three. A workspace is never freed, only reused. */
 typedef struct Workspace {
     struct Workspace *next;
     const Gpu *gpu;
@@ -71,7 +71,7 @@ static inline bool has_device_events(const Workspace *workspace, const Status *s
 /* Prints what finished stages have logged, and raises the first failure among them. */
 int deliver_device_events(Workspace *workspace);
 
-/* How many syncs have begun. The GIL protects its increments. */
+/* How many syncs have begun. The runtime lock protects its increments. */
 extern _Atomic uint64_t syncs_begun;
 
 /* Called after each launch. Whoever launches has taken the driver's own lock, and so has the wait of a sync. That orders

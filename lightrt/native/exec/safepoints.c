@@ -1,7 +1,7 @@
 #include "exec/safepoints.h"
 
 #include "base/clock.h"
-#include "cpython/internals.h"
+#include "cpython/interpreter.h"
 #include "exec/draws.h"
 #include "exec/pool.h"
 
@@ -34,7 +34,7 @@ int poll_launch(Frame *frame) {
         /* Only the main thread checks for signals, since no other would find one. Also, when Python exits, a daemon
          * thread is ended at the point where it asks for the GIL. That must not happen while workers are using the job
          * on its stack. */
-        frame->signals_due = _PyOS_IsMainThread() ? now + ticks_from_us(SIGNAL_INTERVAL_US) : UINT64_MAX;
+        frame->signals_due = is_main_thread() ? now + ticks_from_us(SIGNAL_INTERVAL_US) : UINT64_MAX;
     } else if (now > frame->signals_due) {
         hold_gil(frame);
         close_sources(frame);

@@ -24,7 +24,7 @@ typedef struct {
     Box value;
 } StateAssignment;
 
-/* The GIL protects the inline caches. Everything else is immutable. */
+/* Everything but the inline caches is immutable. */
 typedef struct {
     Entry entry; /* of the code itself */
     Py_ssize_t slot_count, variable_count, assignment_count;

@@ -74,6 +74,7 @@ static PyObject *callee_reset(Callee *self, PyObject *Py_UNUSED(unused)) {
 
 /* Returns (the number of launches, their mean time in ns). */
 static PyObject *callee_read(Callee *self, PyObject *Py_UNUSED(unused)) {
+    HOLD_RUNTIME_LOCK; /* for the clock's cost */
     uint64_t counted = READ(self->launches), since = (uint64_t)(READ(self->gap) - READ(self->countdown));
     double mean = counted ? fmax((double)READ(self->ticks) / (double)counted - bracket_cost, 0) / ticks_per_ns : 0;
     return Py_BuildValue("Kd", counted + since, mean);

@@ -1,9 +1,9 @@
 #include "launch/captures.h"
 
 #include "arrays/exchange.h"
+#include "cpython/references.h"
 
 #include <string.h>
-#include <structmember.h>
 
 HOT PyObject *call_importer(PyObject *importer, PyObject *array) {
     return Py_IS_TYPE(importer, &ExchangeType) ? import_by_exchange(importer, array)
@@ -15,13 +15,13 @@ static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
     Py_ssize_t index = capture->cache.index;
     switch (capture->fetch) {
     case FETCH_GLOBAL:
-        return Py_XNewRef(read_entry(&capture->cache, capture->holder, capture->key));
+        return read_entry(&capture->cache, capture->holder, capture->key);
     case FETCH_CELL:
-        return Py_XNewRef(PyCell_GET(capture->holder));
+        return read_cell(capture->holder);
     case FETCH_ATTRIBUTE: {
         PyObject *value = read_attribute(&capture->cache, parent, capture->key);
         if (value)
-            return Py_NewRef(value);
+            return value;
         *called_out = true;
         return PyObject_GetAttr(parent, capture->key);
     }
@@ -30,15 +30,15 @@ static PyObject *fetch(Capture *capture, PyObject *parent, bool *called_out) {
         return PyObject_GetItem(parent, capture->key);
     case FETCH_DICT_ITEM:
         *called_out |= !PyUnicode_CheckExact(capture->key);
-        return Py_XNewRef(read_entry(&capture->cache, parent, capture->key));
+        return read_entry(&capture->cache, parent, capture->key);
     case FETCH_OWN:
-        return Py_XNewRef(read_own(&capture->cache, parent, capture->key));
+        return read_own(&capture->cache, parent, capture->key);
     case FETCH_INHERITED:
-        return Py_XNewRef(read_inherited(&capture->cache, parent, capture->key));
+        return read_inherited(&capture->cache, parent, capture->key);
     case FETCH_LIST_ITEM: /* a property fetched since the length was guarded may have shortened it */
-        return index < Py_SIZE(parent) ? Py_NewRef(PyList_GET_ITEM(parent, index)) : NULL;
+        return read_list_item(parent, index);
     case FETCH_CLOSURE:
-        return Py_XNewRef(PyCell_GET(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), index)));
+        return read_cell(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(parent), index));
     case FETCH_BORROWED:
         *called_out = true;
         return call_importer(capture->holder, parent);
@@ -90,8 +90,11 @@ static bool passes(const Capture *capture, PyObject *value) {
         return type_key_of(value) == capture->type_key;
     case GUARD_LENGTH:
         return (PyObject *)Py_TYPE(value) == expected && (TypeKey)Py_SIZE(value) == capture->type_key;
-    case GUARD_REFERENT:
-        return ((PyWeakReference *)expected)->wr_object == value && value != Py_None;
+    case GUARD_REFERENT: {
+        PyObject *referent = read_referent(expected);
+        Py_XDECREF(referent);
+        return referent == value;
+    }
     case GUARD_FUNCTION:
         return PyFunction_Check(value) && PyFunction_GET_CODE(value) == PyTuple_GET_ITEM(expected, 0) &&
                PyFunction_GET_GLOBALS(value) == PyTuple_GET_ITEM(expected, 1);
@@ -185,7 +188,7 @@ static PyObject *py_own_attribute(PyObject *Py_UNUSED(module), PyObject *args) {
     PyUnicode_InternInPlace(&name);
     PyObject *found = read_own(&(InlineCache){0}, object, name);
     Py_DECREF(name);
-    return Py_NewRef(found ? found : otherwise);
+    return found ? found : Py_NewRef(otherwise);
 }
 
 static PyMethodDef functions[] = {

@@ -7,6 +7,8 @@
 
 #include <sys/mman.h>
 
+#if USES_INTERNALS
+
 static bool stubs_enabled = RUNS_X86_64;
 
 /* The registers hold a GuardStub's four parameters, the value of the current item, and two temporaries. */
@@ -106,8 +108,8 @@ static void fetch_entry(Writer *writer, const Capture *capture) {
 }
 
 static void expect_no_entry(Writer *writer, const Capture *capture) {
-    set(OUT, VALUE, ADDRESS(capture->holder));
-    load(OUT, TEMP2, AT(VALUE, DICT_VERSION_AT));
+    set(OUT, VALUE, ADDRESS(version_of_dict(capture->holder)));
+    load(OUT, TEMP2, AT(VALUE, 0));
     set(OUT, TEMP1, ADDRESS(&capture->cache));
     compare(OUT, BITS_64, MEMBER(TEMP1, InlineCache, version), TEMP2);
     side_exit_if(writer, IF_UNEQUAL);
@@ -228,7 +230,11 @@ static bool write_lookup(Writer *writer, Py_ssize_t item) {
     if (capture->is_needed)
         store(OUT, AT(CAPTURED, 8 * item), VALUE);
     if (is_kept(capture))
-        (COUNTS_SATURATE ? increment_saturating : increment)(OUT, AT(VALUE, 0));
+#ifdef IMMORTAL_COUNT
+        increment_below(OUT, AT(VALUE, 0), IMMORTAL_COUNT);
+#else
+        increment(OUT, AT(VALUE, 0));
+#endif
     return true;
 }
 
@@ -243,6 +249,17 @@ static void copy_axes(Writer *writer, Py_ssize_t slot, Memory axes, int ndim) {
     load(OUT, TEMP1, axes);
     for (int axis = 0; axis < ndim; axis++)
         copy(writer, slot + axis, AT(TEMP1, 8 * axis));
+}
+
+static void expect_one_digit(Writer *writer) {
+    if (!SMALL_INT_FLAG) {
+        expect_small(writer, BITS_64, AT(VALUE, sizeof(PyObject)), ONE_DIGIT);
+        return;
+    }
+    load(OUT, TEMP2, AT(VALUE, sizeof(PyObject)));
+    subtract(OUT, TEMP2, ONE_DIGIT);
+    mask_64(OUT, TEMP2, ~SMALL_INT_FLAG);
+    side_exit_if(writer, IF_UNEQUAL);
 }
 
 static bool write_context(Writer *writer, Py_ssize_t item) {
@@ -271,7 +288,7 @@ static bool write_context(Writer *writer, Py_ssize_t item) {
     case PACK_PY_INT:
         if (leaf->most < PyLong_MASK)
             return false;
-        expect_small(writer, BITS_64, AT(VALUE, sizeof(PyObject)), ONE_DIGIT);
+        expect_one_digit(writer);
         (sizeof(digit) == 4 ? load_32 : load_16)(OUT, TEMP2, AT(VALUE, sizeof(PyObject) + 8));
         store(OUT, AT(CONTEXT, 8 * leaf->slot), TEMP2);
         return true;
@@ -325,6 +342,16 @@ void make_guard_stubs(Specialization *self) {
             *each = NULL;
 }
 
+static void allow_stubs(bool allowed) { stubs_enabled = RUNS_X86_64 && allowed; }
+
+#else
+
+void make_guard_stubs(Specialization *Py_UNUSED(self)) {}
+
+static void allow_stubs(bool Py_UNUSED(allowed)) {}
+
+#endif
+
 void free_guard_stubs(GuardStubs *stubs) {
     if (stubs->memory)
         munmap(stubs->memory, stubs->bytes);
@@ -333,7 +360,7 @@ void free_guard_stubs(GuardStubs *stubs) {
 
 /* Lets the tests and the sanitizers turn the stubs off, and so reach the C loops that other processors always run. */
 static PyObject *py_allow_guard_stubs(PyObject *Py_UNUSED(module), PyObject *allowed) {
-    stubs_enabled = RUNS_X86_64 && allowed == Py_True;
+    allow_stubs(allowed == Py_True);
     Py_RETURN_NONE;
 }
 

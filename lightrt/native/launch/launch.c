@@ -23,6 +23,8 @@ HOT void end_step(Timing *timing, int step, bool was_busy, bool is_known) {
     timing->busy |= (unsigned)was_busy << step;
 }
 
+HOT Sampler *sampler_of(Launcher *self) { return &self->shards[own_shard()].sampler; }
+
 static PyObject *tuple_of(PyObject *const *items, Py_ssize_t count) {
     PyObject *tuple = PyTuple_New(count);
     for (Py_ssize_t i = 0; tuple && i < count; i++)
@@ -45,7 +47,7 @@ COLD static PyObject *handle_miss(Launcher *self, PyObject *const *args) {
     if (!done || is_served(self, args) == MATCH_ERROR ||
         Py_EnterRecursiveCall(" while a kernel's captured values kept changing"))
         return NULL;
-    restart_sampling(&self->sampler);
+    restart_sampling(sampler_of(self));
     PyObject *result = launch_bound_timed(self, args, clock_now(), NULL);
     Py_LeaveRecursiveCall();
     return result;
@@ -82,16 +84,26 @@ HOT PyObject *finish(Frame *frame, int status) {
 }
 
 HOT void record_timing(Launcher *self, const Specialization *found, Timing *timing, Ticks claimed_before) {
+    HOLD_RUNTIME_LOCK;
     Counters *counters = found->counters;
     bool was_long;
-    uint64_t weight = record_launch(&self->sampler, counters, timing, &was_long);
+    uint64_t weight = record_launch(sampler_of(self), counters, timing, &was_long);
     if (unlikely(was_long))
         remeasure_stages(found->code);
     if (running_recorders)
         profile_launch(counters->label, timing, claimed_before);
-    if (unlikely(caller_is_due(&counters->callers, counters->launches)))
-        sample_caller(&counters->callers, counters->launches);
+    if (unlikely(caller_is_due(&counters->callers, launches_of(counters))))
+        sample_caller(&counters->callers, launches_of(counters));
     open_span(&counters->intervals, weight, timing->stamps[STEPS]);
+}
+
+HOT int run_code(const Code *code, const Slot *context, Frame *frame) {
+    if (HAS_GIL || !(code->loaded || code->batch_entry))
+        return code->entry(context, frame);
+    HOLD_RUNTIME_LOCK; /* for cuda/ */
+    int status = code->entry(context, frame);
+    hold_gil(frame);
+    return status;
 }
 
 /* The timed and the untimed launch are this one function, compiled twice. */
@@ -100,20 +112,21 @@ HOT PyObject *launch_bound(Launcher *self, PyObject *const *args, const bool tim
     timing.stamps[STEP_CHECKS] = start;
     timing.busy = 0;
     Ticks claimed_before = timed && running_recorders ? claimed_ticks : 0;
-    uint64_t calls_out_before = lookups_that_called_out;
-    Py_ssize_t stack_slots = self->stack_slots;
-    PyObject *captured[stack_slots + 1]; /* the context comes after the captured values */
-    Specialization *latest = self->last, *found = latest;
+    uint64_t calls_out_before = timed ? lookups_that_called_out : 0;
+    unsigned shard = own_shard();
+    Specialization *latest = self->shards[shard].last, *found = latest;
+    Py_ssize_t stack_slots = self->stack_slots; /* read after `latest`, so it is enough for that */
+    PyObject *captured[stack_slots + 1];        /* the context comes after the captured values */
     bool same_keys = likely(latest) && type_keys_match(latest, args);
     if (timed)
-        end_step(&timing, STEP_CHECKS, self->parameters.count > 0, self->sampler.is_hurried);
+        end_step(&timing, STEP_CHECKS, self->parameters.count > 0, sampler_of(self)->is_hurried);
 
     bool is_hit = hits_again(latest, same_keys, args, captured);
     if (unlikely(!is_hit) && !(found = search_table(self, same_keys ? latest : NULL, args, captured, stack_slots)))
         return handle_miss(self, args);
-    bool called_out = lookups_that_called_out != calls_out_before;
+    bool called_out = timed && lookups_that_called_out != calls_out_before;
     if (timed)
-        end_step(&timing, STEP_LOOKUP, !is_hit || found->capture_count, self->sampler.is_hurried && !called_out);
+        end_step(&timing, STEP_LOOKUP, !is_hit || found->capture_count, sampler_of(self)->is_hurried && !called_out);
 
     Slot *context = (Slot *)(captured + found->capture_count);
     const Leaf *out_of_range = pack_context(found, args, captured, context);
@@ -121,7 +134,7 @@ HOT PyObject *launch_bound(Launcher *self, PyObject *const *args, const bool tim
         return handle_out_of_range(found, out_of_range, args, captured);
     Frame frame;
     open_frame(&frame, found->code);
-    found->counters->launches++;
+    found->counters->shards[shard].launches++;
     bool replays = false;
     if (timed) {
         timing.path = (call ? PATH_BINDS : 0) | (is_hit ? 0 : PATH_SEARCHES);
@@ -133,11 +146,11 @@ HOT PyObject *launch_bound(Launcher *self, PyObject *const *args, const bool tim
         timing.stamps[STEP_KERNEL] = clock_now();
     }
 
-    int status = found->code->entry(context, &frame);
+    int status = run_code(found->code, context, &frame);
     if (unlikely(frame.long_since)) {
         hold_gil(&frame);
         if (!timed)
-            record_untimed_long_launch(&self->sampler, found->counters, frame.long_since);
+            record_untimed_long_launch(sampler_of(self), found->counters, frame.long_since);
     }
     bool has_output = false;
     if (timed) {
@@ -196,9 +209,9 @@ HOT PyObject *dispatch(Launcher *self, PyObject *const *args, Py_ssize_t nargs, 
 NOINLINE static PyObject *launch_with_clock(Launcher *self, PyObject *const *args, Py_ssize_t nargs,
                                             PyObject *keywords) {
     Ticks now = clock_now();
-    bool timed = sample_is_due(&self->sampler);
+    bool timed = sample_is_due(sampler_of(self));
     note_start(now, timed);
-    if (timed && !self->sampler.is_hurried)
+    if (timed && !sampler_of(self)->is_hurried)
         now = clock_after_work(); /* or the checks would include all of the above */
     return dispatch(self, args, nargs, keywords, timed ? now : 0);
 }
@@ -206,6 +219,6 @@ NOINLINE static PyObject *launch_with_clock(Launcher *self, PyObject *const *arg
 PyObject *launch(PyObject *launcher, PyObject *const *args, size_t nargsf, PyObject *keywords) {
     Launcher *self = (Launcher *)launcher;
     Py_ssize_t nargs = PyVectorcall_NARGS(nargsf);
-    return unlikely(clock_is_due(&self->sampler)) ? launch_with_clock(self, args, nargs, keywords)
+    return unlikely(clock_is_due(sampler_of(self))) ? launch_with_clock(self, args, nargs, keywords)
                                                   : dispatch(self, args, nargs, keywords, 0);
 }

@@ -13,6 +13,9 @@ static PyObject *launcher_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyO
     if (self) {
         self->vectorcall = launch;
         self->direct_count = self->parameters.positional = -1; /* no call binds before __init__ */
+#if defined(Py_GIL_DISABLED) && PY_VERSION_HEX >= 0x030E0000
+        PyUnstable_Object_EnableDeferredRefcount((PyObject *)self); /* or every call would write to its count */
+#endif
     }
     return (PyObject *)self;
 }
@@ -20,14 +23,16 @@ static PyObject *launcher_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyO
 /* Launcher(names, positional_only, positional, defaults by name) */
 static int launcher_setup(Launcher *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     Parameters parameters;
+    Py_ssize_t positional;
     PyObject *defaults;
     if (self->parameters.names) {
         PyErr_SetString(PyExc_TypeError, "a kernel cannot be initialised twice");
         return -1;
     }
     if (!PyArg_ParseTuple(args, "O!nnO!", &PyTuple_Type, &parameters.names, &parameters.positional_only,
-                          &parameters.positional, &PyDict_Type, &defaults))
+                          &positional, &PyDict_Type, &defaults))
         return -1;
+    parameters.positional = positional;
     parameters.count = PyTuple_GET_SIZE(parameters.names);
     if (!(parameters.defaults = allocate_zeroed(parameters.count, sizeof(PyObject *))))
         return -1;
@@ -45,10 +50,10 @@ static PyObject *launcher_install(Launcher *self, PyObject *object) {
         PyErr_SetString(PyExc_TypeError, "expected a new specialization with one type key for each parameter");
         return NULL;
     }
-    Specialization **chain = &self->table[table_index(added->type_keys, Py_SIZE(added))];
+    Specialization *SHARED *chain = &self->table[table_index(added->type_keys, Py_SIZE(added))];
     added->next = *chain;
-    *chain = self->last = (Specialization *)Py_NewRef(object);
     self->stack_slots = Py_MAX(self->stack_slots, added->capture_count + added->slot_count);
+    *chain = self->shards[own_shard()].last = (Specialization *)Py_NewRef(object);
     Py_RETURN_NONE;
 }
 
@@ -81,11 +86,15 @@ static int launcher_traverse(Launcher *self, visitproc visit, void *arg) {
 }
 
 static int launcher_clear(Launcher *self) {
-    self->last = NULL;
+    for (int i = 0; i < SHARDS; i++)
+        self->shards[i].last = NULL;
     for (Py_ssize_t i = 0; i < self->parameters.count; i++)
         Py_CLEAR(self->parameters.defaults[i]);
-    for (size_t i = 0; i < Py_ARRAY_LENGTH(self->table); i++)
-        Py_CLEAR(self->table[i]);
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(self->table); i++) {
+        Specialization *chain = self->table[i];
+        self->table[i] = NULL;
+        Py_XDECREF(chain);
+    }
     return 0;
 }
 

@@ -7,16 +7,26 @@
 
 enum { TABLE_BITS = 5 };
 
-/* The GIL protects every field. Specializations are added but never removed, so a launch may borrow one. */
+/* What a kernel remembers from one launch to the next. See base/threads.h. */
+typedef struct {
+    SHARD_PADDING
+    Sampler sampler;
+    Specialization *SHARED last; /* borrowed: the latest hit */
+} Shard;
+
+/* Only a thread that holds Python's compile lock adds a specialization, and it links that in last. None is ever
+ * removed, so a launch may search and borrow them with no lock. */
 typedef struct {
     PyObject_HEAD
     vectorcallfunc vectorcall;
-    Sampler sampler;
-    Py_ssize_t direct_count; /* the argument count of a call that needs no binding, or -1 */
-    Specialization *last;    /* borrowed: the latest hit */
-    Py_ssize_t stack_slots;  /* the most slots that any specialization needs for its captures and context */
-    Parameters parameters;
-    Specialization *table[1 << TABLE_BITS]; /* owned chains, by the hash of the type keys */
+    SHARED Py_ssize_t direct_count; /* the argument count of a call that needs no binding, or -1 */
+    SHARED Py_ssize_t stack_slots;  /* the most slots that any specialization needs for its captures and context */
+    Shard shards[SHARDS];
+    struct {
+        SHARD_PADDING
+        Parameters parameters;
+    };
+    Specialization *SHARED table[1 << TABLE_BITS]; /* owned chains, by the hash of the type keys */
 } Launcher;
 
 extern PyTypeObject LauncherType;

@@ -23,7 +23,7 @@ Specialization *search_table(Launcher *self, const Specialization *tried, PyObje
         if (each == tried || !fits || memcmp(type_keys, each->type_keys, (size_t)count * sizeof(TypeKey)))
             continue;
         if (verify_captures(each, args, captured) == MATCH_YES)
-            return self->last = each;
+            return self->shards[own_shard()].last = each;
         if (!read_type_keys(args, count, type_keys)) /* a property may have changed an argument in place */
             return NULL;
     }

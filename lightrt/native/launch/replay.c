@@ -22,7 +22,7 @@ HOT void repeat(const Prepared *launch, unsigned steps) {
         if (steps & 1 << STEP_CHECKS) {
             if (it.call)
                 bind_arguments(parameters, it.call->args, it.call->nargs, it.call->keywords, bound);
-            CONSUME(type_keys_match(it.latest, it.args));
+            CONSUME(it.latest && type_keys_match(it.latest, it.args));
         }
         if (steps & 1 << STEP_LOOKUP)
             CONSUME(hits_again(it.latest, it.same_keys, it.args, it.captured) ||
@@ -62,6 +62,7 @@ static double time_steps(const Prepared *launch, unsigned steps) {
 }
 
 void replay_preparation(const Prepared *launch, Timing *timing) {
+    HOLD_RUNTIME_LOCK;
     Counters *counters = launch->found->counters;
     Replayed *replayed = &counters->replayed[timing->path];
     Ticks *stamps = timing->stamps;
@@ -70,7 +71,7 @@ void replay_preparation(const Prepared *launch, Timing *timing) {
     unsigned steps = 0;
     double sum = 0;
     for (int step = 0; step < STEP_KERNEL; step++) {
-        if (!(timing->busy >> step & 1) || (step == STEP_LOOKUP && launch->called_out))
+        if (!(timing->busy >> step & 1) || (step == STEP_LOOKUP && (launch->called_out || !HAS_GIL)))
             continue;
         if (is_brief(stamps[step], stamps[step + 1])) {
             sum += replayed->ticks[step] = time_steps(launch, 1u << step);
@@ -85,7 +86,7 @@ void replay_preparation(const Prepared *launch, Timing *timing) {
         replayed->ticks[step] *= steps >> step & 1 ? scale : 1;
 
     /* A step that was slow may only have been cold, as in the first launch, so it is tried again sooner. */
-    uint64_t launches = counters->launches;
+    uint64_t launches = launches_of(counters);
     replayed->stale_at = launches + (is_complete ? LAUNCHES_BETWEEN : Py_MIN(3 * launches, LAUNCHES_BETWEEN));
     leave_out_replay(timing, STEP_KERNEL);
 }
@@ -94,6 +95,7 @@ void replay_output(const Specialization *found, const Box *box, const Slot *valu
                    Timing *timing) {
     if (box->boxing > BOX_COMPLEX) /* making anything but a number can start a garbage collection */
         return;
+    HOLD_RUNTIME_LOCK;
     Ticks least = UINT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         for (Py_ssize_t i = 0; i < REPEATS * found->kept_count; i++)

@@ -2,7 +2,7 @@
  * takes ten and overlaps the work around it. Between two readings, 64 runs of a step divide that error by 64.
  *
  * A step is repeated within the launch, with the GIL held throughout, so it goes exactly as the real one does. One that
- * may run Python is never repeated. */
+ * may run Python is never repeated, nor is a lookup where there is no GIL to keep the captured values still. */
 #pragma once
 
 #include "launch/launcher.h"
@@ -27,7 +27,7 @@ typedef struct {
 } Prepared;
 
 HOT bool replay_is_due(const Counters *counters, const Timing *timing) {
-    return counters->launches >= counters->replayed[timing->path].stale_at;
+    return launches_of(counters) >= counters->replayed[timing->path].stale_at;
 }
 
 /* These measure the first three steps, and the last. Each moves the launch's stamps on by the time that it takes. */

@@ -30,7 +30,7 @@ static Match verify_alias(const Specialization *self, const Capture *capture, Py
     return (TypeKey)first == capture->type_key ? MATCH_YES : MATCH_NO;
 }
 
-uint64_t lookups_that_called_out;
+PER_THREAD uint64_t lookups_that_called_out;
 
 Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, PyObject **captured) {
     bool called_out = false;

@@ -7,7 +7,8 @@
 #include "launch/guard_stubs.h"
 #include "profile/counters.h"
 
-/* The GIL protects the captures' inline caches and the guard stubs. Everything else is immutable. */
+/* The GIL protects the captures' inline caches and the guard stubs, and a build without it has neither. Everything else
+ * is immutable. */
 typedef struct Specialization {
     PyObject_VAR_HEAD /* the size is the number of arguments */
     Code *code;
@@ -48,7 +49,7 @@ HOT bool type_keys_match(const Specialization *self, PyObject *const *args) {
 }
 
 /* This grows whenever a lookup may have run Python. One that leaves it unchanged has had no side effect. */
-extern uint64_t lookups_that_called_out;
+extern PER_THREAD uint64_t lookups_that_called_out;
 
 Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, PyObject **captured);
 

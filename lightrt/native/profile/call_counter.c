@@ -1,5 +1,7 @@
 #include "profile/call_counter.h"
 
+#include "base/threads.h"
+
 typedef struct {
     PyObject_HEAD
     vectorcallfunc vectorcall;
@@ -9,6 +11,7 @@ typedef struct {
 } CallCounter;
 
 static int count(CallCounter *self, PyObject *const *args, size_t nargsf, PyObject *keywords) {
+    HOLD_RUNTIME_LOCK;
     PyObject *before = PyDict_GetItemWithError(self->counts, args[0]);
     PyObject *after = PyErr_Occurred() ? NULL : PyLong_FromLongLong(before ? PyLong_AsLongLong(before) + 1 : 1);
     int status = after ? PyDict_SetItem(self->counts, args[0], after) : -1;

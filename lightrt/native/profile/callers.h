@@ -1,7 +1,7 @@
-/* Where the launches of a specialization come from: a sample of Python's call stacks. The GIL protects it. */
+/* Where the launches of a specialization come from: a sample of Python's call stacks. The runtime lock protects it. */
 #pragma once
 
-#include "cpython/frames.h"
+#include "cpython/interpreter.h"
 
 enum { MOST_STACKS = 8, STACK_DEPTH = 6 };
 

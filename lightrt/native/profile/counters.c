@@ -82,6 +82,7 @@ uint64_t record_launch(Sampler *sampler, Counters *counters, Timing *timing, boo
 }
 
 void record_untimed_long_launch(Sampler *sampler, Counters *counters, Ticks since) {
+    HOLD_RUNTIME_LOCK;
     Ticks start = since - counters->until_poll, now = clock_now();
     Timing timing = {.stamps = {start, start, start, start, now, now}, .polled = since, .busy = 1 << STEP_KERNEL};
     bool is_long;
@@ -107,17 +108,24 @@ static PyObject *describe_histogram(const Counters *self) {
 }
 
 static PyObject *counters_read(Counters *self, PyObject *Py_UNUSED(unused)) {
-    return Py_BuildValue("KINNNN", self->launches, self->busy, describe_stratum(&self->sampled),
+    HOLD_RUNTIME_LOCK;
+    return Py_BuildValue("KINNNN", launches_of(self), self->busy, describe_stratum(&self->sampled),
                          describe_stratum(&self->lengthy), describe_intervals(&self->intervals),
                          describe_histogram(self));
 }
 
 static PyObject *counters_callers(Counters *self, PyObject *Py_UNUSED(unused)) {
+    HOLD_RUNTIME_LOCK;
     return describe_callers(&self->callers);
 }
 
 static PyObject *counters_reset(Counters *self, PyObject *Py_UNUSED(unused)) {
-    memset(&self->launches, 0, sizeof(Counters) - offsetof(Counters, launches));
+    HOLD_RUNTIME_LOCK;
+    for (int i = 0; i < SHARDS; i++)
+        self->shards[i].launches = 0;
+    for (int path = 0; path < PATHS; path++)
+        self->replayed[path].stale_at = 0;
+    memset(&self->busy, 0, sizeof(Counters) - offsetof(Counters, busy));
     begin_epoch();
     clear_callers(&self->callers);
     Py_RETURN_NONE;
@@ -133,6 +141,7 @@ static PyObject *counters_new(PyTypeObject *type, PyObject *args, PyObject *Py_U
 }
 
 static void counters_dealloc(Counters *self) {
+    HOLD_RUNTIME_LOCK;
     begin_epoch(); /* some thread's open span may point here */
     clear_callers(&self->callers);
     Py_DECREF(self->label);
@@ -155,6 +164,7 @@ PyTypeObject CountersType = {
 };
 
 static PyObject *py_describe_clock(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    HOLD_RUNTIME_LOCK;
     clock_calibrate();
     return Py_BuildValue("sd", clock_counts_cycles ? "cycle counter" : "monotonic clock",
                          clock_cost / ticks_per_ns);

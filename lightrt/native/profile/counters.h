@@ -1,5 +1,5 @@
-/* The sampling profiler that is always on: it keeps the times of the launches that sampler.h chooses. The GIL protects
- * everything here. */
+/* The sampling profiler that is always on: it keeps the times of the launches that sampler.h chooses. The runtime lock
+ * protects all that is not SHARED. */
 #pragma once
 
 #include "profile/callers.h"
@@ -34,8 +34,8 @@ typedef struct {
 
 /* The steps around the kernel are too short for one reading of the clock, so launch/replay.h repeats them. */
 typedef struct {
-    double ticks[STEPS]; /* for one run of each step, or 0 if that is not known */
-    uint64_t stale_at;   /* the count of launches at which it is to be measured again */
+    double ticks[STEPS];      /* for one run of each step, or 0 if that is not known */
+    SHARED uint64_t stale_at; /* the count of launches at which it is to be measured again */
 } Replayed;
 
 /* Each specialization has one of these. A launch in `sampled` represents all the launches since the previous sample. A
@@ -45,15 +45,26 @@ typedef struct {
     PyObject *label;  /* names the kernel in a profile */
     Ticks until_poll; /* from the start of the kernel to its first poll, when that was last timed */
     Callers callers;
-    uint64_t launches;
-    unsigned busy; /* as in Timing, for all the timed launches */
+    struct {
+        SHARD_PADDING
+        SHARED uint64_t launches;
+    } shards[SHARDS];
+    SHARD_PADDING
     Replayed replayed[PATHS];
+    unsigned busy; /* as in Timing, for all the timed launches */
     Stratum sampled, lengthy;
     Intervals intervals;
     uint64_t histogram[BUCKETS]; /* of whole launches, weighted */
 } Counters;
 
 extern PyTypeObject CountersType;
+
+HOT uint64_t launches_of(const Counters *counters) {
+    uint64_t launches = 0;
+    for (int i = 0; i < SHARDS; i++)
+        launches += counters->shards[i].launches;
+    return launches;
+}
 
 /* Whether the clock's own error would spoil a reading of this length. */
 HOT bool is_brief(Ticks earlier, Ticks later) { return (double)ticks_between(earlier, later) < 6 * clock_cost; }

@@ -15,7 +15,7 @@ typedef struct {
 static _Thread_local Span span;
 
 /* The span that has seen no launch yet. Another thread's launch may come first, and the sample is then lost. */
-static const Span *untouched;
+static PER_THREAD const Span *untouched;
 
 /* The time now, at the end of a launch's bookkeeping. In an unbroken run of timed launches that always takes about as
  * long, so most are spared a reading of the clock. */
@@ -38,17 +38,18 @@ void open_span(Intervals *intervals, uint64_t weight, Ticks ended) {
     Span *own = &span;
     untouched = own;
     *own = (Span){.intervals = intervals, .epoch = current_epoch(), .weight = weight};
-    sampling_epoch |= NEXT_START_IS_WANTED;
+    start_request |= NEXT_START_IS_WANTED;
     own->since = after_bookkeeping(ended, weight == 1);
 }
 
 void note_start(Ticks now, bool is_timed) {
+    HOLD_RUNTIME_LOCK;
     Span *own = &span;
     bool is_first = untouched == own;
     untouched = NULL;
-    sampling_epoch = current_epoch();
+    start_request &= ~(uint32_t)NEXT_START_IS_WANTED;
     Intervals *self = own->intervals;
-    if (!self || own->epoch != sampling_epoch)
+    if (!self || own->epoch != current_epoch())
         return;
 
     Ticks length = ticks_between(own->since, now);

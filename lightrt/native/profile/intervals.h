@@ -8,7 +8,7 @@
  * spans miss nothing, since they and the timed launches make up the thread's whole time. profiling/estimates.py
  * combines the two.
  *
- * The GIL protects everything here. */
+ * The runtime lock protects everything here. */
 #pragma once
 
 #include "profile/sampler.h"

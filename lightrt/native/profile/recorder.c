@@ -2,7 +2,7 @@
 
 #include <structmember.h>
 
-Recorder *running_recorders;
+Recorder *SHARED running_recorders;
 _Thread_local Ticks claimed_ticks;
 
 static PyObject *new_scope_name;
@@ -136,6 +136,7 @@ void close_scope(Recorder *self, PyObject *label, Ticks now) {
 }
 
 static PyObject *recorder_start(Recorder *self, PyObject *Py_UNUSED(unused)) {
+    HOLD_RUNTIME_LOCK;
     if (self->started) {
         PyErr_SetString(PyExc_RuntimeError, "this Profiler is running already; nest `timeit` scopes within it");
         return NULL;
@@ -152,6 +153,7 @@ static PyObject *recorder_start(Recorder *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *recorder_stop(Recorder *self, PyObject *Py_UNUSED(unused)) {
+    HOLD_RUNTIME_LOCK;
     Ticks now = clock_now();
     if (!self->started)
         Py_RETURN_NONE;
@@ -161,7 +163,7 @@ static PyObject *recorder_stop(Recorder *self, PyObject *Py_UNUSED(unused)) {
     self->elapsed += ticks_between(self->started, now);
     self->started = 0;
 
-    Recorder **link = &running_recorders;
+    Recorder *SHARED *link = &running_recorders;
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
@@ -187,6 +189,7 @@ static PyObject *describe_node(const Node *node) {
 /* Returns every node in order of number, with open scopes counted up to now. Building the list can start a garbage
  * collection, which can let other threads record, so the list is built from a copy of the nodes. */
 static PyObject *recorder_nodes(Recorder *self, PyObject *Py_UNUSED(unused)) {
+    HOLD_RUNTIME_LOCK;
     Py_ssize_t count = self->node_count;
     Node *copies = allocate_zeroed(count, sizeof(Node));
     if (!copies)
@@ -205,14 +208,18 @@ static PyObject *recorder_nodes(Recorder *self, PyObject *Py_UNUSED(unused)) {
     return nodes;
 }
 
-static PyObject *recorder_events(Recorder *self, PyObject *Py_UNUSED(unused)) { return describe_trace(&self->trace); }
+static PyObject *recorder_events(Recorder *self, PyObject *Py_UNUSED(unused)) {
+    HOLD_RUNTIME_LOCK;
+    return describe_trace(&self->trace);
+}
 
 static PyObject *recorder_dropped(Recorder *self, PyObject *Py_UNUSED(unused)) {
+    HOLD_RUNTIME_LOCK;
     return Py_BuildValue("KK", self->trace.dropped_launches, self->trace.dropped_scopes);
 }
 
 static PyObject *recorder_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    static uint64_t serials;
+    static SHARED uint64_t serials;
     Py_ssize_t capacity;
     if (!PyArg_ParseTuple(args, "n", &capacity))
         return NULL;

@@ -1,6 +1,6 @@
 /* Recorder: the native half of a Profiler. While one is running, every launch is timed and added to its tree.
  *
- * The GIL protects everything here, and nothing between reading and updating a tree can run Python. */
+ * The runtime lock protects everything here, and nothing between reading and updating a tree can run Python. */
 #pragma once
 
 #include "profile/counters.h"
@@ -35,7 +35,7 @@ enum { NODE_BUCKET_BITS = 12 };
 typedef struct Recorder {
     PyObject_HEAD
     uint64_t serial;       /* scopes hold this number and not a reference, which would make a cycle */
-    struct Recorder *next; /* the next in running_recorders */
+    struct Recorder *SHARED next; /* the next in running_recorders */
     Ticks started;         /* 0 unless running */
     Ticks elapsed;         /* the total time of earlier runs */
     Timeline *timelines;   /* the thread that recorded last comes first */
@@ -48,7 +48,7 @@ typedef struct Recorder {
 extern PyTypeObject RecorderType;
 
 /* A linked list, which holds a reference to each recorder in it. */
-extern Recorder *running_recorders;
+extern Recorder *SHARED running_recorders;
 
 /* The ticks of this thread that have already been attributed to some node. Launches can nest, because a launch can run
  * Python, in a property or a print, and that Python can launch. The growth of this count tells the outer launch how

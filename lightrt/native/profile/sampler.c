@@ -10,7 +10,10 @@ static const double PRICE_OF_TIMING_US = 1;
 /* Gaps shrink to keep samples this close in time. In a slow loop every launch is then timed, at no visible cost. */
 static const double SAMPLE_EVERY_US = 500;
 
-uint32_t sampling_epoch = 2;
+SHARED uint32_t sampling_epoch = 2;
+#ifdef Py_GIL_DISABLED
+_Thread_local uint32_t start_request;
+#endif
 static bool timing_every_launch;
 
 void time_every_launch(bool every) {
@@ -19,7 +22,12 @@ void time_every_launch(bool every) {
 }
 
 void restart_sampling(Sampler *sampler) {
-    *sampler = (Sampler){.countdown = 1, .gap = 1, .in_a_row = IN_A_ROW, .epoch = current_epoch()};
+    HOLD_RUNTIME_LOCK;
+    sampler->countdown = sampler->gap = 1;
+    sampler->in_a_row = IN_A_ROW;
+    sampler->epoch = current_epoch();
+    sampler->is_hurried = false;
+    sampler->latest = sampler->period = 0;
 }
 
 void extend_run(Sampler *sampler, Ticks length) {

@@ -1,15 +1,15 @@
-/* Chooses which launches read the clock. The GIL protects everything here. */
+/* Chooses which launches read the clock. The runtime lock protects all that is not SHARED. */
 #pragma once
 
 #include "base/clock.h"
 
 /* Each kernel has one of these, to schedule its timed launches. */
 typedef struct {
-    int32_t countdown; /* the launches until the next timed one */
-    int32_t gap;       /* the value that the countdown started from */
-    int32_t in_a_row;  /* launches still to be timed without a gap */
-    uint32_t epoch;
-    bool is_hurried; /* every launch is timed, and the replayed steps of the last one went as usual */
+    SHARED int32_t countdown; /* the launches until the next timed one */
+    int32_t gap;              /* the value that the countdown started from */
+    int32_t in_a_row;         /* launches still to be timed without a gap */
+    SHARED uint32_t epoch;
+    SHARED bool is_hurried; /* every launch is timed, and the replayed steps of the last one went as usual */
     Ticks latest; /* when its latest timed launch ended, or 0 */
     Ticks period; /* a running mean of the wall time from one of its launches to the next */
 } Sampler;
@@ -17,7 +17,14 @@ typedef struct {
 /* A launch reads the clock if its sampler's epoch is not this one. So one comparison serves two purposes: a new epoch
  * has every kernel time its next launches, and the lowest bit asks the very next launch, of whichever kernel, to say
  * when it starts. See intervals.h. */
-extern uint32_t sampling_epoch;
+extern SHARED uint32_t sampling_epoch;
+
+/* Threads that run at once each need a bit of their own. */
+#ifdef Py_GIL_DISABLED
+extern _Thread_local uint32_t start_request;
+#else
+#define start_request sampling_epoch
+#endif
 
 enum { NEXT_START_IS_WANTED = 1 };
 
@@ -26,7 +33,9 @@ HOT uint32_t current_epoch(void) { return sampling_epoch & ~(uint32_t)NEXT_START
 HOT void begin_epoch(void) { sampling_epoch = current_epoch() + 2; }
 
 /* Counts a launch, and says whether it must read the clock as it starts. */
-HOT bool clock_is_due(Sampler *sampler) { return --sampler->countdown <= 0 || sampler->epoch != sampling_epoch; }
+HOT bool clock_is_due(Sampler *sampler) {
+    return --sampler->countdown <= 0 || sampler->epoch != (sampling_epoch | start_request);
+}
 
 /* Whether such a launch is to be timed throughout. */
 HOT bool sample_is_due(const Sampler *sampler) { return sampler->countdown <= 0 || sampler->epoch != current_epoch(); }

@@ -15,6 +15,7 @@ static bool reports_to(const TimedScope *self, const Recorder *recorder) {
 }
 
 static PyObject *scope_enter(TimedScope *self, PyObject *Py_UNUSED(unused)) {
+    HOLD_RUNTIME_LOCK;
     for (Recorder *each = running_recorders; each; each = each->next)
         if (reports_to(self, each) && open_scope(each, self->label) < 0)
             return NULL;
@@ -23,6 +24,7 @@ static PyObject *scope_enter(TimedScope *self, PyObject *Py_UNUSED(unused)) {
 
 static PyObject *scope_exit(TimedScope *self, PyObject *const *Py_UNUSED(args), Py_ssize_t Py_UNUSED(nargs)) {
     Ticks now = clock_now();
+    HOLD_RUNTIME_LOCK;
     for (Recorder *each = running_recorders; each; each = each->next)
         if (reports_to(self, each))
             close_scope(each, self->label, now);

@@ -62,12 +62,23 @@ static inline void set(Assembly *out, Register to, uint64_t constant) {
     put(out, constant, 8);
 }
 
-/* Adds one, unless all 32 bits are set. */
-static inline void increment_saturating(Assembly *out, Memory at) {
-    on_memory(out, BITS_32, 0x83, 7, at); /* cmp at, -1 */
-    put(out, UINT8_MAX, 1);
+/* Adds one to 32 bits, if they are below `limit`. */
+static inline void increment_below(Assembly *out, Memory at, uint32_t limit) {
+    on_memory(out, BITS_32, 0x81, 7, at); /* cmp at, limit */
+    put(out, limit, 4);
     on_memory(out, BITS_32, 0x83, 2, at); /* adc at, 0 */
     put(out, 0, 1);
+}
+
+static inline void subtract(Assembly *out, Register from, int8_t amount) {
+    on_register(out, BITS_64, 0x83, 5, from);
+    put(out, (uint8_t)amount, 1);
+}
+
+/* As `mask`, with `bits` extended by their sign. */
+static inline void mask_64(Assembly *out, Register operand, int8_t bits) {
+    on_register(out, BITS_64, 0x83, 4, operand);
+    put(out, (uint8_t)bits, 1);
 }
 
 /* ANDs the register with `bits`, and sets the flags as comparing the result with zero would. */

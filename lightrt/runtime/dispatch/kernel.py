@@ -110,7 +110,7 @@ class Kernel(_native.Launcher, Generic[P, R]):
             step.argval
             if step.opname == "RETURN_CONST"
             else before.argval
-            if before.opname == "LOAD_CONST" and not step.is_jump_target
+            if before.opname in ("LOAD_CONST", "LOAD_COMMON_CONSTANT") and not step.is_jump_target
             else ...
             for before, step in steps
             if step.opname in ("RETURN_VALUE", "RETURN_CONST")

@@ -45,7 +45,7 @@ class Specializer:
         with compiling:
             if launcher._serves(tuple(args.values())):
                 return  # another thread got here first
-            with timed_compile(self._record.compile_scope) as passes:
+            with timed_compile(self._record.compile_scope) as passes, numba_access.using_numbas_internals():
                 record = self._specialize(launcher, args)
             self._record.add(record, passes)
 

@@ -1,9 +1,9 @@
 """What `@vectorize` makes."""
 
-import inspect
 from types import FunctionType
 from typing import Any
 
+from lightrt.compiler import signatures
 from lightrt.compiler.definition import Definition, attach, define, definition_of
 from lightrt.compiler.dialect import Dialect
 from lightrt.runtime.dispatch.kernel import Kernel
@@ -15,7 +15,7 @@ class Vectorized(Kernel[..., Any]):
     _is_vectorized = True
 
     def __init__(self, function: FunctionType, dialect: Dialect, definition: Definition | None = None) -> None:
-        if "out" in inspect.signature(function).parameters:
+        if "out" in signatures.signature(function).parameters:
             raise TypeError(f"{function.__qualname__}: a vectorised function gets the parameter `out`; rename yours")
         if definition_of(function) is None:
             attach(define(function), to=function)

@@ -1,6 +1,5 @@
 """Calls of numba.njit functions, which keep numba's meaning and which the back end compiles."""
 
-import inspect
 import itertools
 import linecache
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from lightrt.compiler import ir
+from lightrt.compiler import ir, signatures
 from lightrt.compiler.analysis.effects import buffers_in
 from lightrt.compiler.errors import CompileError, ForeignCompileError, Location, Unsupported
 from lightrt.compiler.foreign import ArrayResult, Convention, ForeignFunction, NotCallableHere, Refusal
@@ -45,7 +44,7 @@ from lightrt.compiler.library_call import LibraryCall
 def call(tx: Translator, function: Any, args: list[Value], keywords: dict[str, Value]) -> Value:
     name = function.py_func.__qualname__
     try:
-        bound = inspect.signature(function.py_func).bind(*args, **keywords)
+        bound = signatures.signature(function.py_func).bind(*args, **keywords)
     except TypeError as error:
         raise tx.error(f"bad call of {name!r}: {error}") from None
     values = [

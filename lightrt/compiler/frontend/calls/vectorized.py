@@ -1,13 +1,12 @@
 """`lr.vectorize`: a function of numbers, applied to each element of its arguments as they broadcast."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lightrt.compiler import ir
+from lightrt.compiler import ir, signatures
 from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.definition import Launchable
 from lightrt.compiler.dialect import KERNEL_RULES
@@ -40,7 +39,7 @@ def call_vectorized(tx: Translator, target: Launchable, arguments: dict[str, Val
             tx, out.shape, shape, "the output has shape {}, but the result has shape {}", out.shape, shape
         )
     by_keyword = {
-        each.name for each in inspect.signature(function.value).parameters.values() if each.kind is each.KEYWORD_ONLY
+        each.name for each in signatures.signature(function.value).parameters.values() if each.kind is each.KEYWORD_ONLY
     }
 
     def element(at: tuple[Expr, ...]) -> Scalar:
