@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.contenders.lightrt_kernels import fill_ones
 from benchmarks.harness.race import Entry, Race
-from benchmarks.harness.targets import NO_SLOWER
+from benchmarks.harness.targets import NO_SLOWER, faster_by
 from benchmarks.harness.timing import Statement
 
 
@@ -35,3 +35,11 @@ def test_foreign_array(race: Race, kind: str) -> None:
         ),
     }
     race(f"fill 8, a {kind}", filling("kernel(a)", foreign), entries, (None, np.ones(8, np.float32)))
+
+
+def test_asking_torch_about_gradients(race: Race) -> None:
+    """The launcher calls torch's C++ for this, by a mangled name. Python's way would add this much to each tensor."""
+    tensor = pytest.importorskip("torch").zeros(8)
+    public = {"and a.requires_grad": filling("a.requires_grad\nkernel(a)", tensor)}
+    entries = {"and a.requires_grad": Entry(public, faster_by(1.2))}
+    race("fill 8, a torch tensor, by its C++", filling("kernel(a)", tensor), entries, (None, np.ones(8, np.float32)))

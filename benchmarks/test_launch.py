@@ -1,5 +1,7 @@
 """What a launch costs when there is next to no work in it."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from benchmarks.contenders.compare import Compare
 from benchmarks.harness.targets import NO_SLOWER, at_most, faster_by
 from benchmarks.harness.timing import UNROLL
 from benchmarks.harness.work import Work, arrays, floats
+from lightrt import _native
 
 EVERYONE = dict.fromkeys([PYTHON, NJIT, TAICHI, QUADRANTS, WARP, WARP_RECORDED])
 EVERYONE_AND_PRANGE = dict.fromkeys([PYTHON, NJIT, PRANGE]) | EVERYONE
@@ -17,6 +20,10 @@ EVERYONE_AND_PRANGE = dict.fromkeys([PYTHON, NJIT, PRANGE]) | EVERYONE
 def test_empty(compare: Compare, count: int) -> None:
     case = f"empty kernel, {count} array{'s' * (count > 1)}"
     targets = EVERYONE | {PYTHON: at_most(1.3), NJIT: faster_by(5)}
+    if not _native.USES_INTERNALS:
+        targets |= {PYTHON: None, NJIT: faster_by(3)}
+    elif sys.version_info >= (3, 14):
+        targets |= {PYTHON: at_most(1.2 if count == 1 else 1.4)}
     compare(case, Work(f"empty_{count}", **arrays(count)), targets)
 
 

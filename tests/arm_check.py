@@ -13,7 +13,7 @@ from .dist_check import PROJECT
 from .other_build import LAUNCHER_TESTS, ROOT, build_a_copy
 
 FOLDER = ROOT / "build" / "arm"
-SYSTEM, PACKAGES, PYTHON = FOLDER / "system", FOLDER / "packages", FOLDER / "python"
+SYSTEM, PACKAGES, PYTHON = FOLDER / "system", FOLDER / "site-packages", FOLDER / "python"
 TOOLS = {
     "qemu-aarch64-static": "qemu-user-static",
     "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu",

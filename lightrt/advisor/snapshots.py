@@ -6,11 +6,12 @@ import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
 
+from lightrt.compiler import signatures
 from lightrt.profiling.callers import is_users_file
 
 MOST_BYTES = 32 << 20
@@ -44,13 +45,27 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, io.IOBase):
             return Uncopied, ()
-        reduced = super().reducer_override(value)
+        with _resolvable_annotations(value):
+            reduced = super().reducer_override(value)
         if reduced is not NotImplemented or callable(value) or type(value) in self.dispatch_table:
             return reduced
         try:
             return value.__reduce_ex__(self.proto)
         except Exception:
             return Uncopied, ()
+
+
+@contextlib.contextmanager
+def _resolvable_annotations(value: Any) -> Iterator[None]:
+    """From Python 3.14, cloudpickle fails on an annotation that only a type checker can resolve."""
+    annotate = getattr(value, "__annotate__", None) if isinstance(value, FunctionType) else None
+    if annotate:
+        value.__annotations__ = signatures.annotations(value)
+    try:
+        yield
+    finally:
+        if annotate:
+            value.__annotate__ = annotate
 
 
 def take(function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]) -> bytes:

@@ -133,7 +133,8 @@ class Watcher:
         return self._observed.get(code) or self._observed.setdefault(code, Observed(code))
 
     def _wants_snapshot(self, found: Observed) -> bool:
-        if found.snapshot or found.no_snapshot or found.code.co_name.startswith("<"):
+        is_generator = found.code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
+        if found.snapshot or found.no_snapshot or is_generator or found.code.co_name.startswith("<"):
             return False
         is_busy = found.busy_s >= max(_LEAST_S, _LEAST_SHARE * self.ticks * _TICK_S)
         return is_busy and bool(found.code.co_flags & inspect.CO_OPTIMIZED) and self._has_room()

@@ -121,8 +121,7 @@ def _defining_locals(function: FunctionType) -> dict[str, Any]:
 
 
 def read_annotation(written: Any) -> Annotation:
-    while type(written).__name__ == "TypeAliasType":
-        written = written.__value__
+    written = signatures.without_alias(written)
     origin, arguments = typing.get_origin(written), typing.get_args(written)
     if isinstance(written, types.ndarray):
         if isinstance(written.dtype, np.dtype):

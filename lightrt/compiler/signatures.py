@@ -23,3 +23,10 @@ else:
 
     def annotations(function: Callable[..., Any]) -> dict[str, Any]:
         return function.__annotations__
+
+
+def without_alias(written: Any) -> Any:
+    """What a `type` statement stands for."""
+    while type(written).__name__ == "TypeAliasType":
+        written = written.__value__
+    return written

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
+from lightrt.compiler.signatures import without_alias
 from lightrt.language import elements, matrix, structs
 from lightrt.language.elements import Shape
 from lightrt.taichi import fields
@@ -67,7 +68,7 @@ class Struct(structs.Struct, metaclass=_SameInstances):
 
 def dataclass(cls: type) -> elements.StructType:
     """The struct type with the annotated members and the methods of a class."""
-    members = inspect.get_annotations(cls, eval_str=True)
+    members = {name: without_alias(each) for name, each in inspect.get_annotations(cls, eval_str=True).items()}
     if defaults := members.keys() & vars(cls).keys():
         raise TypeError(
             f"{cls.__qualname__}: the member {min(defaults)!r} cannot have a default; members start at zero"

@@ -99,3 +99,27 @@ def test_a_captured_number_gives_the_same_bits_once_it_is_an_argument(load_modul
     answers(changing, 1, 1.0)
     for n, w in [(-2, 0.1), (3, -math.pi)]:
         assert answers(changing, n, w) == answers(lr.kernel(module.evaluate, default_fp=default_fp), n, w)
+
+
+def test_a_reduction_by_a_constant_that_changes_nothing_is_still_one(device):
+    factor, bonus = 1, 0
+
+    @lr.kernel
+    def tally(a):
+        product, total = 3, 4
+        for i in a:
+            a[i] = 1
+            product *= factor
+            total += bonus
+        return product, total
+
+    assert tally(device.zeros(5, np.int64)) == (3, 4)
+
+
+def test_an_attribute_of_a_string_does_not_go_stale():
+    class Unit(str):
+        pass
+
+    metre, length = Unit("m"), lr.kernel(lambda unit: unit.size * len(unit.upper()))
+    for metre.size in (1.0, 2.0):
+        assert length(metre) == metre.size

@@ -139,7 +139,8 @@ def test_launches_that_raise_leak_nothing(arguments, error):
     count, blocks = sys.getrefcount(a), sys.getallocatedblocks()
     repeat(fail, 5000)
     gc.collect()
-    sys._clear_type_cache()  # it keeps up to 4,096 of the attribute names that numpy builds to print a dtype
+    # The type cache keeps up to 4,096 of the attribute names that numpy builds to print a dtype.
+    getattr(sys, "_clear_internal_caches" if sys.version_info >= (3, 13) else "_clear_type_cache")()
     assert sys.getallocatedblocks() - blocks < 500
     assert sys.getrefcount(a) == count
 

@@ -195,7 +195,7 @@ def test_an_entry_from_other_tools_is_a_miss(hits, monkeypatch, identify_again, 
         case "llvmlite":
             monkeypatch.setattr(toolchain.llvmlite, "__version__", "0.0.1")
         case "processor":
-            monkeypatch.setattr(toolchain.llvm, "get_host_cpu_name", lambda: "generic")
+            monkeypatch.setattr(toolchain.llvm, "get_host_cpu_name", lambda: "another")
         case "setting":
             monkeypatch.setenv("NUMBA_OPT", "3")
     identify_again()

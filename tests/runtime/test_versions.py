@@ -1,11 +1,14 @@
 """What differs between versions of Python, and of the libraries whose internals lightrt uses."""
 
+import pickle
 import sys
 import sysconfig
 import threading
 
 import numpy as np
 import pytest
+
+from lightrt.advisor import snapshots
 
 from ..support import report_of
 
@@ -27,6 +30,20 @@ def test_an_annotation_may_name_what_does_not_exist_yet(load_module):
     )
     assert module.Body().scale(0.1, 1) == float(np.float32(0.2))
     assert module.doubled(np.ones(2)).tolist() == [2, 2]
+    assert module.Body.scale.__annotations__ == {"by": lr.f32, "return": float}
+    assert pickle.loads(snapshots.take(module.twice, (1,), {})).function(4) == 8 and module.twice.__annotate__
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="there are no lazy imports")
+def test_a_kernel_may_be_the_first_to_use_a_lazy_import(load_module):
+    module = load_module("lazy import cmath\nlazy from math import floor\nk = lr.kernel(lambda x: floor(cmath.pi * x))")
+    assert module.k(2.0) == 6
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="there is no `type` statement")
+def test_a_member_of_a_struct_may_have_an_alias(load_module):
+    module = load_module("import lightrt.taichi as ti\ntype Real = ti.f64\n@ti.dataclass\nclass Ball:\n    size: Real")
+    assert module.Ball(0.1).size == 0.1
 
 
 def test_a_launch_leaves_an_immortal_object_as_it_was(load_module):

@@ -11,6 +11,7 @@ import os
 import random
 import signal
 import sys
+import threading
 import time
 import traceback
 import warnings
@@ -28,6 +29,9 @@ PATIENCE = 90  # seconds, after which a process is taken to have hung
 LENGTHS = (1, 1000, 40_003, 400_003)  # from inline to far past releasing the GIL
 
 table = np.ones(64)
+
+#: os.fork warns of threads, and free-threaded CPython 3.14 leaves its lock for warnings held in another thread's child.
+forking = threading.Lock()
 
 
 @lr.kernel
@@ -229,7 +233,9 @@ def run_short_of_memory(rng):
 def fork(rng):
     troubles = [run_short_of_threads, run_short_of_memory] if faults.CAN_INJECT else []
     plan = [rng.choice([compile_and_drop, profile, *troubles]), *LAUNCHES]
-    if child := os.fork():
+    with forking:
+        child = os.fork()
+    if child:
         _, status = os.waitpid(child, 0)
         assert status == 0, f"a child that began with {plan[0].__name__} ended with status {status}"
         return

@@ -71,6 +71,10 @@ def survives_narrowing(family: str, computed: Type, held: Type) -> bool:
 def privatize_local(loop: Privatized, var: Var, any_order: bool) -> bool:
     """False if the loop does anything with `var` but fold values into it with one kind of operation."""
     loop.body = _rejoined(loop.body, var, Counter(reads(loop.body)))
+    # A step that changes nothing, such as `x *= 1`, has been folded to `x = x`.
+    loop.body = rewrite(loop.body, lambda x: () if isinstance(x, ir.Assign) and x.target is x.value is var else None)
+    if var not in assigned(loop.body):
+        return True
     steps = {
         id(stmt): as_step(stmt.value, var, any_order)
         for stmt in walk(loop.body)

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, SupportsIndex, TypeVar
 
 from lightrt import _native
+from lightrt.compiler import signatures
 from lightrt.compiler.definition import RELOADS, Definition, Launchable, attach, define, signature_of
 from lightrt.compiler.dialect import Dialect
 from lightrt.compiler.foreign import is_foreign
@@ -62,7 +63,7 @@ class Kernel(_native.Launcher, Generic[P, R]):
         if definition is None:
             definition = Definition({}, {}) if dispatcher else define(plain)  # numba ignores annotations
         functools.update_wrapper(self, plain, updated=())
-        self.__wrapped__ = function
+        self.__wrapped__, self.__annotations__ = function, signatures.annotations(plain)
         if raw:
             self.__signature__ = self._signature  # a RawKernel has none for `inspect` to find
         attach(definition, to=self)

@@ -8,6 +8,7 @@ import enum
 import functools
 import operator
 import sys
+import types
 from collections.abc import Callable, Hashable, Iterator
 from types import CellType, ModuleType
 from typing import Any, cast
@@ -35,6 +36,7 @@ from lightrt.compiler.ir import Type
 from lightrt.language.storage import ArrayImporter, Storage, is_array, unwrapped
 
 _ARRAY_SLOT = vars(Storage)["_array"]
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)  # from Python 3.15
 _ABSENT = ABSENT.value
 _CONTENTS = "cell_contents"
 
@@ -66,6 +68,8 @@ class Captures(Lookup):
 
     def global_(self, namespace: dict[str, Any], name: str, path: str | None = None) -> Value:
         """ABSENT if there is none."""
+        if type(namespace.get(name)) is _LAZY_IMPORT:  # Python's own first use does the same
+            namespace[name] = namespace[name].resolve()
         if assigned := self._assigned(namespace, None, True, name):
             return assigned
         return self._fetch(
@@ -93,7 +97,8 @@ class Captures(Lookup):
         def get() -> Any:
             return getattr(owner, name, _ABSENT) if may_be_absent else getattr(owner, name)
 
-        if reference is None or isinstance(owner, np.dtype | range | str | np.finfo | np.iinfo):
+        is_of_text = isinstance(owner, str) and (type(owner) is str or hasattr(str, name))  # a subclass may have more
+        if reference is None or is_of_text or isinstance(owner, np.dtype | range | np.finfo | np.iinfo):
             return self.constant(get())
         if isinstance(owner, enum.EnumType) and name in owner.__members__:
             return Static(get())
