@@ -30,7 +30,7 @@ def test_an_annotation_may_name_what_does_not_exist_yet(load_module):
     )
     assert module.Body().scale(0.1, 1) == float(np.float32(0.2))
     assert module.doubled(np.ones(2)).tolist() == [2, 2]
-    assert module.Body.scale.__annotations__ == {"by": lr.f32, "return": float}
+    assert module.Body.scale.__annotations__ == {"by": module.lr.f32, "return": float}
     assert pickle.loads(snapshots.take(module.twice, (1,), {})).function(4) == 8 and module.twice.__annotate__
 
 
