@@ -165,11 +165,15 @@ def test_njit_dispatch_is_found(advise):
             a[0] += 1
 
         a = np.zeros(1)
-        for _ in range(2_000_000):
-            bump(a, a, a)
+        bump(a, a, a)
+        end = 2 * time.process_time()  # as long again as numba has taken
+        while time.process_time() < end:
+            for _ in range(10_000):
+                bump(a, a, a)
+        print(int(a[0]))
         """
     )
-    assert (first["function"], first["calls"], first["decorator"]) == ("bump", 2_000_000, "@lr.kernel")
+    assert (first["function"], first["calls"], first["decorator"]) == ("bump", int(printed.split()[0]), "@lr.kernel")
     assert "above @njit" in printed
 
 

@@ -97,7 +97,9 @@ def test_a_signal_ends_the_script_as_ever_and_leaves_a_report(
     command, tmp_path, name, report, number, status, cleans_up
 ):
     (tmp_path / "main.py").write_text(
-        f"import signal\nprint('began')\ntry:\n    signal.raise_signal({number:d})\nfinally:\n    print('cleaned up')"
+        "import signal\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored\n"
+        f"print('began')\ntry:\n    signal.raise_signal({number:d})\nfinally:\n    print('cleaned up')"
     )
     done = command(name, "main.py")
     assert done.returncode == status and done.stdout.startswith("began\n") and done.stdout.count(report) == 1

@@ -87,7 +87,9 @@ def test_other_threads_run_during_a_long_map():
     assert a[0] < most
 
 
-def test_ctrl_c_stops_a_map_within_a_few_rows():
+def test_ctrl_c_stops_a_map_within_a_few_rows(request):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     count, a = lr.kernel(lambda a: lr.atomic_add(a[0], 1)), np.zeros(1)
     count(a)
     interrupt = filter(None, map(_thread.interrupt_main, [signal.SIGINT]))  # yields no row

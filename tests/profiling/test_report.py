@@ -95,7 +95,7 @@ def test_specialisations_have_rows_on_request_and_recompiles_a_cause():
     assert_names(str(report), "recompiled", "int32", "float32", "p99", report.clock.name)
 
 
-def test_tiny_launches_are_sampled_unresolved_and_called_launch_bound():
+def test_tiny_launches_are_sampled_and_advised_a_batch():
     idle = lr.kernel(lambda: None)
     idle()
     assert not report_of(idle).advice
@@ -104,7 +104,7 @@ def test_tiny_launches_are_sampled_unresolved_and_called_launch_bound():
     row = report_of(idle)
     assert not row.exact and row.timed_launches < row.launches / 2
     assert "output" in row.unresolved
-    assert_names(str(lr.overhead_report()), "sampled", "launch-bound", "idle")
+    assert_names(str(lr.overhead_report()), "sampled", "@lr.batch", "idle")
 
 
 def test_a_serial_loop_is_explained():

@@ -53,7 +53,8 @@ def test_a_launch_leaves_an_immortal_object_as_it_was(load_module):
     before = sys.getrefcount(77)
     for _ in range(1000):
         module.read()
-    assert sys.getrefcount(77) == before
+    after = sys.getrefcount(77)
+    assert after == before
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL")

@@ -1,5 +1,6 @@
 """Temporaries cost no heap when they are small, stay flat over a time loop, and are given back on every path."""
 
+import os
 import tracemalloc
 
 import numpy as np
@@ -38,7 +39,10 @@ def test_a_time_loop_keeps_its_memory_flat(run_script, ending):
             older, x = x, np.roll(np.cumsum(x) * 1e-9, 1) + np.flipud(np.sort(older))
         {ending}
     """
-    assert int(run_script(loop + _GROWTH)) < 8_000_000  # each step makes over a million bytes of arrays
+    frees_at_once = f"{os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=0"
+    assert (
+        int(run_script(loop + _GROWTH, ASAN_OPTIONS=frees_at_once)) < 8_000_000
+    )  # each step makes over a million bytes of arrays
 
 
 def test_lorenz96_is_fused_and_takes_no_temporary_from_the_heap():
