@@ -134,7 +134,7 @@ def test_a_conditional_subscript_that_is_written_twice(define, other):
         "keys, h",
         f"""
         for i in range(len(keys)):
-            h[keys[i] + 1 if keys[i] > 0 else 2] = h[keys[i] + 1 if keys[i] > 0 else {other}] + 1
+            h[keys[i] + 1 if keys[i] > 0 else 2] = h[1 + keys[i] if 0 < keys[i] else {other}] + 1
         """,
     )
     keys = np.arange(400_000) % 2 * 4

@@ -21,6 +21,9 @@ from lightrt.compiler.passes.reductions import as_step
 #: The stored value is followed back through this many variables.
 _LONGEST_SPELLING = 4
 
+_COMMUTING = ("add", "mul", "and", "or", "xor", "eq", "ne")
+_MIRRORED = {"gt": "lt", "ge": "le"}
+
 
 def find_updates(body: Body) -> Body:
     uses = Counter(reads(body))
@@ -104,7 +107,9 @@ class _Finder:
 
     def _value(self, expr: Expr) -> int:
         if isinstance(expr, ir.Apply):
-            return self._number((expr.op, expr.type, *map(self._value, expr.args)))
+            op, args = _MIRRORED.get(expr.op, expr.op), list(map(self._value, expr.args))
+            args = sorted(args) if op in _COMMUTING else args[::-1] if expr.op in _MIRRORED else args
+            return self._number((op, expr.type, *args))
         if isinstance(expr, Var) and expr in self._known:
             return self._known[expr]
         if isinstance(expr, ir.Const):
