@@ -71,8 +71,11 @@ def survives_narrowing(family: str, computed: Type, held: Type) -> bool:
 def privatize_local(loop: Privatized, var: Var, any_order: bool) -> bool:
     """False if the loop does anything with `var` but fold values into it with one kind of operation."""
     loop.body = _rejoined(loop.body, var, Counter(reads(loop.body)))
-    # A step that changes nothing, such as `x *= 1`, has been folded to `x = x`.
-    loop.body = rewrite(loop.body, lambda x: () if isinstance(x, ir.Assign) and x.target is x.value is var else None)
+    # A step that changes nothing, such as `x *= 1`, has been folded to `x = x`. Of a pointer, that marks a store.
+    if var.type is not Type.PTR:
+        loop.body = rewrite(
+            loop.body, lambda x: () if isinstance(x, ir.Assign) and x.target is x.value is var else None
+        )
     if var not in assigned(loop.body):
         return True
     steps = {
