@@ -80,6 +80,9 @@ class Watcher:
         signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_S)
         self.seconds = -time.perf_counter()
         self._profile.enable()
+        if sys.version_info >= (3, 12):  # cProfile asks to hear of each call of a C function, and then ignores it
+            tool = sys.monitoring.PROFILER_ID
+            sys.monitoring.set_events(tool, sys.monitoring.get_events(tool) & ~sys.monitoring.events.CALL)
 
     def stop(self) -> list[Observed]:
         self._profile.disable()
