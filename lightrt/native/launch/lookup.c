@@ -31,8 +31,9 @@ Specialization *search_table(Launcher *self, const Specialization *tried, PyObje
 }
 
 Match is_served(Launcher *self, PyObject *const *args) {
-    PyObject *captured[self->stack_slots + 1];
-    Specialization *found = search_table(self, NULL, args, captured, self->stack_slots);
+    Py_ssize_t stack_slots = self->stack_slots; /* read once, since another thread may raise it */
+    PyObject *captured[stack_slots + 1];
+    Specialization *found = search_table(self, NULL, args, captured, stack_slots);
     if (!found)
         return PyErr_Occurred() ? MATCH_ERROR : MATCH_NO;
     make_guard_stubs(found);
