@@ -21,7 +21,7 @@ import numpy as np
 
 from lightrt import _native
 from lightrt.advisor import snapshots
-from lightrt.profiling.callers import is_users_file
+from lightrt.profiling.callers import SUSPENDS, is_users_file
 
 _TICK_S = 0.01
 _MOST_TICKS_BETWEEN_READINGS = 50
@@ -136,8 +136,7 @@ class Watcher:
         return self._observed.get(code) or self._observed.setdefault(code, Observed(code))
 
     def _wants_snapshot(self, found: Observed) -> bool:
-        is_generator = found.code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
-        if found.snapshot or found.no_snapshot or is_generator or found.code.co_name.startswith("<"):
+        if found.snapshot or found.no_snapshot or found.code.co_flags & SUSPENDS or found.code.co_name.startswith("<"):
             return False
         is_busy = found.busy_s >= max(_LEAST_S, _LEAST_SHARE * self.ticks * _TICK_S)
         return is_busy and bool(found.code.co_flags & inspect.CO_OPTIMIZED) and self._has_room()

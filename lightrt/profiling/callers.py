@@ -12,7 +12,8 @@ from types import CodeType
 from lightrt import _native
 from lightrt._stored import Record
 
-_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+#: The flags of generators and coroutines, which no decorator of ours can compile.
+SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def calling_loops(counters: _native.Counters) -> Iterator[CallingLoop]:
     """The innermost loop of each stack, unless a library's frame comes first: no batch can hold scipy's loop."""
     for launches, stack in counters.callers():
         for code, offset in stack:
-            if not is_users_file(code.co_filename) or code.co_flags & _SUSPENDS or code.co_name.endswith("comp>"):
+            if not is_users_file(code.co_filename) or code.co_flags & SUSPENDS or code.co_name.endswith("comp>"):
                 break
             if _is_in_a_loop(code, offset):
                 line = next(line for start, end, line in code.co_lines() if start <= offset < end)

@@ -38,7 +38,7 @@ class Lowering:
         self._values: dict[Var, str] = {}
         self._inputs: frozenset[Var] = frozenset()
         self._tested: set[Var] = set()  # for NaN or infinity, under fast math
-        self._writes_16_bits = False
+        self._writes_16_bits = False  # see _is_long_shift
         self._cells: dict[Var, str] = {}
         self._labels: dict[ir.Label, str] = {}
         self._carried_floats: list[Var] = []  # from one iteration to the next of the enclosing `while`

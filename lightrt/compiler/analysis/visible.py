@@ -29,8 +29,12 @@ class Dependence(NamedTuple):
 
 def visible_dependences(facts: LoopFacts, loop: ir.For, accesses: Sequence[Access]) -> Iterator[Dependence]:
     """As in a[i] = a[i - 1], a[i] = a[(i - lag) % n], or a counter in c[0]."""
-    writes = _by_place(facts, loop, (each for each in accesses if not isinstance(each, ir.Load)))
-    loads = _by_place(facts, loop, (each for each in accesses if isinstance(each, ir.Load)))
+    values: dict[Expr, list[Expr]] = {}  # that each variable is given
+    for stmt in walk(loop.body):
+        if isinstance(stmt, ir.Assign | ir.Modulo | ir.Index):
+            values.setdefault(stmt.target, []).append(stmt.index if isinstance(stmt, ir.Index) else stmt.value)
+    writes = _by_place(facts, values, (each for each in accesses if not isinstance(each, ir.Load)))
+    loads = _by_place(facts, values, (each for each in accesses if isinstance(each, ir.Load)))
     indices = [axis.index for axis in loop.axes]
     for (write, writers, writes_there), (load, readers, reads_there) in itertools.product(writes, loads):
         if (distances := _distances(write, load)) is None:
@@ -87,13 +91,11 @@ def _leaves_range(facts: LoopFacts, index: Var, distance: Polynomial) -> Expr:
     return apply("ge", apply("abs", facts.expr(distance)), apply("sub", end, begin))
 
 
-def _by_place(facts: LoopFacts, loop: ir.For, accesses: Iterable[Access]) -> list[tuple[_Place, list[Access], bool]]:
+def _by_place(
+    facts: LoopFacts, values: dict[Expr, list[Expr]], accesses: Iterable[Access]
+) -> list[tuple[_Place, list[Access], bool]]:
     """Each place, with its accesses, and whether those are there in every iteration. An unrolled loop comes back to
     the same few places, and each write is compared with each read."""
-    values: dict[Expr, list[Expr]] = {}  # that each variable is given
-    for stmt in walk(loop.body):
-        if isinstance(stmt, ir.Assign | ir.Modulo | ir.Index):
-            values.setdefault(stmt.target, []).append(stmt.index if isinstance(stmt, ir.Index) else stmt.value)
     places: dict[object, tuple[_Place, list[Access], bool]] = {}
     for access in accesses:
         is_exact = all(map(facts.affine, access.indices))

@@ -54,3 +54,8 @@ static inline void append_or_clear(PyObject **list, PyObject *item) {
         Py_CLEAR(*list);
     Py_XDECREF(item);
 }
+
+/* The tp_descr_get of a callable that binds to an instance as a function does, when it is an attribute of a class. */
+static inline PyObject *bind_as_method(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(owner)) {
+    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
+}

@@ -72,11 +72,6 @@ static PyObject *launcher_retire(Launcher *self, PyObject *Py_UNUSED(unused)) {
     Py_RETURN_NONE;
 }
 
-/* A kernel that is an attribute of a class binds to an instance, as a function does. */
-static PyObject *launcher_get(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(owner)) {
-    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
-}
-
 static int launcher_traverse(Launcher *self, visitproc visit, void *arg) {
     for (Py_ssize_t i = 0; i < self->parameters.count; i++)
         Py_VISIT(self->parameters.defaults[i]);
@@ -114,7 +109,7 @@ PyTypeObject LauncherType = {
                 Py_TPFLAGS_METHOD_DESCRIPTOR,
     .tp_vectorcall_offset = offsetof(Launcher, vectorcall),
     .tp_call = PyVectorcall_Call,
-    .tp_descr_get = launcher_get,
+    .tp_descr_get = bind_as_method,
     .tp_new = launcher_new,
     .tp_init = (initproc)launcher_setup,
     .tp_traverse = (traverseproc)launcher_traverse,

@@ -39,7 +39,8 @@ Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, 
         PyObject *parent = has_parent(capture) ? value_of(self, args, captured, capture->parent) : NULL;
         Match match = capture->guard == GUARD_ALIAS ? verify_alias(self, capture, parent, args, captured)
                                                     : verify_capture(capture, parent, &captured[item], &called_out);
-        lookups_that_called_out += called_out;
+        if (unlikely(called_out))
+            lookups_that_called_out++;
         if (match != MATCH_YES) {
             while (item--)
                 if (is_kept(&self->captures[item]))

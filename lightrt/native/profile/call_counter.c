@@ -33,10 +33,6 @@ static PyObject *counter_call(PyObject *counter, PyObject *const *args, size_t n
     return result;
 }
 
-static PyObject *counter_get(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(owner)) {
-    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
-}
-
 /* CallCounter(method, counts, on_first) */
 static PyObject *counter_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *method, *counts, *on_first;
@@ -66,7 +62,7 @@ static PyTypeObject CallCounterType = {
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR,
     .tp_vectorcall_offset = offsetof(CallCounter, vectorcall),
     .tp_call = PyVectorcall_Call,
-    .tp_descr_get = counter_get,
+    .tp_descr_get = bind_as_method,
     .tp_new = counter_new,
     .tp_dealloc = (destructor)counter_dealloc,
 };
