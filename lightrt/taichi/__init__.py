@@ -3,6 +3,8 @@
 import enum as _enum
 from builtins import abs, pow  # noqa: UP029 (ti.abs and ti.pow are these)
 from collections.abc import Callable as _Callable
+from importlib import import_module as _import_module
+from importlib.util import find_spec as _find_spec
 from typing import Any as _Any
 from typing import TypeVar as _TypeVar
 
@@ -33,6 +35,7 @@ from lightrt.language.primitives import require as static_assert
 from lightrt.language.primitives import taichi_loop_config as loop_config
 from lightrt.language.types import template
 from lightrt.runtime.data.devices import sync
+from lightrt.runtime.dispatch.compile_lock import compiling as _compiling
 from lightrt.runtime.dispatch.decorators import data_oriented, func
 from lightrt.runtime.dispatch.decorators import require_function as _require_function
 from lightrt.runtime.dispatch.kernel import Kernel as _Kernel
@@ -137,7 +140,11 @@ def axes(*numbers: int) -> tuple[int, ...]:
 
 
 def __getattr__(name: str) -> _Any:
-    raise _missing("ti", name)
+    """A submodule, such as `ti.ui`, is imported when it is first used."""
+    if not (name.isidentifier() and _find_spec(f"{__name__}.{name}")):
+        raise _missing("ti", name)
+    with _compiling:  # a fork waits for this, so that no child inherits an import in mid-step
+        return _import_module(f"{__name__}.{name}")
 
 
 def __dir__() -> list[str]:
