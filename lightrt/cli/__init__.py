@@ -16,6 +16,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands.add_parser("info", help="show versions, threads, devices and the cache")
     cache = commands.add_parser("cache", help="manage the disk cache of compiled code")
     cache.add_subparsers(dest="action", required=True).add_parser("clear", help="remove every entry")
+    run = commands.add_parser("run", help="run a Taichi program, so that `import taichi` gives lightrt.taichi")
+    run.add_argument("--frames", type=_count, metavar="N", help="end the program when it has shown N frames")
+    run.add_argument("--save", type=Path, metavar="FOLDER", help="write each frame there as a PNG")
+    run.add_argument("--debug", action="store_true", help="check indices and assertions, whatever ti.init says")
     profile = commands.add_parser("profile", help="run a script, and report on its launches")
     profile.add_argument("--specializations", action="store_true", help="give each specialisation a row")
     profile.add_argument("--compiles", action="store_true", help="also show the passes of each compile")
@@ -31,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command in (profile, advise):
         command.add_argument("--json", type=_output, metavar="PATH", help="also write the reports as JSON")
         command.add_argument("--html", type=_output, metavar="PATH", help="also write the reports as HTML")
+    for command in (run, profile, advise):
         command.add_argument("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
         # As one argument, so that argparse leaves the script's own options and `--` alone.
         command.add_argument("script", nargs=argparse.PARSER, metavar="script.py", help="the script and its arguments")
@@ -43,11 +48,31 @@ def main(argv: Sequence[str] | None = None) -> int:
         return clear_cache()
     if not (options.is_module or Path(options.script[0]).is_file()):
         commands.choices[options.command].error(f"cannot open {options.script[0]!r}: no such file")
+    if options.command == "run":
+        from lightrt.cli.run import run_script  # imports the dialect
+
+        try:
+            options.save = options.save and _made_folder(options.save)
+        except OSError as error:
+            run.error(f"cannot make the folder {str(options.save)!r}: {error.strerror}")
+        return run_script(options)
     if options.command == "profile":
         return profile_script(options)
     from lightrt.cli.advise import advise_on_script  # imports cloudpickle
 
     return advise_on_script(options)
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def _made_folder(path: Path) -> Path:
+    """Absolute, since the script may change directory."""
+    path.mkdir(parents=True, exist_ok=True)
+    return path.absolute()
 
 
 def _seconds(text: str) -> float:

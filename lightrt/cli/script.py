@@ -51,7 +51,7 @@ def run(
         signal.signal(signal.SIGTERM, terminate)
         os.register_at_fork(after_in_child=leave_child_alone)
     start()
-    return _execute(options.script, options.is_module)
+    return execute(options.script, options.is_module)
 
 
 def own_copy(stream: TextIO) -> TextIO:
@@ -59,11 +59,13 @@ def own_copy(stream: TextIO) -> TextIO:
     return os.fdopen(os.dup(stream.fileno()), "w", encoding=stream.encoding, errors=stream.errors)
 
 
-def _execute(argv: list[str], is_module: bool) -> int:
+def execute(argv: list[str], is_module: bool, prepare: Callable[[], None] = lambda: None) -> int:
+    """Returns the exit status, or lets a SystemExit through. `prepare` is called once `sys.path` is the script's."""
     main = sys.modules["__main__"] = ModuleType("__main__")
     sys.argv = argv
     if not sys.flags.safe_path:
         sys.path[0] = os.getcwd() if is_module else str(Path(argv[0]).resolve().parent)
+    prepare()
     try:
         exec(_load_module(main, argv) if is_module else _load_file(main, os.path.abspath(argv[0])), vars(main))
     except SystemExit:

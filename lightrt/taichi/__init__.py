@@ -61,6 +61,7 @@ from lightrt.taichi.functions import (
     zero,
 )
 from lightrt.taichi.functions import ignored_hint as _ignored_hint
+from lightrt.taichi.import_hook import install
 from lightrt.taichi.missing import missing as _missing
 from lightrt.taichi.settings import init, reset
 from lightrt.taichi.types import (
@@ -96,8 +97,8 @@ __all__ = [
     "atomic_or", "atomic_sub", "atomic_xor", "axes", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast",
     "ceil", "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11", "dx12", "eig", "exp", "ext_arr", "f32", "f64",
     "field", "float32", "float64", "floor", "frexp", "func", "gles", "gpu", "grouped", "i", "i8", "i16", "i32", "i64",
-    "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64", "j", "jk", "jkl", "jl",
-    "k", "kernel", "kl", "l", "log", "loop_config", "math", "max", "metal", "min", "ndarray", "ndrange", "one",
+    "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "install", "int8", "int16", "int32", "int64", "j", "jk", "jkl",
+    "jl", "k", "kernel", "kl", "l", "log", "loop_config", "math", "max", "metal", "min", "ndarray", "ndrange", "one",
     "opengl", "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "reset", "root",
     "round", "rsqrt", "select", "set_logging_level", "sin", "solve", "sqrt", "static", "static_assert", "static_print",
     "svd", "sym_eig", "sync", "tan", "tanh", "template", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8",

@@ -70,6 +70,7 @@ def init(
         if named not in ("cpu", *Arch.__members__):
             raise ValueError(f"TI_ARCH must be one of cpu, {', '.join(Arch.__members__)}, but is {named!r}")
         arch = Arch["x64" if named == "cpu" else named]
+    debug = debug or os.environ.get("TI_DEBUG") == "1"
     if unknown := others.keys() - _IGNORED.split():
         raise KeyError(f"ti.init has no option {min(unknown)!r}")
     fp, ip = (

@@ -1,0 +1,1 @@
+"""A folder for `sys.path`. It is a package only so that it is installed."""
