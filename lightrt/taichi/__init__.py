@@ -42,7 +42,7 @@ from lightrt.runtime.dispatch.kernel import Kernel as _Kernel
 from lightrt.taichi import math, types
 from lightrt.taichi import settings as _settings
 from lightrt.taichi.compounds import Matrix, Struct, Vector, dataclass
-from lightrt.taichi.fields import Field, FieldsBuilder, SNode, field, ndarray
+from lightrt.taichi.fields import Field, field, ndarray
 from lightrt.taichi.functions import (
     assume_in_range,
     bit_shr,
@@ -64,6 +64,7 @@ from lightrt.taichi.functions import ignored_hint as _ignored_hint
 from lightrt.taichi.import_hook import install
 from lightrt.taichi.missing import missing as _missing
 from lightrt.taichi.settings import init, reset
+from lightrt.taichi.snodes import FieldsBuilder, SNode, root
 from lightrt.taichi.types import (
     f32,
     f64,
@@ -97,12 +98,12 @@ __all__ = [
     "atomic_or", "atomic_sub", "atomic_xor", "axes", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast",
     "ceil", "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11", "dx12", "eig", "exp", "ext_arr", "f32", "f64",
     "field", "float32", "float64", "floor", "frexp", "func", "gles", "gpu", "grouped", "i", "i8", "i16", "i32", "i64",
-    "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "install", "int8", "int16", "int32", "int64", "j", "jk", "jkl",
-    "jl", "k", "kernel", "kl", "l", "log", "loop_config", "math", "max", "metal", "min", "ndarray", "ndrange", "one",
-    "opengl", "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "reset", "root",
-    "round", "rsqrt", "select", "set_logging_level", "sin", "solve", "sqrt", "static", "static_assert", "static_print",
-    "svd", "sym_eig", "sync", "tan", "tanh", "template", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8",
-    "uint16", "uint32", "uint64", "vulkan", "x64", "x86_64", "zero",
+    "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "install", "int8", "int16", "int32", "int64", "j", "jk",
+    "jkl", "jl", "k", "kernel", "kl", "l", "log", "loop_config", "math", "max", "metal", "min", "ndarray", "ndrange",
+    "one", "opengl", "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "reset",
+    "root", "round", "rsqrt", "select", "set_logging_level", "sin", "solve", "sqrt", "static", "static_assert",
+    "static_print", "svd", "sym_eig", "sync", "tan", "tanh", "template", "types", "u1", "u8", "u16", "u32", "u64",
+    "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "x64", "x86_64", "zero",
 ]  # fmt: skip
 
 _T = _TypeVar("_T")
@@ -114,7 +115,6 @@ TRACE, DEBUG, INFO, WARN, ERROR, CRITICAL = "trace", "debug", "info", "warn", "e
 
 Layout = _enum.Enum("Layout", "AOS SOA")
 
-root = SNode()
 i, j, k, l = (0,), (1,), (2,), (3,)  # noqa: E741
 ij, ik, il, jk, jl, kl = i + j, i + k, i + l, j + k, j + l, k + l
 ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl

@@ -1,28 +1,79 @@
-"""Taichi's fields and ndarrays, and `ti.root`, which gives a field its shape after it is declared."""
+"""Taichi's fields and ndarrays. A field that is declared with no shape gets one when it is placed: see snodes.py."""
 
 import importlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from lightrt.language.elements import NumberType, Shape, StructType, element_type, flattened
+from lightrt.language.elements import (
+    ArrayForm,
+    Element,
+    MatrixType,
+    NumberType,
+    Shape,
+    StructType,
+    element_type,
+    flattened,
+)
+from lightrt.language.storage import Storage
 from lightrt.runtime.data import fields
-from lightrt.taichi import settings
+from lightrt.runtime.data.margins import padded_zeros
+from lightrt.taichi import settings, snodes
 from lightrt.taichi.missing import missing
+from lightrt.taichi.snodes import FieldsBuilder, SNode  # noqa: F401 (pickles of release 0.1.0 name both here)
 
 
-class Field(fields.Field):
+class _InTree:
+    """What Taichi's fields of numbers and of structs have in common."""
+
+    __slots__ = ()
+
+    @property
+    def snode(self: Any) -> SNode:
+        if self._form.extents is None:
+            raise TypeError("an ndarray is in no tree, so it has no snode and no parent")
+        return snodes.leaves.get(self) or snodes.leaves.setdefault(self, snodes.leaf_for(self.shape, self.offset))
+
+    def parent(self, n: int = 1) -> SNode | None:
+        return self.snode.parent(n)
+
+    def _destroy(self: Any) -> None:
+        """The memory stays until the field is freed, since a launch on another thread may be using it."""
+        self.__class__ = fields.with_form(_DESTROYED[type(self).__mro__[1]], self._form)
+
+    def __str__(self: Any) -> str:
+        return str(self.to_numpy())
+
+
+class Field(_InTree, fields.Field):
     """Its elements are read as Python's numbers, and any numbers may be copied into it."""
 
     __slots__ = ()
     __module__ = "lightrt.taichi"
 
+    @classmethod
+    def _from_pickle(cls, array: Any, form: dict[str, Any]) -> Any:  # type: ignore[override]
+        if isinstance(array, np.ndarray):
+            array, loaded = padded_zeros(array.shape, array.dtype), array
+            array[...] = loaded
+        return super()._from_pickle(array, form)
+
     @property
     def dtype(self) -> Any:
         """The very object that `ti.f32` and its kin are, so that it can be the key of a dict."""
         return self._array.dtype.type
+
+    @property
+    def ndim(self) -> int:
+        """Of an element: 1 for a vector, and 2 for a matrix."""
+        return len(self.element_shape)
+
+    @property
+    def element_type(self) -> Any:
+        return MatrixType._of(self.element_shape, self.dtype) if self.element_shape else self.dtype
 
     def to_numpy(self, dtype: npt.DTypeLike | None = None, *, keep_dims: bool = False) -> npt.NDArray[Any]:
         """A vector is a matrix of one column, whose last axis only `keep_dims` keeps."""
@@ -39,9 +90,14 @@ class Field(fields.Field):
 
     def get_scalar_field(self, *indices: int) -> Any:
         """One component of every element, in the same memory."""
-        if not 0 < len(indices) == len(self.element_shape):
+        return Field._over(self._array[(..., *self._component(indices))], self._form._replace(element_shape=()))
+
+    def _component(self, indices: tuple[int, ...]) -> tuple[int, ...]:
+        """A vector's may be given with a column of 0."""
+        chosen = indices[:1] if self.ndim == 1 and indices[1:] == (0,) else indices
+        if not self.ndim or chosen not in np.ndindex(self.element_shape):
             raise IndexError(f"{indices} names no component of {self!r}")
-        return Field._over(self._array[(..., *indices)], self._form._replace(element_shape=()))
+        return chosen
 
     def to_torch(self, device: Any = None) -> Any:
         return importlib.import_module("torch").from_numpy(self.to_numpy()).to(device)
@@ -63,42 +119,177 @@ class Field(fields.Field):
         raise missing("field", name)
 
 
-class StructField(fields.StructField):
+class StructField(_InTree, fields.StructField):
     __slots__ = ()
 
     @property
     def keys(self) -> list[str]:
         return list(self._type.members)
 
+    @property
+    def field_dict(self) -> dict[str, Any]:
+        return self._by_name
+
     def get_member_field(self, key: str) -> Any:
         return self._by_name[key]
 
+    def to_torch(self, device: Any = None) -> dict[str, Any]:
+        return {name: member.to_torch(device) for name, member in self._by_name.items()}
+
+    def from_torch(self, tensors: Mapping[str, Any]) -> None:
+        for member, source in self._paired(tensors):
+            member.from_torch(source)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._type.members:
+            raise missing("field", name)
+        return super().__getattr__(name)
+
+
+# Fields with no memory
+
+
+@dataclass(eq=False)
+class _Declaration:
+    """What is known of a field that has no shape yet."""
+
+    element: Element
+    parts: dict[Any, Any]  # its members by name, or its components by index. Each may be placed by itself.
+    whole: Any = None  # the field that this one is a part of
+    leaf: SNode | None = None  # of a component that has been placed, and waits for the others
+
 
 class _Unplaced:
-    """Mixed into a field that has no shape yet, and holds its element type in place of its contents."""
+    """Mixed into a field that has no shape yet. Its slot holds a _Declaration in place of its contents."""
 
     __slots__ = ()
+    _slot: Any  # the descriptor of that slot, whose own name is taken below by a refusal
 
-    def __getattribute__(self, name: str) -> Any:
-        if name == "__class__":
-            return type(self)
+    @property
+    def _declared(self) -> _Declaration:
+        declared: _Declaration = self._slot.__get__(self)
+        return declared
+
+    def _refuse(self) -> Any:
         raise RuntimeError("this field has no shape yet; give it one, or place it with ti.root.dense(...).place(...)")
+
+    _array = _members = snode = property(_refuse)
+
+    def _place(self, leaf: SNode) -> None:
+        """A field takes its shape once all its parts have theirs."""
+        declared = self._declared
+        if declared.leaf:
+            raise RuntimeError("only a field with no shape can be placed, but this component has been placed already")
+        if declared.parts:
+            leaf._parent.place(*declared.parts.values(), offset=leaf._offsets)  # type: ignore[union-attr]
+        elif isinstance(declared.whole, _UnplacedField):
+            declared.leaf = leaf
+            declared.whole._join_parts()
+        else:
+            self._become(_FIELDS.allocate(declared.element, leaf.shape, leaf._offsets), leaf)
+
+    def _become(self: Any, made: Any, leaf: SNode) -> None:
+        whole = self._declared.whole
+        self._slot.__set__(self, self._slot.__get__(made))
+        self.__class__ = type(made)
+        snodes.leaves[self] = leaf
+        if isinstance(self, Field):
+            self._enrol()
+        if isinstance(whole, _UnplacedStructField):
+            whole._join_parts()
+
+    def __repr__(self) -> str:
+        return f"<lightrt field of {self._declared.element}, with no shape yet>"
+
+    __str__ = __repr__
+
+
+def _shared_leaf(leaves: list[SNode]) -> SNode:
+    """That of the first part of a field, which the others must agree with."""
+    if len(boxes := dict.fromkeys(leaf._bounds for leaf in leaves)) > 1:
+        spelt = " and ".join(str([range(*axis) for axis in box]) for box in boxes)
+        raise RuntimeError(f"the parts of a field must be placed with one shape and one offset, but have {spelt}")
+    return leaves[0]
 
 
 class _UnplacedField(_Unplaced, Field):
     __slots__ = ()
+    _slot = staticmethod(vars(Storage)["_array"])
+
+    @property
+    def dtype(self) -> Any:
+        element = self._declared.element
+        return settings.resolved(element.dtype or float if isinstance(element, MatrixType) else element).type
+
+    def get_scalar_field(self, *indices: int) -> Any:
+        return self._declared.parts[self._component(indices)]
+
+    def _join_parts(self) -> None:
+        """However its components were placed, they lie together in memory."""
+        declared = self._declared
+        leaves = [part._declared.leaf for part in declared.parts.values()]
+        if all(leaves):
+            leaf = _shared_leaf(leaves)
+            made = _FIELDS.allocate(declared.element, leaf.shape, leaf._offsets)
+            for index, part in declared.parts.items():
+                part._become(made.get_scalar_field(*index), part._declared.leaf)
+            self._become(made, leaf)
 
 
 class _UnplacedStructField(_Unplaced, StructField):
     __slots__ = ()
+    _slot = staticmethod(vars(fields.StructField)["_members"])
+
+    @property
+    def _by_name(self) -> dict[str, Any]:
+        return self._declared.parts
+
+    def _join_parts(self) -> None:
+        members = list(self._by_name.values())
+        if not any(isinstance(member, _Unplaced) for member in members):
+            leaf = _shared_leaf([member.snode for member in members])
+            form = self._form._replace(offsets=leaf._offsets, extents=leaf.shape)
+            self._become(StructField._over(members, form), leaf)
 
 
-def _contents(of: object) -> str:
-    return "_members" if issubclass(type(of), fields.StructField) else "_array"
+def _declare(element: Element, whole: Any = None) -> Any:
+    parts: Mapping[Any, Any] = {}
+    kind, form = _UnplacedField, ArrayForm()
+    if isinstance(element, StructType):
+        kind, form, parts = _UnplacedStructField, ArrayForm(struct=element), element.members  # type: ignore[assignment]
+    elif isinstance(element, MatrixType):
+        form, parts = ArrayForm(element.shape), dict.fromkeys(np.ndindex(element.shape), element.dtype or float)
+    made = object.__new__(fields.with_form(kind, form))
+    declared = {key: _declare(element_type(each), made) for key, each in parts.items()}
+    made._slot.__set__(made, _Declaration(element, declared, whole))
+    return made
+
+
+class _Destroyed:
+    __slots__ = ()
+
+    def _refuse(self) -> Any:
+        raise RuntimeError("this field's tree has been destroyed")
+
+    _array = _members = property(_refuse)
+
+    def __repr__(self) -> str:
+        return "<lightrt field, destroyed>"
+
+    __str__ = __repr__
+
+
+_DESTROYED: dict[type, type] = {
+    base: type(base.__name__, (_Destroyed, base), {"__slots__": ()}) for base in (Field, StructField)
+}
+
+
+# Allocation
 
 
 def _zeros(shape: tuple[int, ...], dtype: NumberType) -> Any:
-    return settings.array_library().zeros(shape, settings.resolved(dtype))
+    library = settings.array_library()
+    return (padded_zeros if library is np else library.zeros)(shape, settings.resolved(dtype))
 
 
 _NDARRAYS = fields.Allocator(_zeros, Field, StructField)
@@ -118,57 +309,10 @@ def field(
     """With no shape, it must be placed under `ti.root`. `order` and `layout` change no result, and are ignored."""
     if needs_grad or needs_dual:
         raise missing("field", "needs_grad" if needs_grad else "needs_dual")
-    element = element_type(dtype)
-    if shape is not None:
-        return _FIELDS.allocate(element, shape, offset)
-    unplaced = object.__new__(_UnplacedStructField if isinstance(element, StructType) else _UnplacedField)
-    setattr(unplaced, _contents(unplaced), element)
-    return unplaced
+    return _declare(element_type(dtype)) if shape is None else _FIELDS.allocate(dtype, shape, offset)
 
 
 def ndarray(dtype: Any, shape: Shape, needs_grad: bool = False) -> Any:
     if needs_grad:
         raise missing("ndarray", "needs_grad")
     return _NDARRAYS.allocate(dtype, shape)
-
-
-@dataclass(frozen=True)
-class SNode:
-    """Only the shape of a tree of dense nodes matters here: each field is an array of its own, in row-major order."""
-
-    _extents: tuple[tuple[int, int], ...] = ()  # by axis
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(extent for _, extent in self._extents)
-
-    def dense(self, axes: tuple[int, ...], dimensions: Shape) -> "SNode":
-        sizes, extents = fields.as_shape(dimensions), dict(self._extents)
-        for axis, size in zip(axes, sizes * len(axes) if len(sizes) == 1 else sizes, strict=True):
-            extents[axis] = extents.get(axis, 1) * size
-        return SNode(tuple(sorted(extents.items())))
-
-    def place(self, *placed: Any, offset: Shape | None = None) -> "SNode":
-        for each in placed:
-            if isinstance(each, list | tuple):
-                self.place(*each, offset=offset)
-                continue
-            if not isinstance(each, _Unplaced):
-                raise RuntimeError(f"only a field with no shape can be placed, but got {each!r}")
-            slot = _contents(each)
-            made = _FIELDS.allocate(object.__getattribute__(each, slot), self.shape, offset)
-            setattr(each, slot, getattr(made, slot))
-            each.__class__ = type(made)
-            if isinstance(each, Field):
-                each._enrol()
-        return self
-
-    def __getattr__(self, name: str) -> Any:
-        raise missing("SNode", name)
-
-
-class FieldsBuilder(SNode):
-    """Another root. Memory is allocated by `place`, and freed with its field."""
-
-    def finalize(self) -> None:
-        pass

@@ -151,7 +151,6 @@ def test_random_numbers_follow_the_seed():
         (lambda: ti.linalg.SparseSolver, "solvers"),
         (lambda: ti.GUI("title"), "windows"),
         (lambda: ti.simt.block, "SIMT"),
-        (lambda: ti.field(float, 1).snode, "snode"),
     ],
 )
 def test_what_is_missing_says_so(use, feature):
