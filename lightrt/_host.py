@@ -21,6 +21,12 @@ def code_generator_switches(triple: str, processor: str, keep_selects: bool) -> 
     return switches
 
 
+def tuning_features(processor: str) -> tuple[str, ...]:
+    """Added to the processor's own. LLVM prices the gathers and scatters of AVX-512 as Intel's, but AMD's are
+    microcoded and slower than single loads and stores. A loop over a field of long vectors would be full of them."""
+    return ("+prefer-no-gather", "+prefer-no-scatter") if processor.startswith("znver") else ()
+
+
 def usable_cores(membership: str = "/proc/self/cgroup", cgroups: str = "/sys/fs/cgroup") -> int:
     """Those that this process may run on, and no more than its CPU quota keeps busy."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -15,6 +15,9 @@ UNLIKELY = "!prof !0"
 #: A large frame touches each page on its way down, so it cannot step over the guard of a stack that is too small.
 _ATTRIBUTES = 'nounwind "reciprocal-estimates"="none" "probe-stack"="inline-asm"'
 
+#: The group of attributes that depend on the processor. jit.py defines it.
+TUNING = "#0"
+
 #: LLVM avoids AVX-512's full width by default, since it lowers the clock. Long arithmetic gains far more than that.
 _WIDE_VECTORS = '"prefer-vector-width"="512"'
 
@@ -93,7 +96,7 @@ class Module:
     def define(self, name: str, parameters: str, internal: bool, inline: bool = False) -> "Function":
         symbol = f"@{PREFIX}_{name}"
         inlining = "alwaysinline" if inline else "noinline" * internal
-        header = f"define {'internal ' * internal}i32 {symbol}({parameters}) {_ATTRIBUTES} {inlining}"
+        header = f"define {'internal ' * internal}i32 {symbol}({parameters}) {_ATTRIBUTES} {TUNING} {inlining}"
         return self.add_function(symbol, header)
 
     def add_function(self, symbol: str, header: str) -> "Function":

@@ -12,7 +12,7 @@ from numba.core.registry import cpu_target
 
 from lightrt import _host
 from lightrt.backends.cpu import numba_passes
-from lightrt.backends.cpu.assembly import PREFIX
+from lightrt.backends.cpu.assembly import PREFIX, TUNING
 from lightrt.backends.cpu.elementary import calls, linking
 from lightrt.backends.cpu.unit import KEEP_SELECTS, Unit
 from lightrt.profiling.passes import timed_pass
@@ -95,12 +95,19 @@ def _optimized(text: str) -> Any:
 def _add_text(library: Any, text: str) -> None:
     numba_passes.time_library(library)
     with timed_pass("parse LLVM IR"):
-        parsed = llvm.parse_assembly(text)
+        parsed = llvm.parse_assembly(f"{text}\n{_tuning(library.codegen)}")
         parsed.triple = llvm.get_process_triple()
         parsed.verify()
     library.add_llvm_module(parsed)
     if calls.are_declared_in(text):
         _link_elementary_functions(library)
+
+
+def _tuning(codegen: Any) -> str:
+    """A function's list of features replaces the target's, so it starts from numba's."""
+    _, processor, features = codegen.magic_tuple()
+    tuned = ",".join(filter(None, [features, *_host.tuning_features(processor)]))
+    return f'attributes {TUNING} = {{ "target-features"="{tuned}" }}'
 
 
 def _link_elementary_functions(library: Any) -> None:
