@@ -136,25 +136,35 @@ def _parse(text: str) -> ast.Module | None:
     return None
 
 
+@functools.lru_cache(maxsize=1024)  # every kernel that calls a helper asks for it again
 def _find_definition(text: str, code: CodeType, is_at_its_line: bool) -> FunctionNode | None:
     module, line = _parse(text), code.co_firstlineno
     for statement in module.body if module else ():
         if is_at_its_line and not _first_line(statement) <= line <= (statement.end_lineno or 0):
             continue
         candidates = [
-            node
-            for node in ast.walk(statement)
-            if isinstance(node, FunctionNode)
-            and (_first_line(node) == line if is_at_its_line else isinstance(node, ast.FunctionDef))
+            (node, owner)
+            for node, owner in _definitions(statement, line if is_at_its_line else None)
+            if (_first_line(node) == line if is_at_its_line else isinstance(node, ast.FunctionDef))
             and getattr(node, "name", "<lambda>") == code.co_name
             and _encloses(node, code)
         ]
         if candidates and not (is_at_its_line and _was_rewritten_by_pytest(code)):
             twins = _lines_of_twins(statement, code)
-            candidates = [node for node in candidates if _first_line(node) in twins]
+            candidates = [(node, owner) for node, owner in candidates if _first_line(node) in twins]
         if candidates:
-            return with_private_names(candidates[-1], statement)  # the innermost, where lambdas nest on one line
+            return with_private_names(*candidates[-1])  # the innermost, where lambdas nest on one line
     return None
+
+
+def _definitions(node: ast.AST, line: int | None, owner: str = "") -> Iterator[tuple[FunctionNode, str]]:
+    """The functions in `node`, outer ones first, each with the name of the nearest class around it. With a `line`, the
+    statements that do not span it are skipped, so finding a method does not mean reading its whole class."""
+    if isinstance(node, FunctionNode):
+        yield node, owner
+    for child in ast.iter_child_nodes(node):
+        if line is None or not isinstance(child, ast.stmt) or _first_line(child) <= line <= (child.end_lineno or 0):
+            yield from _definitions(child, line, node.name if isinstance(node, ast.ClassDef) else owner)
 
 
 def _first_line(node: ast.stmt | ast.expr) -> int:
@@ -186,12 +196,17 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 
 def _lines_of_twins(statement: ast.stmt, code: CodeType) -> set[int]:
     """Where the statement defines a function that does what `code` does."""
+    compiled = _compiled(statement, code.co_flags & __future__.annotations.compiler_flag)
+    namesakes = (each for each in nested_code(compiled) if each.co_name == code.co_name)
+    return {x.co_firstlineno for x in namesakes if x == code or _fingerprint(x) == _fingerprint(code)}
+
+
+@functools.lru_cache(maxsize=256)  # a class is compiled once for all its methods
+def _compiled(statement: ast.stmt, flags: int) -> CodeType:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        flags = code.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        compiled = compile(ast.Module([statement], []), code.co_filename, "exec", flags, dont_inherit=True)
-    wanted = _fingerprint(code)
-    return {x.co_firstlineno for x in nested_code(compiled) if x.co_name == code.co_name and _fingerprint(x) == wanted}
+        flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        return compile(ast.Module([statement], []), "<kernel>", "exec", flags, dont_inherit=True)  # type: ignore[no-any-return]
 
 
 # How Python calls `module.function(...)` depends on the imports around a definition, so these say nothing.
