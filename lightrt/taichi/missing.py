@@ -10,7 +10,8 @@ _FEATURES = {
     "sparse data structures": "activate append bitmasked deactivate deactivate_all_snodes dynamic is_active length "
     "no_activate pointer rescale_index",
     "sparse matrices and solvers": "linalg sparse sparse_matrix_builder",
-    "windows and images": "GUI hex_to_rgb rgb_to_hex tools ui",
+    "3-D scenes": "Camera ProjectionMode Scene get_scene make_camera scene",
+    "images": "tools",
     "16-bit and quantised types": "BitpackedFields f16 float16 quant quant_array",
     "meshes, textures, argument packs or graphs": "ArgPack Mesh Texture argpack graph rw_texture texture",
     "ahead-of-time, SIMT, algorithm or profiler modules": "algorithms aot profiler simt",

@@ -149,7 +149,7 @@ def test_random_numbers_follow_the_seed():
         (lambda: ti.field(float, 1).grad, "differentiation"),
         (lambda: ti.root.pointer(ti.i, 4), "sparse data"),
         (lambda: ti.linalg.SparseSolver, "solvers"),
-        (lambda: ti.GUI("title"), "windows"),
+        (lambda: ti.ui.Camera(), "3-D scenes"),
         (lambda: ti.simt.block, "SIMT"),
     ],
 )
