@@ -15,8 +15,8 @@ from lightrt.taichi.settings import resolved as _resolved
 
 __all__ = [
     "f32", "f64", "float32", "float64", "i8", "i16", "i32", "i64", "int8", "int16", "int32", "int64", "matrix",
-    "ndarray", "struct", "template", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64",
-    "vector",
+    "ndarray", "sparse_matrix_builder", "struct", "template", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8",
+    "uint16", "uint32", "uint64", "vector",
 ]  # fmt: skip
 
 f32, f64, i8, i16, i32, i64 = float32, float64, int8, int16, int32, int64
@@ -62,6 +62,13 @@ def ndarray(
         dtype = _components(shape, dtype)
     is_number = dtype is not None and not isinstance(dtype, _types._Components)
     return _types.ndarray(_resolved(dtype) if is_number else dtype, ndim)
+
+
+def sparse_matrix_builder() -> type:
+    """A plain class, so that a kernel takes any builder of that dtype without being compiled again."""
+    from lightrt.taichi.linalg import SparseMatrixBuilder
+
+    return SparseMatrixBuilder
 
 
 def __getattr__(name: str) -> _Any:

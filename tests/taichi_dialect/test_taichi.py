@@ -148,8 +148,8 @@ def test_random_numbers_follow_the_seed():
         (lambda: ti.field(float, 1, needs_grad=True), "differentiation"),
         (lambda: ti.field(float, 1).grad, "differentiation"),
         (lambda: ti.root.pointer(ti.i, 4), "sparse data"),
-        (lambda: ti.linalg.SparseSolver, "solvers"),
         (lambda: ti.ui.Camera(), "3-D scenes"),
+        (lambda: ti.sparse.grid, "sparse data"),
         (lambda: ti.simt.block, "SIMT"),
     ],
 )

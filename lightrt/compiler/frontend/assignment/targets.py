@@ -94,7 +94,18 @@ def place_of(tx: Translator, node: ast.expr, may_be_spilled: bool = False) -> Pl
     return _place_of(tx, node, is_read=True, may_be_spilled=may_be_spilled)
 
 
-def _place_of(tx: Translator, node: ast.expr, is_read: bool, may_be_spilled: bool = True) -> Place:
+def place_to_update(tx: Translator, node: ast.expr) -> Place | members.ItemUpdate:
+    """The target of an augmented assignment."""
+    if not isinstance(node, ast.Subscript):
+        return place_of(tx, node)
+    whole = place_of(tx, node.value, may_be_spilled=True)
+    return members.item_update(tx, node, whole.value) or _place_of(tx, node, True, may_be_spilled=False, whole=whole)
+
+
+def _place_of(
+    tx: Translator, node: ast.expr, is_read: bool, may_be_spilled: bool = True, whole: Place | None = None
+) -> Place:
+    """`whole` is what a subscript applies to, if that has been evaluated already."""
     is_copy = is_outside = False
     match node:
         case ast.Name(id=name):
@@ -106,7 +117,8 @@ def _place_of(tx: Translator, node: ast.expr, is_read: bool, may_be_spilled: boo
             if name in tx.scope.assigned_midway or name in tx.scope.cells or _is_changed_midway(tx, name):
                 value = snapshot(tx, value)  # := or an atomic may assign to it before the expression is done
         case ast.Subscript():
-            value, put, is_copy, is_outside = _item_of(tx, node, place_of(tx, node.value, may_be_spilled=True), is_read)
+            whole = whole or place_of(tx, node.value, may_be_spilled=True)
+            value, put, is_copy, is_outside = _item_of(tx, node, whole, is_read)
         case ast.Attribute():
             value, put, _, is_outside = attribute_of(tx, node, place_of(tx, node.value, may_be_spilled=True), is_read)
         case _:
@@ -178,6 +190,8 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
     if made := dispatch.constructed(tx, container, key):
         return Place(made, lambda new: _refuse(tx, node))
 
+    if members.updates_its_items(container):
+        raise tx.error(f"an item of {written_as!r} cannot be read or assigned; it can only be updated, as by +=")
     if isinstance(container, Choice):
         raise tx.error(f"which object {written_as!r} is depends on the data, so it cannot be subscripted; use an array")
     if isinstance(container, Records):

@@ -9,11 +9,11 @@ import ast
 import functools
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -25,12 +25,17 @@ from lightrt.compiler.frontend.arrays.attributes import get_attribute
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.merges import Retranslate
 from lightrt.compiler.frontend.core.scalars import is_scalar
+from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import UnusableObject, is_library_code
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import ABSENT, NONE, Routine, Static, Super, Value
 from lightrt.compiler.frontend.objects import state
 from lightrt.compiler.ir import Type
+from lightrt.language.primitives import INLINED
+
+#: Takes the name of an operator, and its right operand.
+ItemUpdate: TypeAlias = Callable[[str, Value], None]
 
 _READ_EARLY = (
     "`{}` does not compile, so Python runs it once, before the launch, and it cannot see what the launch has written "
@@ -108,6 +113,28 @@ def set_item(tx: Translator, node: ast.Subscript, owner: Static, key: Value, val
         state.assign_item(tx, node, owner, key, value)
     else:
         raise tx.expected("an array", owner)
+
+
+def updates_its_items(owner: Value) -> TypeGuard[Static]:
+    """Whether `owner[key] += value` is the call `owner._update_item(key, "add", value)`, and likewise for the other
+    operators. That suits an object that collects updates and has no items to read, as a sparse matrix's builder does.
+    The method is one of lightrt's own, written in the kernel language."""
+    method = _of_class(owner, "_update_item") if isinstance(owner, Static) else None
+    return isinstance(method, FunctionType) and method in INLINED
+
+
+def item_update(tx: Translator, node: ast.Subscript, owner: Value) -> ItemUpdate | None:
+    """None unless the owner updates its items itself."""
+    if not updates_its_items(owner):
+        return None
+    assert owner.reference
+    method, key = tx.captures.inherited(owner.reference, "_update_item"), snapshot(tx, tx.evaluate(node.slice))
+
+    def update(op: str, operand: Value) -> None:
+        with tx.setting(trail=(*tx.trail, node)):
+            tx.call(method, [owner, key, Static(op), operand], {}, syntax.text_of(node))
+
+    return update
 
 
 def method_of(tx: Translator, owner: Static, name: str) -> Value | None:

@@ -15,7 +15,7 @@ from lightrt.compiler.definition import read_annotation
 from lightrt.compiler.errors import UndefinedName
 from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays.outputs import site_showing
-from lightrt.compiler.frontend.assignment.targets import Place, assign, place_of
+from lightrt.compiler.frontend.assignment.targets import Place, assign, place_to_update
 from lightrt.compiler.frontend.assignment.updates import update, updated
 from lightrt.compiler.frontend.calls import resolution
 from lightrt.compiler.frontend.calls.inlining import inner_function, return_value_of
@@ -115,7 +115,11 @@ def _assign(node: ast.Assign, tx: Translator) -> None:
 
 @_execute.register
 def _augmented(node: ast.AugAssign, tx: Translator) -> None:
-    _augment(tx, place_of(tx, node.target), BINARY_OPERATORS[type(node.op)], node.value)
+    target, op = place_to_update(tx, node.target), BINARY_OPERATORS[type(node.op)]
+    if isinstance(target, Place):
+        _augment(tx, target, op, node.value)
+    else:
+        target(op, tx.evaluate(node.value))
 
 
 def _augment(tx: Translator, place: Place, op: str, operand: ast.expr) -> None:
