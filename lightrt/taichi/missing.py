@@ -8,13 +8,13 @@ class Missing(NotImplementedError, AttributeError):
 _FEATURES = {
     "automatic differentiation": "ad dual grad lazy_dual lazy_grad needs_dual needs_grad stop_grad",
     "sparse data structures": "activate append bitmasked deactivate deactivate_all_snodes dynamic is_active length "
-    "no_activate pointer rescale_index",
-    "sparse matrices and solvers": "linalg sparse sparse_matrix_builder",
+    "no_activate pointer rescale_index sparse",
+    "hardware counters": "CuptiMetric collect_kernel_profiler_metrics get_predefined_cupti_metrics "
+    "set_kernel_profiler_metrics",
     "3-D scenes": "Camera ProjectionMode Scene get_scene make_camera scene",
-    "images": "tools",
     "16-bit and quantised types": "BitpackedFields f16 float16 quant quant_array",
     "meshes, textures, argument packs or graphs": "ArgPack Mesh Texture argpack graph rw_texture texture",
-    "ahead-of-time, SIMT, algorithm or profiler modules": "algorithms aot profiler simt",
+    "ahead-of-time or SIMT modules": "aot simt",
 }
 
 

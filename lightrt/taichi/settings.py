@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+import lightrt
 from lightrt.compiler.dialect import TAICHI_RULES, Dialect, NumberAnnotation
 from lightrt.compiler.ir import BuildOptions
 from lightrt.runtime.data import devices
@@ -21,7 +22,7 @@ Arch = enum.Enum("Arch", "x64 arm64 cuda vulkan metal opengl gles dx11 dx12 amdg
 #: Options of Taichi's that change no result, and have nothing to set here.
 _IGNORED = """
     advanced_optimization cfg_optimization cpu_block_dim_adaptive default_cpu_block_dim default_gpu_block_dim
-    device_memory_GB device_memory_fraction excepthook flatten_if gdb_trigger gpu_max_reg kernel_profiler log_level
+    device_memory_GB device_memory_fraction excepthook flatten_if gdb_trigger gpu_max_reg log_level
     make_block_local make_thread_local offline_cache offline_cache_cleaning_factor offline_cache_cleaning_policy
     offline_cache_file_path offline_cache_max_size_of_files opt_level print_full_traceback print_ir print_kernel_asm
     print_kernel_llvm_ir real_matrix_scalarize require_version saturating_grid_dim unrolling_limit verbose
@@ -39,6 +40,9 @@ _in_force = CellType(_dialect(False, True, np.dtype(np.float32), np.dtype(np.int
 DIALECT: Dialect = replace(_in_force.cell_contents, follows=_in_force)
 
 _library: ModuleType = np
+
+#: What `ti.profiler` reads. It runs for as long as `kernel_profiler` is on.
+profiler: "lightrt.Profiler | None" = None
 
 
 def array_library() -> ModuleType:
@@ -62,6 +66,7 @@ def init(
     fast_math: bool = True,
     random_seed: int = 0,
     cpu_max_num_threads: int | None = None,
+    kernel_profiler: bool = False,
     **others: Any,
 ) -> None:
     """Choose where new fields live, what `int` and `float` mean, and whether indices and assertions are checked."""
@@ -82,8 +87,16 @@ def init(
     _library = _library_for([Arch.x64] if arch is None else [arch] if isinstance(arch, Arch) else arch, enable_fallback)
     _in_force.cell_contents = _dialect(bool(debug or check_out_of_bound), bool(fast_math), fp, ip)
     seed(random_seed)
+    restart_profiler(kernel_profiler)
     if cpu_max_num_threads is not None:
         set_num_threads(cpu_max_num_threads)
+
+
+def restart_profiler(is_wanted: bool) -> None:
+    global profiler
+    if profiler:
+        profiler.__exit__()
+    profiler = lightrt.Profiler().__enter__() if is_wanted else None
 
 
 def reset() -> None:
