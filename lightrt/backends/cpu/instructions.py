@@ -51,6 +51,8 @@ def operation(out: Function, op: str, args: list[str], operand: Type, fast: str)
     match op:
         case "select":
             return out.value(f"select i1 {args[0]}, {type} {args[1]}, {type} {args[2]}")
+        case "fetch":
+            return args[0]
         case "offset":
             return out.value(f"getelementptr i8, ptr {args[0]}, i64 {args[1]}")
         case "neg":

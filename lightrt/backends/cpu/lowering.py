@@ -218,8 +218,9 @@ class Lowering:
                 self.write_slots(block, [const(stmt.number + 1)], _native.STATE_VARIABLES + stmt.variable)
                 self.write_slots(block, stmt.value.slots, stmt.first_slot)
             case ir.Print():
-                self.write_slots("%frame", stmt.site.output.slots)
-                self.call_or_return(self.runtime_call(abi.PRINT), f"ptr %frame, i64 {stmt.site.number}")
+                self.write_slots("%frame", slots := stmt.site.output.slots)
+                given = f"ptr %frame, i64 {stmt.site.number}, i64 {len(slots)}"
+                self.call_or_return(self.runtime_call(abi.PRINT), given)
             case ir.Fail():
                 self._leave(stmt.site.output, abi.site_status(stmt.site.number))
             case ir.Return():
@@ -234,8 +235,8 @@ class Lowering:
     def _if(self, stmt: ir.If) -> None:
         out = self.out
         then, otherwise, after = out.label(), out.label(), out.label()
-        fails = bool(stmt.then) and isinstance(stmt.then[-1], ir.Fail | ir.Reserve)
-        out.branch(self.expr(stmt.condition), then, otherwise, UNLIKELY * fails)
+        is_cold = bool(stmt.then) and isinstance(stmt.then[-1], ir.Fail | ir.Reserve | ir.Print)
+        out.branch(self.expr(stmt.condition), then, otherwise, UNLIKELY * is_cold)
         out.place(then)
         self.body(stmt.then)
         out.end_block(f"br label %{after}")

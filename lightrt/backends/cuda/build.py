@@ -41,7 +41,8 @@ def build(program: ir.Program, device: int, compile: Callable[[str, int, bool], 
         problem = f"on a GPU, at most {_native.SHARED_SLOTS} values can pass from one parallel loop to another"
         raise CompileError(problem, defined_at)
     serial = [stmt for stage in parts.stages for stmt in walk(stage.serial)]
-    prints = any(isinstance(stmt, ir.Print) for stmt in serial)
+    parallel = walk(stage.grid.stage for stage in parts.stages if stage.grid)
+    prints = any(isinstance(stmt, ir.Print) for stmt in (*serial, *parallel))
     stages = tuple(_describe(number, stage) for number, stage in enumerate(parts.stages))
     with timed_pass("write CUDA C++"):
         source = write_source(parts.stages)

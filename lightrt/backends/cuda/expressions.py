@@ -19,6 +19,7 @@ _FORMS = {
     "select": "({0} ? {1} : {2})",
     "bitcast": "bit_cast<{type}>({0})",
     "offset": "({0} + {1})",
+    "fetch": "{0}",
     "min": "lesser({0}, {1})",
     "max": "greater({0}, {1})",
 }

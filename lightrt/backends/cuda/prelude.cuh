@@ -129,7 +129,7 @@ struct Status {
     u64 failed_code; // 0 unless a failure is waiting for the host; later ones are not recorded
     u64 failed_site, failed_iteration;
     Origin failed_origin;
-    u32 lock; // over the failure
+    u32 lock; // over the failure and the log
     u32 blocks_done; // in the reduction that is running
     u64 *log; // a ring of prints
     u64 logged, shown; // slots ever written by the device, and read by the host
@@ -190,19 +190,29 @@ template <class... Values> COLD void record_failure(Launch launch, u64 iteration
     }
 }
 
-// A loop that prints is never parallel, so there is one writer.
+// Writers take turns, because the host may read the log at any time. Once it is full, nobody asks for the lock.
 template <class... Values> COLD void log_print(Launch launch, u64 site, Values... values) {
     volatile Status &status = launch.workspace->status;
     const u64 entry[] = {launch.code, site, sizeof...(values), bit_cast<u64>(values)...};
-    u64 end = status.logged;
-    if (end + sizeof entry / sizeof(u64) - status.shown > LOG_SLOTS) {
-        status.dropped = status.dropped + 1;
-        return;
+    auto has_room = [&] { return status.logged + sizeof entry / sizeof(u64) <= status.shown + LOG_SLOTS; };
+    bool is_logged = false;
+    while (!is_logged && has_room()) {
+        if (atomicCAS((u32 *)&status.lock, 0u, 1u) != 0)
+            continue;
+        __threadfence();
+        if (has_room()) {
+            u64 end = status.logged;
+            for (u64 value : entry)
+                status.log[end++ % LOG_SLOTS] = value;
+            __threadfence(); // the count publishes the entry
+            status.logged = end;
+            is_logged = true;
+        }
+        __threadfence();
+        atomicExch((u32 *)&status.lock, 0u);
     }
-    for (u64 value : entry)
-        status.log[end++ % LOG_SLOTS] = value;
-    __threadfence(); // the count publishes the entry
-    status.logged = end;
+    if (!is_logged)
+        atomicAdd((u64 *)&status.dropped, u64(1));
 }
 
 // Parallel loops

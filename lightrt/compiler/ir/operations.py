@@ -65,6 +65,7 @@ OPERATIONS: dict[str, Operation] = {
     "gt": Operation(1, operator.gt, ">", True),
     "ge": Operation(1, operator.ge, ">=", True),
     "likely": Operation(0),  # its operand, a bool that is nearly always true; passes.versioning removes it
+    "fetch": Operation(0),  # its operand, a local that the next statement steps atomically; see passes.shared_counters
     "select": Operation(),  # (bool, value, value)
     "cast": Operation(),  # to the type of the result; a float must fit an integer type if it is used
     "bitcast": Operation(),  # the same bits, as the type of the result

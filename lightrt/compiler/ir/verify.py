@@ -13,7 +13,7 @@ import os
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.operations import OPERATIONS
-from lightrt.compiler.ir.outputs import context_slots
+from lightrt.compiler.ir.outputs import context_slots, parts_of
 from lightrt.compiler.ir.traversal import bounds, leaves_early, operands, targets, walk
 
 #: Verifying makes a compile slower, so it is done only on request.
@@ -114,8 +114,9 @@ def _meet(paths: list[_Defined]) -> _Defined:
 def _check_stage(stage: ir.Stage) -> None:
     _require(not leaves_early(stage.body), "a stage is left early")
     for stmt in walk(stage.body):
-        needs_launcher = isinstance(stmt, ir.Stage | ir.Print | ir.CallPython | ir.Launch | ir.RawLaunch | ir.Seed)
+        needs_launcher = isinstance(stmt, ir.Stage | ir.CallPython | ir.Launch | ir.RawLaunch | ir.Seed)
         needs_launcher |= isinstance(stmt, ir.SetState | ir.Draw)
+        needs_launcher |= isinstance(stmt, ir.Print) and any(part.buffers for part in parts_of(stmt.site.output))
         needs_launcher |= isinstance(stmt, ir.Allocate) and stmt.owner is not None
         _require(not needs_launcher, f"a stage holds a {type(stmt).__name__}")
 

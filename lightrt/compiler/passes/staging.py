@@ -7,7 +7,7 @@ from lightrt.compiler.analysis import dependence
 from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.analysis.conditions import Conditions
 from lightrt.compiler.analysis.dependence import Access
-from lightrt.compiler.analysis.effects import effects_of, may_overlap
+from lightrt.compiler.analysis.effects import buffers_in, effects_of, may_overlap
 from lightrt.compiler.analysis.visible import reads_what_it_overwrites, visible_dependences
 from lightrt.compiler.ir import Body, Expr
 from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, apply
@@ -21,6 +21,7 @@ from lightrt.compiler.passes.reductions import (
     privatize_local,
     survives_narrowing,
 )
+from lightrt.compiler.passes.shared_counters import share_counter
 
 #: The loops whose author vouches for the independence of their iterations.
 VOUCHED_FOR = (ir.Order.DECLARED, ir.Order.CONFIGURED, ir.Order.TRUSTED)
@@ -70,7 +71,7 @@ def as_stage(loop: ir.For, on_gpu: bool, is_nested: bool = False) -> Staged:
     private = Privatized(loop.body)
     _privatize_locals(loop, private, is_nested)
     effects = effects_of(loop.body)
-    if effects.prints:
+    if effects.prints and not _may_hold_prints_back(loop):
         raise KeepSerial("it prints")
     if any(isinstance(stmt, ir.Launch) for stmt in walk(loop.body)):
         raise KeepSerial("it launches kernels")
@@ -141,11 +142,25 @@ def _privatize_locals(loop: ir.For, private: Privatized, is_nested: bool) -> Non
     for var in sorted(loop.carried, key=lambda var: (var.name, place.get(var, -1))):
         if is_nested and privatize_counter(private, var, loop.axes):
             continue
-        if not privatize_local(private, var, any_order=loop.order in VOUCHED_FOR):
-            name = var.name.removesuffix(".bound")
-            if var in reads(loop.body):
-                raise Dependent(f"{name!r} carries a value from one iteration to the next")
-            raise Dependent(f"{name!r} is assigned in it and read after it")
+        if privatize_local(private, var, any_order=loop.order in VOUCHED_FOR):
+            continue
+        if loop.order in VOUCHED_FOR and share_counter(private, var):
+            continue
+        name = var.name.removesuffix(".bound")
+        if var in reads(loop.body):
+            raise Dependent(f"{name!r} carries a value from one iteration to the next")
+        raise Dependent(f"{name!r} is assigned in it and read after it")
+
+
+def _may_hold_prints_back(loop: ir.For) -> bool:
+    """A stage shows its prints when it ends, and on a GPU in any order, which only Taichi's loops allow. That is worth
+    it for a print under a condition. An array could have changed by then, so only numbers can wait."""
+
+    def always_prints(body: Body) -> bool:
+        return any(isinstance(x, ir.Print) or (isinstance(x, ir.For) and always_prints(x.body)) for x in body)
+
+    shows_arrays = any(isinstance(stmt, ir.Print) and buffers_in(stmt.site.output) for stmt in walk(loop.body))
+    return loop.order is ir.Order.TRUSTED and not (always_prints(loop.body) or shows_arrays)
 
 
 def _is_update(access: Access) -> bool:

@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     int (*run_stage)(Frame *frame, const Stage *stage);
     int (*poll)(Frame *frame);
-    int (*print)(Frame *frame, int64_t site);
+    int (*print)(Frame *frame, int64_t site, int64_t count); /* see prints.h */
     /* Reads the extents from Frame.values, and writes the array's owner and data into the slots before them. */
     int (*allocate)(Frame *frame, int64_t type_number, int64_t ndim, int64_t zeroed, int64_t fortran);
     uint64_t (*next_seed)(void);

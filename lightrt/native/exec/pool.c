@@ -31,6 +31,7 @@ typedef struct Job {
     _Atomic int32_t failed_chunk; /* written under pool.failure_lock */
 
     alignas(FALSE_SHARING_BYTES) _Atomic int32_t unfinished;
+    HeldPrints prints;
 
     /* The failure of `failed_chunk`, under pool.failure_lock. */
     alignas(FALSE_SHARING_BYTES) int status;
@@ -75,6 +76,8 @@ bool job_is_abandoned(const Frame *frame) {
     return atomic_load_explicit(&frame->job->failed_chunk, memory_order_relaxed) < frame->chunk;
 }
 
+HeldPrints *prints_of(Job *job) { return &job->prints; }
+
 COLD static void record_failure(Job *job, int32_t chunk, int status, const Frame *frame) {
     pthread_mutex_lock(&pool.failure_lock);
     if (chunk < atomic_load_explicit(&job->failed_chunk, memory_order_relaxed)) {
@@ -93,7 +96,7 @@ static int64_t run_chunk(Job *job, int32_t chunk, Frame *frame) {
     int64_t begin = job->begin + chunk * job->chunk_trips, trips = Py_MIN(job->end - begin, job->chunk_trips);
     int status = run_span(&job->stage, job->stage.shared, frame, begin, begin + trips);
     if (unlikely(status != STATUS_OK)) {
-        /* The caller abandons a chunk while holding the GIL only when a signal handler has raised an exception. */
+        /* The caller abandons a chunk while holding the GIL only when a signal handler or a print has raised. */
         bool interrupted = status == STATUS_ABANDONED && !frame->on_worker && !frame->released && PyErr_Occurred();
         record_failure(job, interrupted ? INTERRUPTED : chunk, status, frame);
     }
@@ -221,7 +224,10 @@ static void await_workers(Job *job, Frame *frame) {
         }
         if (job->forks != pool.forks)
             return; /* a signal handler forked, and the poll that ran it has failed the job */
-        if (atomic_load_explicit(&job->failed_chunk, memory_order_relaxed) != INTERRUPTED && poll_launch(frame))
+        int32_t failed = atomic_load_explicit(&job->failed_chunk, memory_order_relaxed);
+        if (failed != INTERRUPTED &&
+            ((holds_too_many_prints(&job->prints) && show_held_prints(frame, &job->prints, failed)) ||
+             poll_launch(frame)))
             record_failure(job, INTERRUPTED, STATUS_ABANDONED, frame);
         nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
     }
@@ -239,6 +245,7 @@ int run_on_pool(Frame *frame, const Stage *stage, int64_t begin, int64_t end, in
     job.forks = pool.forks;
     atomic_init(&job.failed_chunk, NO_FAILURE);
     atomic_init(&job.unfinished, chunks);
+    job.prints = (HeldPrints){.chunks = chunks};
 
     /* Each release store publishes the job, and all that the caller wrote before it. Chunk 0 is the caller's. */
     for (int lane = lanes - 1; lane >= 0; lane--) {
@@ -257,7 +264,12 @@ int run_on_pool(Frame *frame, const Stage *stage, int64_t begin, int64_t end, in
     await_workers(&job, frame);
     atomic_store_explicit(&pool.busy, false, memory_order_release);
 
-    if (likely(atomic_load_explicit(&job.failed_chunk, memory_order_relaxed) == NO_FAILURE))
+    /* On one thread, the iterations after a failure would not have run, so their prints are dropped. */
+    int32_t failed = atomic_load_explicit(&job.failed_chunk, memory_order_relaxed);
+    if (unlikely(has_held_prints(&job.prints)) &&
+        show_held_prints(frame, &job.prints, failed == INTERRUPTED ? NO_FAILURE : failed))
+        return STATUS_ABANDONED;
+    if (likely(failed == NO_FAILURE))
         return STATUS_OK;
     memcpy(frame->values, job.failure, sizeof job.failure);
     return job.status;

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "exec/abi.h"
+#include "exec/prints.h"
 
 enum { MOST_THREADS = 256 };
 
@@ -23,5 +24,7 @@ int run_on_pool(Frame *frame, const Stage *stage, int64_t begin, int64_t end, in
 
 /* Whether an earlier chunk than this thread's has failed, so that its work no longer matters. */
 bool job_is_abandoned(const Frame *frame);
+
+HeldPrints *prints_of(struct Job *job);
 
 int pool_init(PyObject *module);

@@ -4,27 +4,19 @@
 #include "cuda/memory.h"
 #include "cuda/queue.h"
 #include "exec/allocation.h"
-#include "exec/code.h"
 #include "exec/draws.h"
 #include "exec/library_calls.h"
 #include "exec/linear_algebra.h"
+#include "exec/prints.h"
 #include "exec/safepoints.h"
 #include "exec/scratch.h"
 #include "exec/seed.h"
 #include "exec/stage.h"
 
-/* A loop that prints is never run in parallel, so this always runs on the launching thread. */
-static int print(Frame *frame, int64_t site) {
-    hold_gil(frame);
-    close_sources(frame);
-    return call_site_handler(frame->code, site, frame->values) < 0 || PyErr_CheckSignals() < 0 ? STATUS_ABANDONED
-                                                                                               : STATUS_OK;
-}
-
 const RuntimeCalls runtime_calls = {
     .run_stage = run_stage,
     .poll = poll_launch,
-    .print = print,
+    .print = print_site,
     .allocate = allocate_array,
     .next_seed = next_seed,
     .issue_stage = issue_stage,

@@ -97,7 +97,8 @@ class _Splitter:
     def split(self, stage: ir.Stage) -> Body:
         """A later loop may use an earlier one's result, as a variance uses a mean, so they are split in order."""
         before: Body = ()
-        if stage.rare or effects_of(stage.body).allocates:
+        effects = effects_of(stage.body)
+        if stage.rare or effects.allocates or effects.prints:
             return (stage,)
         for place, loop in enumerate(stage.body):
             if has_long_loop((loop,)):
