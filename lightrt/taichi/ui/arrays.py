@@ -59,16 +59,16 @@ def as_image(values: Any) -> Array:
     return image if image.ndim == 3 else image[..., None]
 
 
-def white_level(image: Array) -> int:
-    return np.iinfo(image.dtype).max if image.dtype.kind == "u" else 1
+def for_kernels(image: Array) -> tuple[Array, int, float]:
+    """Its columns with their channels end to end, the number of channels, and the level of white."""
+    columns = np.ascontiguousarray(image, np.uint8 if image.dtype == np.uint8 else np.float32).reshape(len(image), -1)
+    return columns, image.shape[2], 256.0**image.itemsize - 1 if image.dtype.kind == "u" else 1.0
 
 
 def packed(image: Array, into: Array | None = None) -> Array:
     """An image as 0xRRGGBB."""
-    width, height, channels = image.shape
-    pixels = np.empty((width, height), np.int32) if into is None else into
-    columns = np.ascontiguousarray(image, np.uint8 if image.dtype == np.uint8 else np.float32).reshape(width, -1)
-    raster.pack(pixels, columns, channels, 255 / white_level(image))
+    pixels = np.empty(image.shape[:2], np.int32) if into is None else into
+    raster.pack(pixels, *for_kernels(image))
     return pixels
 
 
@@ -76,12 +76,3 @@ def packed_color(color: Any) -> int:
     """Three levels from 0 to 1 as 0xRRGGBB."""
     red, green, blue = (round(255 * min(max(float(color[channel]), 0), 1)) for channel in range(3))
     return red << 16 | green << 8 | blue
-
-
-def as_rgba(image: Array) -> Array:
-    """As in Taichi, grey goes to all four channels, and other images get 0 in those that they lack."""
-    colors = np.zeros((*image.shape[:2], 4), np.float32)
-    colors[..., : 4 if image.shape[2] == 1 else image.shape[2]] = image
-    if white_level(image) != 1:
-        colors *= np.float32(1 / white_level(image))
-    return colors

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from lightrt.taichi.ui import raster
-from lightrt.taichi.ui.arrays import Array, as_image, as_points, as_rgba, looked_up, on_host, one_or_each
+from lightrt.taichi.ui.arrays import Array, as_image, as_points, looked_up, on_host, one_or_each
 from lightrt.taichi.ui.arrows import arrow_strokes, as_vector_grid, grid, longest
 from lightrt.taichi.ui.base import BaseWindow
 from lightrt.taichi.ui.colormaps import colored
+from lightrt.taichi.ui.picture import Picture
 
 _WHITE = 0xFFFFFF
 
@@ -35,7 +36,9 @@ class Drawing(BaseWindow):
 
     def cook_image(self, img: Any) -> Array:
         """An image as `get_image` would give it back."""
-        return as_rgba(self._fitting(img))
+        scratch = Picture(self.res)
+        scratch.keep_image(self._fitting(img))
+        return scratch.to_floats()
 
     @property
     def img(self) -> Array:
@@ -125,7 +128,7 @@ class Drawing(BaseWindow):
 
 
 def _colors(color: Any, count: int) -> Array:
-    return (one_or_each("color", color, count, np.int64) & _WHITE).astype(np.int32)
+    return one_or_each("color", color, count, np.int32)
 
 
 def _cell_centers(cells: Array, margin: float) -> Array:

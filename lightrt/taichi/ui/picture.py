@@ -8,7 +8,7 @@ import numpy as np
 
 from lightrt.taichi.extras import import_extra
 from lightrt.taichi.ui import raster
-from lightrt.taichi.ui.arrays import Array, as_rgba, packed
+from lightrt.taichi.ui.arrays import Array, for_kernels, packed
 from lightrt.taichi.ui.text import mask_of
 
 
@@ -82,14 +82,10 @@ class Picture:
 
     def to_floats(self) -> Array:
         """RGBA, with the axes of an image."""
-        if self._exact is not None and self._unpainted is self._exact:
-            return as_rgba(self._exact)
-        pixels = self.pixels[:, : self.height]
-        opaque = (pixels.view(np.uint32) << 8 | 255).astype(">u4")
-        colors: Array = opaque.view(np.uint8).reshape(*self.size, 4) / np.float32(255)
-        if self._exact is not None:
-            np.copyto(colors, as_rgba(self._exact), where=(pixels == packed(self._exact))[..., None])
-        return colors
+        rgba = np.empty((*self.size, 4), np.float32)
+        image = (None, 0, 1.0) if self._exact is None else for_kernels(self._exact)
+        raster.unpack(rgba.reshape(self.width, -1), self.pixels, *image)
+        return rgba
 
     def to_rows(self, into: Array | None = None) -> Array:
         """0xRRGGBB, from the top left."""

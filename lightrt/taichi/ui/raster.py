@@ -7,29 +7,35 @@ Nothing here checks an index. Every loop's bounds come from `_clamp`, so no posi
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from lightrt.compiler.dialect import TAICHI_RULES, Dialect
+from lightrt.compiler.ir import BuildOptions
 from lightrt.language.intrinsics import select, static
 from lightrt.language.primitives import inlined
-from lightrt.language.primitives import taichi_loop_config as loop_config
 from lightrt.language.types import template
 from lightrt.runtime.dispatch.kernel import Kernel
 
 #: Circles and lines are blended this many pixels at a time, as one vector. Those beyond the shape keep their colour,
-#: and each column of `pixels` has this many spare ones at its top.
-LANES = 8
+#: and each column of `pixels` has this many spare ones at its top. LLVM would unroll a loop of 8 and not vectorise it.
+LANES = 16
 
-#: Taichi's rules keep the arithmetic in 32 bits. These options are fixed, whatever `ti.init` is given.
-_DIALECT = Dialect(TAICHI_RULES, check_bounds=False, default_fp=np.dtype(np.float32), default_ip=np.dtype(np.int32))
+if TYPE_CHECKING:
+    _Template: TypeAlias = Any
+else:
+    _Template = template()
 
-_Template = template()
+
+def _kernel(function: Callable[..., None], build: BuildOptions) -> Kernel[..., None]:
+    """Taichi's rules keep the arithmetic in 32 bits. The options are fixed, whatever `ti.init` is given."""
+    return Kernel(function, Dialect(TAICHI_RULES, build, False, np.dtype(np.float32), np.dtype(np.int32)))
 
 
-def _kernel(function: Callable[..., None]) -> Kernel[..., None]:
-    return Kernel(function, _DIALECT)
+_serial = partial(_kernel, build=BuildOptions(parallel=False))
+_parallel = partial(_kernel, build=BuildOptions())
 
 
 @inlined
@@ -71,24 +77,21 @@ def _circle(pixels: Any, x: Any, y: Any, radius: Any, color: Any) -> None:
     for i in range(_first_from(x - radius, width), _first_from(x + radius, width)):
         j = bottom
         while j < top:
-            column = pixels[i, j:]
             for lane in range(LANES):
                 distance = np.sqrt((i - x) ** 2 + (j + lane - y) ** 2)
-                column[lane] = _mix(column[lane], color, _share(radius - distance))
+                pixels[i, j + lane] = _mix(pixels[i, j + lane], color, _share(radius - distance))
             j += LANES
 
 
-@_kernel
+@_serial
 def circle(pixels: Any, x: float, y: float, radius: float, color: int) -> None:
-    if radius > 0:
-        _circle(pixels, x * pixels.shape[0], y * (pixels.shape[1] - LANES), radius, color)
+    _circle(pixels, x * pixels.shape[0], y * (pixels.shape[1] - LANES), radius, color)
 
 
-@_kernel
+@_serial
 def circles(pixels: Any, centers: Any, shift: float, radii: Any, colors: Any) -> None:
     """`shift` is subtracted from each coordinate. A `ti.GUI` draws its circles half a pixel off from other shapes."""
     width, height = pixels.shape[0], pixels.shape[1] - LANES
-    loop_config(serialize=True)
     for n in range(centers.shape[0]):
         x, y = centers[n, 0] * width - shift, centers[n, 1] * height - shift
         _circle(pixels, x, y, _own_or_shared(radii, n), _own_or_shared(colors, n))
@@ -114,27 +117,24 @@ def _line(pixels: Any, begin: Any, end: Any, radius: Any, colors: Any, is_capped
         j = _first_from(select(middle - thickness > low, middle - thickness, low), height)
         top = _first_from(select(middle + thickness < high, middle + thickness, high), height)
         while j < top:
-            column = pixels[i, j:]
             for lane in range(LANES):
                 along, across = (i - x0) * cos + (j + lane - y0) * sin, (j + lane - y0) * cos - (i - x0) * sin
                 beyond = abs(along - length / 2) - length / 2
                 coverage = radius - np.sqrt(across**2 + select(beyond > 0, beyond, 0.0) ** 2)
                 coverage = select(overhang - beyond < coverage, overhang - beyond, coverage)
                 color = _mix(colors[0], colors[1], _share(along * (1 / length)))
-                column[lane] = _mix(column[lane], color, _share(coverage))
+                pixels[i, j + lane] = _mix(pixels[i, j + lane], color, _share(coverage))
             j += LANES
 
 
-@_kernel
+@_serial
 def line(pixels: Any, x0: float, y0: float, x1: float, y1: float, radius: float, color: int) -> None:
-    if radius > 0:
-        _line(pixels, _in_pixels(pixels, x0, y0), _in_pixels(pixels, x1, y1), radius, (color, color), True)
+    _line(pixels, _in_pixels(pixels, x0, y0), _in_pixels(pixels, x1, y1), radius, (color, color), True)
 
 
-@_kernel
+@_serial
 def lines(pixels: Any, begins: Any, ends: Any, radii: Any, begin_colors: Any, end_colors: Any, is_capped: bool) -> None:
     """The ends are round if `is_capped`, and otherwise cut square."""
-    loop_config(serialize=True)
     for n in range(begins.shape[0]):
         begin, end = _in_pixels(pixels, begins[n, 0], begins[n, 1]), _in_pixels(pixels, ends[n, 0], ends[n, 1])
         colors = _own_or_shared(begin_colors, n), _own_or_shared(end_colors, n)
@@ -170,20 +170,19 @@ def _triangle(pixels: Any, a: Any, b: Any, c: Any, colors: Any) -> None:
                     low, high = select(y < low, y, low), select(y > high, y, high)
             for j in range(_first_from(low, height), _first_from(high, height)):
                 if static(len(colors) == 1):
-                    pixels[i, j] = colors[0]
+                    pixels[i, j] = colors[0] & 0xFFFFFF
                 else:
                     pixels[i, j] = _shade(i, j, a, b, c, colors)
 
 
-@_kernel
+@_serial
 def triangle(pixels: Any, x0: float, y0: float, x1: float, y1: float, x2: float, y2: float, color: int) -> None:
     _triangle(pixels, _in_pixels(pixels, x0, y0), _in_pixels(pixels, x1, y1), _in_pixels(pixels, x2, y2), (color,))
 
 
-@_kernel
+@_serial
 def triangles(pixels: Any, firsts: Any, seconds: Any, thirds: Any, colors: Any) -> None:
     """If `colors` has two axes, the second is for a triangle's corners."""
-    loop_config(serialize=True)
     for n in range(firsts.shape[0]):
         a = _in_pixels(pixels, firsts[n, 0], firsts[n, 1])
         b = _in_pixels(pixels, seconds[n, 0], seconds[n, 1])
@@ -194,27 +193,51 @@ def triangles(pixels: Any, firsts: Any, seconds: Any, thirds: Any, colors: Any) 
             _triangle(pixels, a, b, c, (colors[n, 0], colors[n, 1], colors[n, 2]))
 
 
-@_kernel
+@_serial
 def stencil(pixels: Any, mask: Any, left: int, bottom: int, color: int) -> None:
     """Paint through a mask of bytes, whose lower left corner is at that pixel."""
     width, height = pixels.shape[0], pixels.shape[1] - LANES
-    loop_config(serialize=True)
     for i in range(_clamp(left, 0, width), _clamp(left + mask.shape[0], 0, width)):
         for j in range(_clamp(bottom, 0, height), _clamp(bottom + mask.shape[1], 0, height)):
             opacity = int(mask[i - left, j - bottom])
             pixels[i, j] = _mix(pixels[i, j], color, opacity + (opacity >> 7))
 
 
-@_kernel
-def pack(pixels: Any, image: Any, channels: _Template, scale: _Template) -> None:  # type: ignore[valid-type]
-    """`image` has a column's channels end to end, and `scale` takes them to 255. A single channel is grey."""
+@inlined
+def _color_in(image: Any, i: Any, j: Any, channels: Any, white: Any) -> Any:
+    """`image` has a column's channels end to end. A single channel is grey. Levels are rounded down, as in Taichi."""
+    color = 0
+    for channel in static(range(min(channels, 3))):
+        level = int(_clamp(float(image[i, j * channels + channel]) * (255 / white), 0.0, 255.0))
+        color |= level * 0x010101 if static(channels == 1) else level << (16 - 8 * channel)
+    return color
+
+
+@_parallel
+def pack(pixels: Any, image: Any, channels: _Template, white: _Template) -> None:
     for i in range(image.shape[0]):
         for j in range(image.shape[1] // channels):
-            color = 0
-            for channel in static(range(min(channels, 3))):
-                level = int(_clamp(float(image[i, j * channels + channel]) * scale, 0.0, 255.0))
-                color |= level * 0x010101 if static(channels == 1) else level << (16 - 8 * channel)
-            pixels[i, j] = color
+            pixels[i, j] = _color_in(image, i, j, channels, white)
+
+
+@_parallel
+def unpack(rgba: Any, pixels: Any, image: Any, channels: _Template, white: _Template) -> None:
+    """Wherever `image` still shows, its own numbers replace the eight bits. With no channels there is no image.
+
+    As in Taichi, a grey image fills all four channels, and another gets 0 in those that it lacks.
+    """
+    for i in range(pixels.shape[0]):
+        for j in range(pixels.shape[1] - LANES):
+            color = pixels[i, j]
+            is_image = color == _color_in(image, i, j, channels, white)
+            for channel in static(range(4)):
+                level = 1.0 if static(channel == 3) else (color >> (16 - 8 * channel) & 255) * (1 / 255)
+                if static(channels == 1 or channel < channels):
+                    exact = float(image[i, j * channels + channel % channels]) * (1 / white)
+                    level = select(is_image, exact, level)
+                elif static(channels > 0):
+                    level = select(is_image, 0.0, level)
+                rgba[i, 4 * j + channel] = level
 
 
 @inlined
@@ -225,7 +248,7 @@ def _neighbours(at: Any, extent: Any, source_extent: Any) -> Any:
     return first, min(first + 1, source_extent - 1), _share(position - first)
 
 
-@_kernel
+@_parallel
 def stretch(pixels: Any, source: Any) -> None:
     """Cover `pixels` with a picture of another size, by bilinear interpolation."""
     width, height = pixels.shape[0], pixels.shape[1] - LANES
@@ -237,7 +260,7 @@ def stretch(pixels: Any, source: Any) -> None:
             pixels[i, j] = _mix(lower, _mix(source[left, above], source[right, above], rightward), upward)
 
 
-@_kernel
+@_parallel
 def transpose(rows: Any, pixels: Any) -> None:
     """Into the order of a screen. A strip of 16 columns fills one cache line of each row."""
     height, width = rows.shape
