@@ -81,6 +81,21 @@ def test_a_notebook_shows_the_image_itself(monkeypatch):
     assert np.asarray(shown[0]).tolist() == [[255], [0]]
 
 
+def test_with_no_display_an_image_is_one_frame_and_the_program_goes_on(run_script, tmp_path):
+    script = f"""
+        import pathlib, lightrt.taichi
+        lightrt.taichi.install()
+        from taichi.tools.image import cook_image_to_bytes, imshow
+        from taichi.tools.video import make_video
+        from lightrt.taichi.ui.recording import recording
+        recording.folder = pathlib.Path({str(tmp_path)!r})
+        imshow(np.uint8([[0, 255], [7, 9]]))
+        print(recording.frames)
+    """
+    assert run_script(script, SDL_VIDEODRIVER="dummy").split()[-1] == "1"
+    assert imread("000000.png", 1)[..., 0].tolist() == [[0, 255], [7, 9]]
+
+
 # Videos
 
 

@@ -15,11 +15,11 @@ _FOR_CHILDREN = str(Path(__file__).with_name("path"))
 
 #: The files of Taichi's packages that programs import by name. Here each stands for its whole package.
 _PARTS = {
+    "taichi.algorithms": "_algorithms",
     "taichi.lang": "_ndarray _ndrange enums exception field impl kernel_impl matrix misc ops runtime_ops snode struct",
     "taichi.linalg": "matrixfree_cg sparse_cg sparse_matrix sparse_solver",
     "taichi.math": "mathimpl",
     "taichi.profiler": "kernel_profiler",
-    "taichi.tools": "image np2ply video",
     "taichi.types": "annotations compound_types ndarray_type primitive_types",
     "taichi.ui": "camera constants scene ui",
 }

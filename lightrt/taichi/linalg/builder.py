@@ -47,7 +47,7 @@ class SparseMatrixBuilder:
         try:
             return SparseMatrix(sm=from_triplets(*self._triplets(), (self.num_rows, self.num_cols)))
         finally:
-            self._count.fill(0)
+            self._count._array.fill(0)
 
     def print_triplets(self) -> None:
         rows, columns, values = self._triplets()
@@ -57,7 +57,7 @@ class SparseMatrixBuilder:
             print(f"[{row}, {column}] = {shortest}".removesuffix(".0"))
 
     def _triplets(self) -> tuple[npt.NDArray[Any], npt.NDArray[Any], npt.NDArray[Any]]:
-        count, capacity = self._count[0], len(self._values)
+        [count], capacity = _first(1, self._count), len(self._values._array)
         if count > capacity:
             raise RuntimeError(f"kernels gave this builder {count} triplets, but its max_num_triplets is {capacity}")
         return _first(count, self._rows), _first(count, self._columns), _first(count, self._values)

@@ -33,11 +33,13 @@ def require_storage_format(name: str) -> None:
 
 def from_triplets(rows: Any, columns: Any, values: Any, shape: tuple[int, int]) -> Any:
     """Values at the same place are summed."""
-    outside = (rows < 0) | (rows >= shape[0]) | (columns < 0) | (columns >= shape[1])
-    if outside.any():
-        first = outside.argmax()
-        raise IndexError(f"the entry [{rows[first]}, {columns[first]}] is outside a matrix of shape {shape}")
-    return scipy_sparse().coo_array((values, (rows, columns)), shape).tocsc()
+    try:
+        return scipy_sparse().coo_array((values, (rows, columns)), shape).tocsc()
+    except ValueError:  # scipy does not say which entry it has refused
+        outside = np.flatnonzero((rows < 0) | (rows >= shape[0]) | (columns < 0) | (columns >= shape[1]))
+        if not len(outside):
+            raise
+    raise IndexError(f"the entry [{rows[outside[0]]}, {columns[outside[0]]}] is outside a matrix of shape {shape}")
 
 
 def read_vector(given: object, length: int, dtype: Any) -> npt.NDArray[Any]:

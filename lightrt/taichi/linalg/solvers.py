@@ -10,9 +10,11 @@ from lightrt.runtime.data.fields import Field
 from lightrt.taichi.extras import import_extra
 from lightrt.taichi.linalg.matrix import SparseMatrix, answer_to, float_dtype, read_vector, scipy_sparse
 
-#: SuperLU's options. With its pivots taken from the diagonal, the LU of a symmetric matrix is its L and D L^T.
-_SYMMETRIC = {"ColPerm": "MMD_AT_PLUS_A", "DiagPivotThresh": 0.0, "SymmetricMode": True}
-_OPTIONS: dict[str, dict[str, Any]] = {"LLT": _SYMMETRIC, "LDLT": _SYMMETRIC, "LU": {"ColPerm": "COLAMD"}}
+# SuperLU's options. A simulation's matrix has narrow supernodes, for which the default panel of 20 columns is slower.
+_GENERAL: dict[str, Any] = {"ColPerm": "COLAMD", "PanelSize": 4}
+# With its pivots taken from the diagonal, the LU of a symmetric matrix is its L and D L^T.
+_SYMMETRIC = _GENERAL | {"ColPerm": "MMD_AT_PLUS_A", "DiagPivotThresh": 0.0, "SymmetricMode": True}
+_OPTIONS = {"LLT": _SYMMETRIC, "LDLT": _SYMMETRIC, "LU": _GENERAL}
 
 
 def _scipy_linalg() -> Any:

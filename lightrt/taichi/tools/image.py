@@ -85,3 +85,5 @@ def imshow(img: Any, title: str = "imshow") -> None:
         while gui.running and not gui.get_event(gui.ESCAPE):
             gui.set_image(pixels)
             gui.show()
+            if not gui._display:  # nobody could close it
+                break
