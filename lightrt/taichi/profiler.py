@@ -13,6 +13,7 @@ from typing import Any
 
 from lightrt.profiling import device_times, terminal
 from lightrt.profiling.compiles import compile_report
+from lightrt.profiling.figures import Clock
 from lightrt.profiling.labels import STEPS
 from lightrt.profiling.overhead import reset_overhead
 from lightrt.profiling.page import Page, Row, Table, counted, duration, percent
@@ -109,8 +110,9 @@ def _launches(profiler: Profiler) -> list[tuple[str, int, int]]:
     """For each launch in the trace: its kernel, and the start and the length of its kernel step, in nanoseconds."""
     events = profiler._events()  # first, so that every node that they name exists
     labels = [node.label for node in profiler._read_nodes()]
+    reading = round(Clock.current().cost_ns)  # the totals have had it taken off already
     return [
-        (label.name, stamps[_KERNEL], stamps[_KERNEL + 1] - stamps[_KERNEL])
+        (label.name, stamps[_KERNEL], max(stamps[_KERNEL + 1] - stamps[_KERNEL] - reading, 0))
         for number, *stamps in events
         if (label := labels[number]) and label.kind == "launch"
     ]
