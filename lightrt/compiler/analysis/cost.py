@@ -41,7 +41,9 @@ def arithmetic_cost(*exprs: Expr) -> int:
 
 
 def _own_cost(stmt: Stmt) -> int:
-    cost = arithmetic_cost(*operands(stmt)) + (not isinstance(stmt, ir.Assign))
+    if isinstance(stmt, ir.Assign):
+        return arithmetic_cost(stmt.value)
+    cost = arithmetic_cost(*operands(stmt)) + 1
     is_launch = isinstance(stmt, ir.CallPython) or (isinstance(stmt, ir.Call) and stmt.site is None)
     return cost + (_LAUNCH_COST if is_launch else _CALL_COST * isinstance(stmt, _CALLS))
 
@@ -50,12 +52,16 @@ def weight(body: Body, long_trips: int = 0) -> int:
     """The cost of running `body` once, if each loop of unknown length runs `long_trips` times."""
     total = 1
     for stmt in body:
+        total += _own_cost(stmt)
+        if not (inner := bodies(stmt)):
+            continue
         trips = long_trips if isinstance(stmt, ir.For | ir.Loop | ir.Stage) else 1
         if isinstance(stmt, ir.For) and is_short(stmt):
             count = total_trips(stmt.axes)
             assert isinstance(count, ir.Const)
             trips = count.value
-        total += _own_cost(stmt) + trips * sum(weight(nested, long_trips) for nested in bodies(stmt) if nested)
+        if trips:
+            total += trips * sum(weight(nested, long_trips) for nested in inner if nested)
     return total
 
 

@@ -85,6 +85,8 @@ OPERATIONS: dict[str, Operation] = {
     "simd_pow": Operation(60),
 }
 
+_MOST_SINGLE = float(np.finfo(np.float32).max)
+
 TRUE = Const(True, Type.BOOL)
 FALSE = Const(False, Type.BOOL)
 
@@ -94,11 +96,17 @@ def const(value: Any, type: Type = Type.I64) -> Const:
     if type is Type.BOOL:
         return Const(bool(value), type)
     if type is Type.F32:
-        with np.errstate(over="ignore"):
-            return Const(float(np.float32(value)), type)
+        return Const(_as_single(value), type)
     if type is Type.F64:
         return Const(float(value), type)
     return Const((int(value) - type.least) % (1 << type.bits) + type.least, type)
+
+
+def _as_single(value: Any) -> float:
+    if abs(float(value)) <= _MOST_SINGLE:  # as nearly all are; silencing the overflow takes longer than the rounding
+        return float(np.float32(value))
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
 
 
 ZERO, ONE = const(0), const(1)
@@ -106,12 +114,13 @@ ZERO, ONE = const(0), const(1)
 
 def apply(op: str, first: Expr, *others: Expr | int | float) -> Expr:
     """Apply an operation. Plain numbers among the later operands take the type of the first."""
-    args = (first, *(const(x, first.type) if isinstance(x, int | float) else x for x in others))
+    args = (first, *[const(x, first.type) if isinstance(x, (int, float)) else x for x in others])
     operation = OPERATIONS[op]
     type = Type.BOOL if operation.gives_bool else first.type
     if not first.type.is_float:
-        if operation.fold and all(isinstance(arg, Const) for arg in args):
-            return const(operation.fold(*(arg.value for arg in args if isinstance(arg, Const))), type)
+        values = [arg.value for arg in args if isinstance(arg, Const)]
+        if operation.fold and len(values) == len(args):
+            return const(operation.fold(*values), type)
         if len(args) == 2 and (simpler := _without_identity(op, *args)):
             return simpler
     return Apply(op, args, type)

@@ -136,8 +136,9 @@ def walk(body: Iterable[Stmt]) -> Iterator[Stmt]:
     """Every statement, at any depth, in the order written."""
     for stmt in body:
         yield stmt
-        for nested in bodies(stmt):
-            yield from walk(nested)
+        if type(stmt) not in _WITH_NO_BODY:
+            for nested in bodies(stmt):
+                yield from walk(nested)
 
 
 def rewrite(body: Body, change: Callable[[Stmt], Iterable[Stmt] | None]) -> Body:
@@ -145,10 +146,12 @@ def rewrite(body: Body, change: Callable[[Stmt], Iterable[Stmt] | None]) -> Body
     rewritten: list[Stmt] = []
     for stmt in body:
         replacement = change(stmt)
-        if replacement is None:
-            rewritten.append(with_bodies(stmt, lambda nested: rewrite(nested, change)))
-        else:
+        if replacement is not None:
             rewritten += replacement
+        elif type(stmt) in _WITH_NO_BODY:
+            rewritten.append(stmt)
+        else:
+            rewritten.append(with_bodies(stmt, lambda nested: rewrite(nested, change)))
     return tuple(rewritten)
 
 
