@@ -19,6 +19,7 @@ _KEYS = {
     "left alt": "Alt_L", "right alt": "Alt_R", "left meta": "Super_L", "right meta": "Super_R", "enter": "KP_Enter",
 }  # fmt: skip
 _BUTTONS = {1: "LMB", 2: "MMB", 3: "RMB"}
+_REPEAT_DELAY, _REPEAT_INTERVAL = 0.5, 0.03  # in seconds
 
 #: All windows share one queue of events.
 _BY_WINDOW: weakref.WeakValueDictionary[Any, "Display"] = weakref.WeakValueDictionary()
@@ -33,7 +34,6 @@ def has_desktop() -> bool:
         pygame = import_extra("pygame", "gui")
         pygame.display.init()
         if pygame.display.get_driver() not in ("offscreen", "dummy"):
-            pygame.key.set_repeat(500, 33)
             return True
     advice = "`lightrt run --frames N --save FOLDER` keeps the pictures"
     warnings.warn(f"there is no display, so windows are drawn off screen; {advice}", stacklevel=4)
@@ -49,6 +49,7 @@ class Display:
         self._surface = pygame.Surface(picture.size, 0, 32, (0xFF0000, 0xFF00, 0xFF, 0))
         self._shown_at = self._counted_from = time.perf_counter()
         self._frames_counted = 0
+        self._last_key, self._repeat_at = "", 0.0
         _BY_WINDOW[self._window] = self
 
     def close(self) -> None:
@@ -69,8 +70,15 @@ class Display:
 
     def poll(self) -> None:
         for event in self._pygame.event.get():
-            if display := _BY_WINDOW.get(getattr(event, "window", None) or self._window):
+            if display := _BY_WINDOW.get(getattr(event, "window", None)):
                 display._handle(event)
+        # pygame's own repeats come from a timer, which would go on through a slow frame after the key was let go.
+        if self._repeats_keys and self._last_key in self._inputs.held and time.perf_counter() > self._repeat_at:
+            self._press_key(self._last_key, _REPEAT_INTERVAL)
+
+    def _press_key(self, key: str, until_repeat: float) -> None:
+        self._inputs.press(key)
+        self._last_key, self._repeat_at = key, time.perf_counter() + until_repeat
 
     def _count_frame(self) -> None:
         self._frames_counted += 1
@@ -92,8 +100,8 @@ class Display:
                 inputs.press(_BUTTONS[event.button])
             case pygame.MOUSEBUTTONUP if event.button in _BUTTONS:
                 inputs.release(_BUTTONS[event.button])
-            case pygame.KEYDOWN if self._repeats_keys or self._key_of(event) not in inputs.held:
-                inputs.press(self._key_of(event))
+            case pygame.KEYDOWN:
+                self._press_key(self._key_of(event), _REPEAT_DELAY)
             case pygame.KEYUP:
                 inputs.release(self._key_of(event))
             case pygame.WINDOWCLOSE:

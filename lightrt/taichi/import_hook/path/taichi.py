@@ -4,5 +4,6 @@ import sys
 
 from lightrt.taichi import install
 
-del sys.modules[__name__]
-install()
+if __name__ == "taichi":
+    del sys.modules[__name__]
+    install()
