@@ -1,0 +1,1 @@
+"""Windows: what they draw, and how they answer the keyboard and the mouse."""
