@@ -1,9 +1,10 @@
-"""Runs a simulation example from the installed taichi package, a frame at a time, on Taichi or on lightrt.
+"""Runs a Taichi program a frame at a time, on Taichi or on lightrt, and times its frames and its kernels.
 
-The file is run as it is. Its window is a stand-in, and for lightrt the name `taichi` imports `lightrt.taichi`.
-All this changes the process, so it belongs in a worker.
+The file is run as it is, and draws off screen with each side's own `ti.GUI`. All this changes the process, so it
+belongs in a worker.
 """
 
+import functools
 import importlib
 import importlib.util
 import itertools
@@ -14,9 +15,11 @@ import runpy
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from statistics import fmean
+from types import MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -26,10 +29,20 @@ from benchmarks.harness.timing import wait_for_idle_threads
 
 State = dict[str, np.ndarray]
 
+#: Both sides read these: the CPU, the same threads, no window, and no look for a newer Taichi.
+SETTINGS = {
+    "TI_ARCH": "x64",
+    "TI_CPU_MAX_NUM_THREADS": str(machine.THREADS),
+    "LIGHTRT_NUM_THREADS": str(machine.THREADS),
+    "TI_GUI_SHOW": "0",
+    "TI_LOG_LEVEL": "error",
+    "TI_SKIP_VERSION_CHECK": "ON",
+}
+
 
 def folder() -> Path | None:
     found = importlib.util.find_spec("taichi")
-    return found and Path(found.submodule_search_locations[0], "examples", "simulation")
+    return found and Path(found.submodule_search_locations[0], "examples")
 
 
 class _Closed(BaseException):
@@ -37,28 +50,31 @@ class _Closed(BaseException):
 
 
 class Example:
-    """The example owns its main loop, so it has a thread, which waits in `gui.show()` for things to do."""
+    """The program owns its main loop, so it has a thread, which waits in `gui.show()` for things to do."""
 
-    def __init__(self, path: Path, ti: ModuleType) -> None:
+    def __init__(self, path: Path) -> None:
+        self._path = path
         self._orders: queue.Queue[Callable[[], Any] | None] = queue.Queue()
         self._answers: queue.Queue[Any] = queue.Queue()
         self._frames_left = 1
         self._started = time.perf_counter()
-        self.frames_to_a_turn = 1
-        ti.GUI = type("GUI", (_Window,), {"_on_show": self._wait})
-        ti.tools = SimpleNamespace(imresize=lambda field, size: field.to_numpy())
         self._is_running = True
-        threading.Thread(target=self._run, args=(path,), daemon=True).start()
+        self.frames_to_a_turn = 1
+        self.kernel_seconds: list[dict[str, float]] = []  # for each turn, of one launch of each kernel
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, daemon=True).start()
         self._answer()
 
-    def _run(self, path: Path) -> None:
+    def _run(self) -> None:
         try:
-            runpy.run_path(str(path), {"print": lambda *hint: None}, run_name="__main__")
+            runpy.run_path(str(self._path), run_name="__main__")
+            raise RuntimeError(f"{self._path.name} has ended")
         except BaseException as error:
             self._is_running = False
             self._answers.put(None if isinstance(error, _Closed) else error)
 
-    def _wait(self) -> None:
+    def end_frame(self) -> None:
         self._frames_left -= 1
         if self._frames_left:
             return
@@ -79,15 +95,17 @@ class Example:
     def turn(self) -> float:
         """Run some frames, and return the seconds that each took."""
         self._frames_left = self.frames_to_a_turn
+        _launches.clear()
         seconds = self._ask(None) / self.frames_to_a_turn
+        self.kernel_seconds.append({name: fmean(each) for name, each in _launches.items()})
         wait_for_idle_threads()
         return seconds
 
     def outcome(self) -> State:
-        return self._ask(lambda: {name: field.to_numpy() for name, field in _fields()})
+        return self._ask(lambda: {name: field.to_numpy() for name, field in _fields(self._path)})
 
     def restore(self, state: State) -> None:
-        self._ask(lambda: [field.from_numpy(state[name]) for name, field in _fields()] and None)
+        self._ask(lambda: [field.from_numpy(state[name]) for name, field in _fields(self._path)] and None)
 
     def close(self) -> None:
         def leave() -> None:
@@ -97,12 +115,12 @@ class Example:
             self._ask(leave)
 
 
-def _fields() -> Iterator[tuple[str, Any]]:
-    """Those that the example's running code can see, by name."""
+def _fields(path: Path) -> Iterator[tuple[str, Any]]:
+    """Those that the program's running code can see, by name."""
     names: dict[str, Any] = {}
     frame = sys._getframe()
     while frame := frame.f_back:
-        if Path(frame.f_code.co_filename).parent.name == "simulation":
+        if frame.f_code.co_filename == str(path):
             names |= frame.f_globals | frame.f_locals
     for name, value in list(names.items()):
         if type(value).__module__ == "__main__":
@@ -113,45 +131,77 @@ def _fields() -> Iterator[tuple[str, Any]]:
             yield from [(f"{name}.{each}", getattr(value, each)) for each in members] if members else [(name, value)]
 
 
-class _Window:
-    """Nothing is drawn. The mouse is dragged in a circle, without which one example would compute only zeros."""
-
-    ESCAPE = EXIT = PRESS = MOTION = SPACE = RMB = SHIFT = UP = DOWN = LEFT = RIGHT = "a key"
-    LMB = "the left button"
-    running, event, frame = True, None, 0
-    _on_show: Callable[[], None]
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        pass
-
-    def show(self, *args: Any) -> None:
-        self.frame += 1
-        self._on_show()
-
-    def is_pressed(self, *keys: str) -> bool:
-        return self.LMB in keys
-
-    def get_cursor_pos(self) -> tuple[float, float]:
-        return 0.5 + 0.2 * math.cos(self.frame / 10), 0.5 + 0.2 * math.sin(self.frame / 10)
-
-    def slider(self, *args: Any) -> Any:
-        return SimpleNamespace(value=1)
-
-    def __getattr__(self, name: str) -> Any:
-        return lambda *args, **options: ()
-
-
 _current: Example | None = None
 
+#: The seconds of each launch in this turn, by kernel.
+_launches: defaultdict[str, list[float]] = defaultdict(list)
 
-def _imported(module: str, fast_math: bool = True) -> ModuleType:
-    """From now on, `import taichi` gives this module, and its `init` chooses the CPU and no cache."""
-    os.environ.update(TI_ARCH="x64", TI_OFFLINE_CACHE="0", TI_FAST_MATH=str(int(fast_math)), TI_LOG_LEVEL="error")
-    os.environ.update(TI_SKIP_VERSION_CHECK="ON", TI_CPU_MAX_NUM_THREADS=str(machine.THREADS))
-    os.environ.update(LIGHTRT_NUM_THREADS=str(machine.THREADS), LIGHTRT_CACHE_MB="0")
+
+def _timed(name: str, launch: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+    started = time.perf_counter()
+    result = launch(*args, **keywords)
+    _launches[name].append(time.perf_counter() - started)
+    return result
+
+
+class _TimedKernel:
+    """Around one of lightrt's, whose launch is all C and so has nothing to patch."""
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return _timed(self._kernel.__name__, self._kernel, *args, **keywords)
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._kernel, name)
+
+
+def _time_kernels(ti: ModuleType) -> None:
+    """From the call to the return. Taichi's gradient kernels have their function's name, and are left out."""
+    if ti.__name__ != "taichi":
+        decorate = ti.kernel
+        ti.kernel = lambda function: _TimedKernel(decorate(function))
+        return
+    kind = ti.lang.kernel_impl.Kernel
+    launch = kind.__call__
+
+    def timed_launch(kernel: Any, *args: Any, **keywords: Any) -> Any:
+        name = kernel.func.__name__ + ".grad" * (kernel.autodiff_mode.name == "REVERSE")
+        return _timed(name, launch, kernel, *args, **keywords)
+
+    kind.__call__ = timed_launch
+
+
+def _steer_windows(ti: ModuleType) -> None:
+    class GUI(ti.GUI):
+        """The mouse is dragged in a circle, without which one example would compute only zeros."""
+
+        def show(self, *file: Any) -> None:
+            super().show(*file)
+            _current.end_frame()
+
+        def is_pressed(self, *keys: str) -> bool:
+            return self.LMB in keys and self.name != "Game of Life"  # which a click would pause
+
+        def get_cursor_pos(self) -> tuple[float, float]:
+            return 0.5 + 0.2 * math.cos(self.frame / 10), 0.5 + 0.2 * math.sin(self.frame / 10)
+
+    ti.GUI = GUI
+
+
+@functools.cache
+def _prepare(module: str, fast_math: bool = True) -> None:
+    """From now on, `import taichi` gives this module, with no disk cache."""
+    os.environ.update(SETTINGS, TI_OFFLINE_CACHE="0", LIGHTRT_CACHE_MB="0", TI_FAST_MATH=str(int(fast_math)))
     ti = importlib.import_module(module)
-    sys.modules.update({"taichi": ti, "taichi.math": ti.math})
-    return ti
+    if module != "taichi":
+        ti.install()
+    _time_kernels(ti)
+    _steer_windows(ti)
 
 
 def start(path: Path, module: str, fast_math: bool = True) -> dict[str, Example]:
@@ -159,15 +209,15 @@ def start(path: Path, module: str, fast_math: bool = True) -> dict[str, Example]
     global _current
     if _current:
         _current.close()
-    _current = None
-    ti = _imported(module, fast_math)
+    _prepare(module, fast_math)
     sys.argv = [str(path)]
     time.time_ns = itertools.count(step=10**7).__next__  # one example animates by the clock
     np.random.seed(0)
     if "cm.get_cmap" in path.read_text():  # and one uses a name that matplotlib has dropped
         matplotlib = importlib.import_module("matplotlib")
         importlib.import_module("matplotlib.cm").get_cmap = matplotlib.colormaps.get_cmap
-    _current = Example(path, ti)
+    _current = Example(path)
+    _current.start()
     return {module: _current}
 
 
@@ -179,9 +229,14 @@ def run_frames(count: int, state: State | None = None) -> float:
     return _current.turn()
 
 
+def kernel_seconds(turns: int) -> list[dict[str, float]]:
+    """For each of the last turns, the mean time of a launch of each kernel."""
+    return _current.kernel_seconds[-turns:]
+
+
 def seconds_to_compile(path: Path, module: str) -> float:
     """The first launch of an example's `substep`, less the second. The process must not have compiled it before."""
-    _imported(module)
+    _prepare(module)
     example = runpy.run_path(str(path))
     (example.get("initialize") or example["init"])()  # loads the compiler, and allocates the fields
     times = [time.perf_counter()]
