@@ -26,6 +26,7 @@ _CLASSES = {
     "types.ndarray": "lightrt.language.types:ndarray",
     "types.template": "lightrt.language.types:template",
     "taichi.MatrixType": "lightrt.taichi.compounds:MatrixType",
+    "taichi.UnsignedType": "lightrt.taichi.compounds:UnsignedType",
     "taichi.StructType": "lightrt.taichi.compounds:StructType",
     "taichi.StructField": "lightrt.taichi.fields:StructField",
     "OverheadReport": "lightrt.profiling.overhead:OverheadReport",

@@ -139,7 +139,7 @@ def read_annotation(written: Any) -> Annotation:
         return _read_numpy_alias(arguments)
     if origin is typing.Annotated:
         return read_annotation(arguments[0])
-    if type(written) is tuple or (origin is tuple and Ellipsis not in arguments):
+    if type(written) in (tuple, list) or (origin is tuple and Ellipsis not in arguments):
         return tuple(map(read_annotation, arguments if origin else written))
     if isinstance(written, np.dtype) or _is_concrete_scalar_type(written):
         return _require_supported(np.dtype(written))
@@ -153,7 +153,8 @@ def _is_typing_construct(written: object) -> bool:
 
 
 def _is_concrete_scalar_type(written: object) -> bool:
-    return any(written is each for each in np.sctypeDict.values())
+    """One of numpy's, or one of Taichi's, which equals numpy's."""
+    return isinstance(written, type) and written in np.sctypeDict.values()
 
 
 def _read_numpy_alias(arguments: tuple[Any, ...]) -> types.ndarray:

@@ -51,11 +51,19 @@ class Rules:
     by_reference: bool = False
     #: A method's `self` is a template.
     static_self: bool = False
-    #: `and`, `or`, `not` and chained comparisons take a vector component by component.
+    #: `and`, `or`, `not` and chained comparisons take a vector component by component, and `any` and `all` a matrix.
+    #: The arms of `x if c else y` meet as operands do, even if c is a constant.
     vector_logic: bool = False
-    #: Lists, comprehensions and the size of a captured array are all settled at compile time.
+    #: Lists, comprehensions and the size of a captured array are all settled at compile time, and so are calls of
+    #: `math` and numpy on constants. A list can be changed, and a captured array with no axes is a number.
     static_lists: bool = False
-    #: `assert` is dropped unless indices are checked.
+    #: A helper's annotation converts what it can: a number's applies to each component, and a result may not fit.
+    loose_annotations: bool = False
+    #: An integer is accepted for a bool parameter.
+    integer_bools: bool = False
+    #: The formats in strings are those of C's `printf`.
+    printf_formats: bool = False
+    #: The condition of an `assert` is tested only if indices are checked.
     debug_assertions: bool = False
     #: Python that the kernel language lacks is an error, where a kernel would be given to numba.
     never_numba: bool = False
@@ -80,6 +88,9 @@ TAICHI_RULES = Rules(
     static_self=True,
     vector_logic=True,
     static_lists=True,
+    loose_annotations=True,
+    integer_bools=True,
+    printf_formats=True,
     debug_assertions=True,
     never_numba=True,
     elements_only=True,

@@ -52,6 +52,13 @@ class Components(Componentwise):
     def ndim(self) -> int:
         return len(self._shape)
 
+    @property
+    def entries(self) -> npt.NDArray[Any]:
+        """A copy, which is read-only since a change to it would be lost."""
+        copy = self.to_numpy()
+        copy.flags.writeable = False
+        return copy
+
     def _positions(self, key: Any) -> Any:
         return np.arange(len(self._entries)).reshape(self._shape)[tuple(key) if isinstance(key, Components) else key]
 

@@ -144,6 +144,11 @@ def flattened(parts: Iterable[Any]) -> list[Any]:
     return [number for part in parts for number in (flattened(part) if hasattr(part, "__len__") else [part])]
 
 
+def is_reserved(name: str) -> bool:
+    """Whether a struct, or a field of structs, has such an attribute of its own beside its members."""
+    return name.startswith("__") or name in ("_by_name", "_entries", "_form", "_members", "_type", "_write_back")
+
+
 @dataclass(frozen=True, eq=False)
 class StructType(CompoundType):
     """Named members. One with no type keeps the type of whatever it is given."""
@@ -154,8 +159,10 @@ class StructType(CompoundType):
     @classmethod
     def _of(cls, members: Mapping[str, Any], methods: Mapping[str, Callable[..., Any]] | None = None) -> StructType:
         """One object for each type, as with MatrixType."""
-        if not members or any(name.startswith("_") for name in members):
-            raise ValueError("a struct needs at least one member, and no member's name may start with an underscore")
+        if not members:
+            raise ValueError("a struct needs at least one member")
+        if reserved := [name for name in members if is_reserved(name)]:
+            raise ValueError(f"a struct cannot have a member named {reserved[0]!r}, which lightrt uses")
         types = {name: None if each is None else element_type(each) for name, each in members.items()}
         methods = dict(methods or {})
         key = (cls, *((name, each, type(each)) for name, each in types.items()), *methods.items())

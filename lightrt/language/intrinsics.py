@@ -34,6 +34,11 @@ class ndrange:
     def __init__(self, *bounds: int | tuple[int, int]) -> None:
         self._axes = [range(*bound) if isinstance(bound, tuple | list) else range(bound) for bound in bounds]
 
+    @property
+    def _bounds(self) -> tuple[tuple[int, int], ...]:
+        """A kernel can loop over any object that has these, and takes them never to change."""
+        return tuple((axis.start, axis.stop) for axis in self._axes)
+
     def __iter__(self) -> Iterator[Any]:
         return iter(self._axes[0]) if len(self._axes) == 1 else itertools.product(*self._axes)
 

@@ -103,6 +103,11 @@ def count_leading_zeros(x: Any) -> Any:
     return type(x)(8 * bits.itemsize - int(bits).bit_length())
 
 
+def address_of(array: Any, indices: Any) -> int:
+    """Of an element, as a u64."""
+    raise RuntimeError("the address of an element can be taken only inside a kernel")
+
+
 def taichi_loop_config(
     *,
     block_dim: int | None = None,

@@ -8,7 +8,7 @@ from types import MethodType
 from typing import Any
 
 from lightrt._stored import reduced
-from lightrt.language.elements import Shape, StructType, as_element
+from lightrt.language.elements import Shape, StructType, as_element, is_reserved
 
 
 class Struct:
@@ -35,9 +35,15 @@ class Struct:
         return dict(zip(self._type.members, self._entries, strict=True))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not (name in self._type.members or name in self._type.methods):
-            raise AttributeError(f"this struct has no member {name!r}")
-        return self.to_dict()[name] if name in self._type.members else MethodType(self._type.methods[name], self)
+        if not is_reserved(name):
+            members, methods = self.to_dict(), self._type.methods
+            if name in members or name in methods:
+                return members[name] if name in members else MethodType(methods[name], self)
+            # Taichi's structs have these. They are no properties, which would hide members of the same names.
+            listings = {"entries": members, "items": members.items(), "keys": list(members), "methods": methods}
+            if name in listings:
+                return listings[name]
+        raise AttributeError(f"this struct has no member {name!r}")
 
     def __getitem__(self, name: str) -> Any:
         return self.to_dict()[name]
@@ -46,7 +52,7 @@ class Struct:
         setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name.startswith("_"):
+        if is_reserved(name):
             object.__setattr__(self, name, value)
             return
         if name not in self._type.members:

@@ -1,6 +1,7 @@
 """Annotations for a kernel's parameters."""
 
 from dataclasses import dataclass as _dataclass
+from dataclasses import field as _field
 from typing import Any as _Any
 
 import numpy as _np
@@ -42,6 +43,7 @@ class ndarray(_Record):
 
     dtype: _np.dtype[_Any] | _Components | None
     ndim: int | None
+    _clamps: bool = _field(default=False, repr=False)  # set only by Taichi's `boundary="clamp"`
 
     def __init__(self, dtype: _npt.DTypeLike | _Components | None = None, ndim: int | None = None) -> None:
         if ndim is not None and (not isinstance(ndim, int) or isinstance(ndim, bool)):

@@ -8,7 +8,8 @@ from typing import Any
 from lightrt.compiler.signatures import without_alias
 from lightrt.language import elements, matrix, structs
 from lightrt.language.elements import Shape
-from lightrt.taichi import fields
+from lightrt.taichi import fields, settings
+from lightrt.taichi.primitive_types import to_taichi_type
 
 
 class _Allocating:
@@ -20,7 +21,26 @@ class _Allocating:
 
 
 class MatrixType(_Allocating, elements.MatrixType):
-    pass
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def get_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+    def to_string(self) -> str:
+        dtype = to_taichi_type(settings.resolved(self.dtype))
+        return f"{'Vector' if self.ndim == 1 else 'Matrix'}Type[{','.join(map(str, self.shape))}, {dtype}]"
+
+
+class UnsignedType(MatrixType):
+    """`uvec2` and its kin, which are as wide as `int` is when they are used."""
+
+    dtype = property(lambda self: settings.resolved(settings.cfg.default_up), lambda self, given: None)
+
+    @classmethod
+    def _from_pickle(cls, shape: tuple[int, ...], dtype: object) -> elements.MatrixType:
+        return cls._of(shape, None)
 
 
 class StructType(_Allocating, elements.StructType):
@@ -38,8 +58,8 @@ class Matrix(matrix.Matrix, metaclass=_SameInstances):
     __module__ = "lightrt.taichi"
 
     @staticmethod
-    def field(n: int, m: int, dtype: Any, *args: Any, **options: Any) -> Any:
-        return MatrixType._of((n, m), dtype).field(*args, **options)
+    def field(n: int, m: int, dtype: Any, *args: Any, ndim: int | None = None, **options: Any) -> Any:
+        return MatrixType._of((n,) if ndim == 1 else (n, m), dtype).field(*args, **options)
 
     @staticmethod
     def ndarray(n: int, m: int, dtype: Any, shape: Shape) -> Any:
@@ -63,7 +83,11 @@ class Struct(structs.Struct, metaclass=_SameInstances):
 
     @staticmethod
     def field(members: Mapping[str, Any], *args: Any, **options: Any) -> Any:
-        return StructType._of(members).field(*args, **options)
+        """The methods, if there are any, may also come before the shape."""
+        if args and (args[0] is None or isinstance(args[0], Mapping)):
+            options["methods"], *rest = args
+            args = tuple(rest)
+        return StructType._of(members, options.pop("methods", None)).field(*args, **options)
 
 
 def dataclass(cls: type) -> elements.StructType:

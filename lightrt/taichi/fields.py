@@ -23,6 +23,7 @@ from lightrt.runtime.data import fields
 from lightrt.runtime.data.margins import padded_zeros
 from lightrt.taichi import settings, snodes
 from lightrt.taichi.missing import missing
+from lightrt.taichi.primitive_types import to_taichi_type
 from lightrt.taichi.snodes import FieldsBuilder, SNode  # noqa: F401 (pickles of release 0.1.0 name both here)
 
 
@@ -32,8 +33,13 @@ class _InTree:
     __slots__ = ()
 
     @property
+    def _is_ndarray(self: Any) -> bool:
+        """Kernels have a field's shape compiled in, and not an ndarray's."""
+        return self._form.extents is None and not isinstance(self, _Unplaced)
+
+    @property
     def snode(self: Any) -> SNode:
-        if self._form.extents is None:
+        if self._is_ndarray:
             raise TypeError("an ndarray is in no tree, so it has no snode and no parent")
         return snodes.leaves.get(self) or snodes.leaves.setdefault(self, snodes.leaf_for(self.shape, self.offset))
 
@@ -64,7 +70,7 @@ class Field(_InTree, fields.Field):
     @property
     def dtype(self) -> Any:
         """The very object that `ti.f32` and its kin are, so that it can be the key of a dict."""
-        return self._array.dtype.type
+        return to_taichi_type(self._array.dtype)
 
     @property
     def ndim(self) -> int:
@@ -219,7 +225,7 @@ class _UnplacedField(_Unplaced, Field):
     @property
     def dtype(self) -> Any:
         element = self._declared.element
-        return settings.resolved(element.dtype or float if isinstance(element, MatrixType) else element).type
+        return to_taichi_type(settings.resolved(element.dtype or float if isinstance(element, MatrixType) else element))
 
     def get_scalar_field(self, *indices: int) -> Any:
         return self._declared.parts[self._component(indices)]

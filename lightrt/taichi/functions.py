@@ -8,7 +8,8 @@ import numpy as np
 from lightrt.language import decompositions
 from lightrt.language.intrinsics import cast, random, select
 from lightrt.language.matrix import Matrix, Vector
-from lightrt.language.primitives import as_unsigned, at_compile_time, bit_cast, inlined, require, typed_like
+from lightrt.language.primitives import address_of, as_unsigned, at_compile_time, bit_cast, inlined, require, typed_like
+from lightrt.taichi.snodes import SNode
 
 
 @inlined
@@ -137,3 +138,28 @@ def ignored_hint(*fields: Any) -> None:
 @inlined
 def assume_in_range(val: Any, base: Any, low: Any, high: Any) -> Any:
     return val
+
+
+@inlined
+def rescale_index(a: Any, b: Any, I: Any) -> Any:  # noqa: E741
+    """An index of the field or node `a`, as one of `b`, which covers the same space with other cells."""
+    axes = min(len(a.shape), len(b.shape))
+    return Vector([_rescaled(I[at], a.shape[at], b.shape[at]) if at < axes else I[at] for at in range(len(I))])
+
+
+@inlined
+def _rescaled(index: Any, extent: Any, other: Any) -> Any:
+    return index // (extent // other) if extent > other else index * (other // extent)
+
+
+@inlined
+def get_addr(f: Any, indices: Any) -> Any:
+    """The address of an element of a field, which may be given by its `snode`."""
+    return address_of(_placed_at(f) if isinstance(f, SNode) else f, indices)
+
+
+@at_compile_time
+def _placed_at(leaf: SNode) -> Any:
+    if leaf._kind != "place":
+        raise TypeError("only a field has elements, and this node is no field's own")
+    return leaf._fields()[0]

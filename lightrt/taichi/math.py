@@ -39,6 +39,7 @@ from lightrt.language.shading import (
     vdir,
 )
 from lightrt.taichi import types as _types
+from lightrt.taichi.compounds import UnsignedType as _UnsignedType
 from lightrt.taichi.functions import ceil, floor, round
 from lightrt.taichi.missing import missing as _missing
 from lightrt.taichi.transforms import rot_by_axis, rot_yaw_pitch_roll, rotation3d, scale, translate
@@ -54,7 +55,7 @@ __all__ = [
 
 vec2, vec3, vec4 = (_types.vector(n, float) for n in (2, 3, 4))
 ivec2, ivec3, ivec4 = (_types.vector(n, int) for n in (2, 3, 4))
-uvec2, uvec3, uvec4 = (_types.vector(n, _types.u32) for n in (2, 3, 4))
+uvec2, uvec3, uvec4 = (_UnsignedType._of((n,), None) for n in (2, 3, 4))
 mat2, mat3, mat4 = (_types.matrix(n, n, float) for n in (2, 3, 4))
 
 

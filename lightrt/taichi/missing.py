@@ -7,14 +7,16 @@ class Missing(NotImplementedError, AttributeError):
 
 _FEATURES = {
     "automatic differentiation": "ad dual grad lazy_dual lazy_grad needs_dual needs_grad stop_grad",
-    "sparse data structures": "activate append bitmasked deactivate deactivate_all_snodes dynamic is_active length "
-    "no_activate pointer rescale_index sparse",
+    "sparse data structures": "activate append bitmasked deactivate deactivate_all deactivate_all_snodes dynamic "
+    "is_active length no_activate pointer sparse",
     "hardware counters": "CuptiMetric collect_kernel_profiler_metrics get_predefined_cupti_metrics "
     "set_kernel_profiler_metrics",
     "3-D scenes": "Camera ProjectionMode Scene get_scene make_camera scene",
     "16-bit and quantised types": "BitpackedFields f16 float16 quant quant_array",
-    "meshes, textures, argument packs or graphs": "ArgPack Mesh Texture argpack graph rw_texture texture",
-    "ahead-of-time or SIMT modules": "aot simt",
+    "meshes, textures, argument packs or graphs": "ArgPack Format Mesh MeshInstance Texture argpack graph mesh_local "
+    "mesh_patch_idx rw_texture texture texture_type",
+    "ahead-of-time or SIMT modules": "DeviceCapability aot global_thread_idx simt",
+    "copies to and from Paddle": "from_paddle to_paddle",
 }
 
 

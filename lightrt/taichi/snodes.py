@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from lightrt.language.elements import Shape
+from lightrt.language.primitives import at_compile_time
 from lightrt.runtime.data.fields import as_shape
 from lightrt.taichi.missing import missing
 
@@ -33,6 +34,7 @@ class SNode:
         firsts = self._offsets or (0,) * len(self._extents)
         return tuple((first, first + extent) for first, extent in zip(firsts, self.shape, strict=True))
 
+    @at_compile_time
     def parent(self, n: int = 1) -> "SNode | None":
         """None above the root."""
         return self if n <= 0 else self._parent and self._parent.parent(n - 1)

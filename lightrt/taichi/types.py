@@ -2,25 +2,48 @@
 
 from typing import Any as _Any
 
-from numpy import bool_ as u1
-from numpy import float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64
-
 from lightrt.language import elements as _elements
 from lightrt.language import types as _types
 from lightrt.language.primitives import at_compile_time as _at_compile_time
 from lightrt.language.types import template
 from lightrt.taichi import compounds as _compounds
+from lightrt.taichi import primitive_types
 from lightrt.taichi.missing import missing as _missing
+from lightrt.taichi.primitive_types import (
+    f32,
+    f64,
+    float32,
+    float64,
+    i8,
+    i16,
+    i32,
+    i64,
+    int8,
+    int16,
+    int32,
+    int64,
+    is_integral,
+    is_real,
+    is_signed,
+    is_tensor,
+    u1,
+    u8,
+    u16,
+    u32,
+    u64,
+    uint1,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
 from lightrt.taichi.settings import resolved as _resolved
 
 __all__ = [
-    "f32", "f64", "float32", "float64", "i8", "i16", "i32", "i64", "int8", "int16", "int32", "int64", "matrix",
-    "ndarray", "sparse_matrix_builder", "struct", "template", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8",
-    "uint16", "uint32", "uint64", "vector",
+    "f32", "f64", "float32", "float64", "i8", "i16", "i32", "i64", "int8", "int16", "int32", "int64", "is_integral",
+    "is_real", "is_signed", "is_tensor", "matrix", "ndarray", "primitive_types", "ref", "sparse_matrix_builder",
+    "struct", "template", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vector",
 ]  # fmt: skip
-
-f32, f64, i8, i16, i32, i64 = float32, float64, int8, int16, int32, int64
-uint1, u8, u16, u32, u64 = u1, uint8, uint16, uint32, uint64
 
 
 @_at_compile_time
@@ -52,8 +75,14 @@ def ndarray(
     element_shape: tuple[int, ...] | None = None,
     *,
     needs_grad: bool | None = None,
+    boundary: str = "unsafe",
 ) -> _types.ndarray:
-    """`element_dim` and `element_shape` are older ways to say that `dtype` is that of the components."""
+    """`element_dim` and `element_shape` are older ways to say that `dtype` is that of the components.
+
+    With `boundary="clamp"`, an index that is out of range means the nearest that is not.
+    """
+    if boundary not in ("unsafe", "clamp"):
+        raise ValueError(f"boundary must be 'unsafe' or 'clamp', but is {boundary!r}")
     if needs_grad:
         raise _missing("types.ndarray", "needs_grad")
     if shape := tuple(element_shape or [None] * (element_dim or 0)):
@@ -61,7 +90,15 @@ def ndarray(
             raise ValueError(f"element_dim={element_dim} and element_shape={element_shape} fit no vector or matrix")
         dtype = _components(shape, dtype)
     is_number = dtype is not None and not isinstance(dtype, _types._Components)
-    return _types.ndarray(_resolved(dtype) if is_number else dtype, ndim)
+    annotation = _types.ndarray(_resolved(dtype) if is_number else dtype, ndim)
+    if boundary == "clamp":
+        object.__setattr__(annotation, "_clamps", True)
+    return annotation
+
+
+def ref(tp: _Any) -> template:
+    """A parameter that a helper may assign to, for its caller to see."""
+    return template()
 
 
 def sparse_matrix_builder() -> type:

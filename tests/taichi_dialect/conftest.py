@@ -10,3 +10,10 @@ def on_device(device):
     ti.init(arch=ti.cpu if isinstance(device.zeros(1), np.ndarray) else ti.cuda, enable_fallback=False)
     yield device
     ti.reset()
+
+
+@pytest.fixture
+def default_options():
+    """For a test that calls `ti.init`."""
+    yield
+    ti.reset()

@@ -383,6 +383,157 @@ def components_as_columns_and_as_fields(ti):
     return columns, columns.to_numpy().shape, {ti.i32: 1, ti.f32: 2}[x.dtype]
 
 
+@program
+def lists_and_dicts_of_integers(ti):
+    out, evens, odds = ti.field(int, (2, 12)), ti.field(int, 2), ti.field(int, 2)
+
+    @ti.func
+    def grow(items: ti.template(), first):
+        items[0] = first
+        items.append(3)
+
+    @ti.func
+    def overwrite(items):
+        items[0] = -1
+
+    @ti.kernel
+    def compute(n: int):
+        for row in range(2):
+            squares = [0]
+            for k in ti.static(range(1, 3)):
+                squares.append(k * k * n)
+            counts = [row, 2]
+            copy = counts
+            copy[0] = 100
+            if row > 0:
+                counts[1] = n * 2.75  # it stays an integer
+            for j in range(n):
+                counts[0] += j
+            grow(squares, 7)
+            overwrite(squares)
+            squares.extend([5, n])
+            squares.insert(1, row)
+            last = squares.pop()
+            grid = [[0, 0] for _ in ti.static(range(2))]
+            grid[1][0] = n
+            sides = {"wide": n, "high": 1}
+            if row == 0:
+                sides["high"] += n
+            area = sides["wide"] * sides["high"]
+            for at, value in ti.static(enumerate([counts[0], counts[1], copy[0], last, grid[1][0] - grid[0][0], area])):
+                out[row, at] = value
+            for at, value in ti.static(enumerate(list(squares))):
+                out[row, 6 + at] = value
+            fields = ti.static([evens])
+            fields.append(odds)
+            for field in ti.static(fields):
+                field[row] += row + 1
+
+    compute(4)
+    return out, evens, odds
+
+
+@program
+def static_names_stand_for_integers_in_place(ti):
+    out, shared = ti.field(int, 8), ti.field(int, ())
+
+    @ti.kernel
+    def compute(n: int):
+        pair, low, high = [n, 2], 1, n
+        a, b = ti.Vector([n, 2]), ti.Vector([3, n])
+        for v in ti.static([a, b]):
+            v[0] = 9
+        ti.loop_config(serialize=True)
+        for turn in range(n):
+            for at, item in ti.static(enumerate(pair)):
+                if turn > 0:
+                    item += at + 1
+            for source, target in ti.static([(low, high), (high, shared[None])]):
+                target += source
+        same = ti.static(pair)
+        same[0] *= 10
+        for at, value in ti.static(enumerate([pair[0], pair[1], low, high, a.x, a.y, b.x, b.y])):
+            out[at] = value
+
+    compute(3)
+    return out, shared
+
+
+@program
+def arms_and_helpers_take_vectors(ti):
+    out, always = ti.Vector.field(2, float, (2, 7)), True
+
+    @ti.func
+    def doubled(v: ti.i32) -> float:
+        return v * 2
+
+    @ti.func
+    def mislabelled(v) -> ti.math.vec3:
+        return v
+
+    @ti.real_func
+    def noted(limit: int, tried: ti.ref(int)) -> int:
+        tried = limit
+        return limit + tried
+
+    @ti.kernel
+    def compute():
+        for n in range(2):
+            v, tried = ti.Vector([1.5, n + 2.5]), 0
+            out[n, 0] = (0 if n else v).yx
+            out[n, 1] = (1 if always else v).yx
+            half = n if always else 0.5
+            half += 0.5
+            out[n, 2] = half
+            out[n, 3] = doubled(v)
+            out[n, 4] = mislabelled(v)
+            out[n, 5] = ti.cast(any(ti.Matrix([[0, 0], [0, n]])), int), ti.cast(all(ti.Matrix([[1, 1], [1, n]])), int)
+            found = noted(n + 3, tried)
+            out[n, 6] = found, tried
+
+    compute()
+    return out
+
+
+@program
+def clamped_indices_of_integers(ti):
+    @ti.func
+    def corner(a: ti.template(), i):
+        return a[i, i]
+
+    @ti.kernel
+    def read(
+        a: ti.types.ndarray(boundary="clamp"), v: ti.types.ndarray(ti.math.ivec2, boundary="clamp"), i: int
+    ) -> int:
+        a[i, -i] += 100
+        return corner(a, i) + v[-i][1] * 1000 + v[0][i] * 10000
+
+    a, v = np.arange(6, dtype=np.int32).reshape(2, 3), np.arange(1, 5, dtype=np.int32).reshape(2, 2)
+    return [read(a, v, i) for i in (9, -9, 0)], a
+
+
+@program
+def python_objects_give_integers(ti):
+    box = ti.ndrange((1, 3), 2)
+    x, blocks, out = ti.Vector.field(2, int), ti.root.dense(ti.i, 2), ti.field(int, 5)
+    blocks.dense(ti.i, 4).place(x)
+
+    @ti.kernel
+    def compute(flag: ti.u1):
+        for i, j in ti.static(box):
+            out[0] += i * 10 + j
+        for at in ti.grouped(x.parent(2)):
+            out[1] += at[0] + 1
+        for i in x:
+            x.get_scalar_field(1)[i] = ti.rescale_index(x, blocks, [i])[0]
+        out[2] = sorted([5, 1, 3])[1] + int(np.prod((2, 3))) + flag
+        out[3] = ti.static(isinstance(x, ti.MatrixField)) + 2 * ti.static(hasattr(out, "n"))
+        out[4] = ti.cast(ti.get_addr(out, 3) - ti.get_addr(out.snode, [1]), int)
+
+    compute(1)
+    return out, x
+
+
 if __name__ == "__main__":
     import taichi
 

@@ -20,11 +20,7 @@ from .programs import PROGRAMS, plain
 
 RECORDED = json.loads(Path(__file__).with_name("answers.json").read_text())
 
-
-@pytest.fixture(autouse=True)
-def _defaults():
-    yield
-    ti.reset()
+pytestmark = pytest.mark.usefixtures("default_options")
 
 
 def assert_recorded_answer(name, answer):

@@ -19,6 +19,7 @@ from lightrt.language.elements import (
     as_element,
     element_type,
     flattened,
+    is_reserved,
 )
 from lightrt.language.matrix import Matrix
 from lightrt.language.structs import Struct
@@ -180,7 +181,7 @@ class StructField(_Formed):
         return tuple(self._members[0].shape)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._type.members:
+        if is_reserved(name) or name not in self._type.members:
             raise AttributeError(f"this field has no member {name!r}")
         return self._by_name[name]
 

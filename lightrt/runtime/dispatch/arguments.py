@@ -8,6 +8,7 @@ import numpy as np
 
 from lightrt import _native
 from lightrt.compiler.definition import Annotation, accepts, describe_annotation
+from lightrt.compiler.dialect import Rules
 from lightrt.compiler.frontend.guards.inputs import Leaf
 from lightrt.compiler.frontend.guards.objects import UnusableObject, array_flags, borrow, describe_value, is_number
 from lightrt.compiler.frontend.model.values import describe_object
@@ -37,7 +38,7 @@ def binding_error(
     return TypeError(f"{kernel}: {problem}; expected {expected}, but got {received}")
 
 
-def check_argument(kernel: str, name: str, value: Any, annotation: Annotation) -> None:
+def check_argument(kernel: str, name: str, value: Any, annotation: Annotation, rules: Rules) -> None:
     element_shape = getattr(value, "element_shape", ()) if isinstance(value, Storage) else ()
     given, value = value, unwrapped(value)
 
@@ -47,7 +48,8 @@ def check_argument(kernel: str, name: str, value: Any, annotation: Annotation) -
 
     if isinstance(annotation, np.dtype | type):
         kind = annotation.kind if isinstance(annotation, np.dtype) else _PYTHON_KINDS[annotation]
-        if not is_number(value) or _kind_of(value) not in CONVERTIBLE_KINDS[kind]:
+        accepted = CONVERTIBLE_KINDS["i" if kind == "b" and rules.integer_bools else kind]
+        if not is_number(value) or _kind_of(value) not in accepted:
             raise refusal(f"{_KIND_NAMES[kind]} ({getattr(annotation, '__name__', annotation)})")
         return
     wanted = describe_annotation(annotation) if isinstance(annotation, types.ndarray) else "a number or an array"

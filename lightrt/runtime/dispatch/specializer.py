@@ -104,7 +104,8 @@ class Specializer:
 
     def _translate(self, args: Mapping[str, Any], first_route: Route) -> Translation:
         for name, value in args.items() if first_route.follows_annotations else ():
-            arguments.check_argument(self._name, name, value, self._subject.definition.annotations.get(name))
+            annotation = self._subject.definition.annotations.get(name)
+            arguments.check_argument(self._name, name, value, annotation, self._subject.dialect.rules)
         changed = self._recompiles.changed
         request = Request(self._subject, args, changed, numba_access.FOREIGN_COMPILER, array_import.importer_of)
         translation = translate(request)

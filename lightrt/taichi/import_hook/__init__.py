@@ -16,11 +16,13 @@ _FOR_CHILDREN = str(Path(__file__).with_name("path"))
 #: The files of Taichi's packages that programs import by name. Here each stands for its whole package.
 _PARTS = {
     "taichi.algorithms": "_algorithms",
-    "taichi.lang": "_ndarray _ndrange enums exception field impl kernel_impl matrix misc ops runtime_ops snode struct",
+    "taichi._lib": "core utils",
+    "taichi.lang": "_ndarray _ndrange enums exception field impl kernel_impl matrix misc ops runtime_ops snode "
+    "struct util",
     "taichi.linalg": "matrixfree_cg sparse_cg sparse_matrix sparse_solver",
     "taichi.math": "mathimpl",
     "taichi.profiler": "kernel_profiler",
-    "taichi.types": "annotations compound_types ndarray_type primitive_types",
+    "taichi.types": "annotations compound_types ndarray_type primitive_types utils",
     "taichi.ui": "camera constants scene ui",
 }
 
@@ -46,9 +48,10 @@ class _Aliases:
         name = placeholder.__name__
         sys.modules[name] = module = importlib.import_module(f"lightrt.{name}")
         for part in _PARTS.get(name, "").split():
-            sys.modules[f"{name}.{part}"] = module
             if not hasattr(module, part):
                 setattr(module, part, module)
+            found = getattr(module, part)  # `taichi.lang.field` is a function too
+            sys.modules[f"{name}.{part}"] = found if isinstance(found, ModuleType) else module
 
 
 def install() -> None:

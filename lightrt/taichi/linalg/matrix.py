@@ -11,6 +11,7 @@ import numpy.typing as npt
 from lightrt.runtime.data.fields import Field
 from lightrt.taichi import fields, settings
 from lightrt.taichi.extras import import_extra
+from lightrt.taichi.primitive_types import to_taichi_type
 
 
 def scipy_sparse() -> Any:
@@ -22,7 +23,7 @@ def float_dtype(dtype: Any) -> Any:
     resolved = settings.resolved(dtype)
     if resolved not in (np.float32, np.float64):
         raise TypeError(f"ti.linalg computes in f32 or f64, but got {resolved}")
-    return resolved.type
+    return to_taichi_type(resolved)
 
 
 def require_storage_format(name: str) -> None:
@@ -96,7 +97,7 @@ class SparseMatrix:
 
     @property
     def dtype(self) -> Any:
-        return self.matrix.dtype.type
+        return to_taichi_type(self.matrix.dtype)
 
     def __add__(self, other: "SparseMatrix") -> "SparseMatrix":
         return SparseMatrix(sm=self.matrix + self._of_same_shape(other))

@@ -60,6 +60,35 @@ def as_annotated(tx: Translator, value: Value, annotation: Annotation) -> Value:
     return _as_array(tx, value, annotation) if isinstance(annotation, types.ndarray) else value
 
 
+def as_hinted(tx: Translator, value: Value, annotation: Annotation, is_result: bool = False) -> Value:
+    """As `as_annotated`, for the argument or the result of a helper."""
+    if not tx.rules.loose_annotations:
+        return as_annotated(tx, value, annotation)
+    if isinstance(annotation, np.dtype | type) and isinstance(value, Tensor | Spilled | Tuple):
+        whole = spills.reloaded(tx, value)
+        assert isinstance(whole, Tensor | Tuple)
+        return replace(whole, items=each_once(lambda each: as_hinted(tx, each, annotation), whole.items))
+    if is_result and isinstance(value, Tensor | Spilled) and isinstance(annotation, MatrixType):
+        return as_annotated(tx, value, annotation) if value.shape == annotation.shape else value
+    if is_result and isinstance(annotation, tuple) and isinstance(value, Tuple) and len(value.items) == len(annotation):
+        return Tuple(tuple(as_hinted(tx, *pair, is_result) for pair in zip(value.items, annotation, strict=True)))
+    return as_annotated(tx, value, annotation)
+
+
+def zero_of(annotation: Annotation) -> Value:
+    """What `as_annotated` turns into a value of this type that is zero throughout."""
+    return Tuple(tuple(map(zero_of, annotation))) if isinstance(annotation, tuple) else Static(0)
+
+
+def contents_of(tx: Translator, view: View) -> Tensor:
+    """Taichi takes a captured array for a constant. Here it is read at each launch, and must keep its size."""
+    origin, extents = tx.captures.inputs.origin_of(view), tx.captures.inputs.examples
+    if not origin or origin.is_argument or len(view.axes) not in (1, 2) or not extents.keys() >= {*view.shape}:
+        raise tx.error("the size of this array is not known at compile time; convert it with a type, as vec3(a) does")
+    shape = tuple(extents[each] for each in view.shape)  # type: ignore[index]
+    return _as_matrix(tx, view, MatrixType._of(shape, {"f": float, "i": int}.get(view.dtype.kind)))
+
+
 def members_of(tx: Translator, value: Value, kind: StructType) -> tuple[Value, ...]:
     """In the order of `kind`. One number stands for every member."""
     if is_scalar(value):
@@ -86,13 +115,14 @@ def is_accepted(annotation: types.ndarray, value: Value) -> bool:
 def _as_array(tx: Translator, value: Value, annotation: types.ndarray) -> Value:
     if not is_accepted(annotation, value):
         raise tx.expected(describe_annotation(annotation), value)
-    if not isinstance(annotation.dtype, MatrixType | OpenMatrixType) or isinstance(value, FieldView):
+    if isinstance(annotation.dtype, MatrixType | OpenMatrixType) and isinstance(view := value, View):
+        sizes = annotation.dtype.shape
+        shape = tuple(_extent_now(tx, view, at) if size is None else size for at, size in enumerate(sizes, -len(sizes)))
+        _require_last_extents(tx, view, shape)
+        value = fields.over(view, ArrayForm(shape))
+    if not annotation._clamps:
         return value
-    assert isinstance(value, View)
-    sizes = annotation.dtype.shape
-    shape = tuple(_extent_now(tx, value, at) if size is None else size for at, size in enumerate(sizes, -len(sizes)))
-    _require_last_extents(tx, value, shape)
-    return fields.over(value, ArrayForm(shape))
+    return replace(value if isinstance(value, FieldView) else FieldView((value,), ArrayForm()), clamps=True)
 
 
 def _extent_now(tx: Translator, view: View, axis: int) -> int:

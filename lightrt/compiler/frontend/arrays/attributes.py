@@ -6,11 +6,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from lightrt.compiler.frontend.arrays import field_attributes
+from lightrt.compiler.frontend.arrays.annotations import contents_of
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.scalars import as_python, conjugate, is_scalar, part_of, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model import fields, views
+from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import (
     ABSENT,
     Complex,
@@ -34,6 +36,7 @@ from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.dtypes import dtype_of
 from lightrt.compiler.ir.operations import apply, cast, const, product_of
 from lightrt.language import intrinsics
+from lightrt.language.formats import PRINTF
 from lightrt.language.matrix import Matrix
 from lightrt.language.primitives import INLINED
 
@@ -44,7 +47,7 @@ def get_attribute(tx: Translator, owner: Value, name: str) -> Value:
     if isinstance(owner, View):
         found = _of_array(owner, name) or _of_any_array(tx, owner, name)
     elif isinstance(owner, FieldView):
-        found = _of_field(owner, name) or _of_any_array(tx, owner, name)
+        found = field_attributes.attribute(tx, owner, name) or _of_any_array(tx, owner, name)
     elif isinstance(owner, Tuple) and name in owner.names:
         return owner.items[owner.names.index(name)]
     elif isinstance(owner, Tensor):
@@ -92,8 +95,10 @@ def checked_routine(tx: Translator, name: str, function: Callable[..., Value]) -
 
 
 def _formatted(tx: Translator, text: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    formatted = functools.partial(PRINTF.format, text) if tx.rules.printf_formats else text.format
+
     def render(values: tuple[Any, ...]) -> str:
-        return text.format(*values[: len(args)], **dict(zip(keywords, values[len(args) :], strict=True)))
+        return formatted(*values[: len(args)], **dict(zip(keywords, values[len(args) :], strict=True)))
 
     return Text(tuple(snapshot(tx, each) for each in (*args, *keywords.values())), render)
 
@@ -122,25 +127,9 @@ def _of_array(view: View, name: str) -> Value | None:
 
 
 def _of_any_array(tx: Translator, array: View | FieldView, name: str) -> Value | None:
+    if name == "tolist" and tx.rules.static_lists and isinstance(array, View):
+        return _method(tx, name, Tuple(contents_of(tx, array).rows, is_list=True))
     return _inlined_method(tx, intrinsics.fill, array) if name == "fill" else None
-
-
-def _of_field(field: FieldView, name: str) -> Value | None:
-    form, first = field.form, field.items[0]
-    if form.struct and name in form.struct.members:
-        return field.items[list(form.struct.members).index(name)]
-    match name:
-        case "shape":
-            return Tuple(tuple(map(python_int, fields.shape_of(field))))
-        case "ndim":
-            return Static(len(fields.shape_of(field)))
-        case "element_shape":
-            return Static(form.element_shape)
-        case "n" | "m" if form.element_shape:
-            return Static((*form.element_shape, 1)[name == "m"])
-        case "dtype" if isinstance(first, View) and not form.struct:
-            return Static(first.dtype)
-    return None
 
 
 def _of_tensor(tx: Translator, tensor: Tensor, name: str) -> Value:

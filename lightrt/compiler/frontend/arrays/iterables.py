@@ -65,8 +65,15 @@ def make_ndrange(tx: Translator, *bounds: Value) -> Grid:
     return Grid(tuple(axes))
 
 
+def as_grid(tx: Translator, value: Value) -> Value:
+    """An `ndrange` that Python has made, or a node of Taichi's, as its indices. Anything else as it is."""
+    if not (isinstance(value, Static) and isinstance(getattr(type(value.value), "_bounds", None), property)):
+        return value
+    return Grid(tuple((const(begin), const(end)) for begin, end in known_value(tx, value)._bounds))
+
+
 def indices_of(tx: Translator, over: Value) -> Grid:
-    if isinstance(over, Grid):
+    if isinstance(over := as_grid(tx, over), Grid):
         return over
     if isinstance(over, Records):
         over = over.starts
@@ -88,7 +95,7 @@ def grid_item(grid: Grid, indices: tuple[Expr, ...]) -> Value:
 
 def values_of(tx: Translator, over: Value) -> Sequence | Tuple:
     """What Python's iter() yields: of an array, its elements or rows."""
-    if isinstance(over, Sequence):
+    if isinstance(over := as_grid(tx, over), Sequence):
         return over
     if isinstance(over, Static) and isinstance(over.value, range):
         known = known_value(tx, over)
@@ -125,7 +132,7 @@ def unrolled_items(tx: Translator, over: Value) -> tuple[Value, ...] | None:
         return tuple(map(Static, keys))
     if isinstance(over, Static) and isinstance(over.value, enum.EnumType):
         return tuple(map(Static, over.value))
-    if not isinstance(over, Sequence | Grid):
+    if not isinstance(over := as_grid(tx, over), Sequence | Grid):
         return items_of(tx, over)
     bounds = over.bounds if isinstance(over, Grid) else ((over.begin, over.end),)
     ranges = [range(a.value, b.value) for a, b in bounds if isinstance(a, ir.Const) and isinstance(b, ir.Const)]

@@ -34,6 +34,7 @@ from lightrt.compiler.frontend.model.values import (
     describe,
     is_array_like,
     is_in_memory,
+    python_int,
 )
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import (
@@ -174,8 +175,16 @@ def _element_of_field(tx: Translator, field: FieldView, key: Value, written_as: 
     keys = _keys(tx, key, len(shape))
     if len(keys) != len(shape):
         raise tx.error(f"{written_as!r} has {len(shape)} axes, and takes one index for each, not {len(keys)}")
+    keys = _clamped(tx, keys, shape) if field.clamps else keys
     indices = (checked_index(tx, each, axis, shape, written_as, firsts[axis]) for axis, each in enumerate(keys))
     return fields.element(field, tuple(indices))
+
+
+def _clamped(tx: Translator, keys: list[Value], shape: tuple[Expr, ...]) -> list[Value]:
+    def nearest(key: Value, extent: Expr) -> Value:
+        return python_int(apply("max", apply("min", integer(tx, key), apply("sub", extent, 1)), 0))
+
+    return [nearest(key, shape[axis]) if axis < len(shape) and is_scalar(key) else key for axis, key in enumerate(keys)]
 
 
 def _check_of(tx: Translator, shape: tuple[int, ...], written_as: str) -> components.Check:
@@ -188,13 +197,14 @@ def selection_by(tx: Translator, shape: tuple[int, ...], key: Value, written_as:
 
 def _components_in_place(tx: Translator, whole: InMemory, key: Value, written_as: str) -> Value:
     keys = _keys(tx, key, len(whole.shape))
+    keys = _clamped(tx, keys, tuple(map(const, whole.shape))) if whole.clamps else keys
     shape, points = components.points_of(tx, whole.shape, keys, _check_of(tx, whole.shape, written_as))
     if any(isinstance(each, Slice) for each in keys) or not points:
         return Tensor(tuple(fields.element(whole.view, point) for point in points), shape)
     # A row stays whole, so that it can take a computed index in its turn.
     selected = fields.element(whole.view, points[0][: len(keys)])
     assert isinstance(selected, InMemory)
-    return replace(selected, shape=shape)
+    return replace(selected, shape=shape, clamps=whole.clamps)
 
 
 def components_in(whole: InMemory) -> Tensor:

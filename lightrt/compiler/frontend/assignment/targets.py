@@ -23,6 +23,7 @@ from lightrt.compiler.frontend.arrays.subscripts import (
 from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import derivation_of, items_of, specialized
+from lightrt.compiler.frontend.core.merges import note_change
 from lightrt.compiler.frontend.core.promotion import with_default_type
 from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
@@ -51,7 +52,7 @@ from lightrt.compiler.frontend.model.values import (
     is_in_memory,
 )
 from lightrt.compiler.frontend.numbers.tensors import spread
-from lightrt.compiler.frontend.objects import dicts, members, records, torch_tensors
+from lightrt.compiler.frontend.objects import dicts, lists, members, records, torch_tensors
 from lightrt.compiler.ir.operations import apply, const
 
 
@@ -86,7 +87,12 @@ def _assign_name(tx: Translator, name: str, value: Value, is_loop_target: bool =
         value = typed_like(tx, value, current)
     elif scope.has_typed_locals:
         value = with_default_type(tx, value, keep_constants=True)
+    if is_loop_target:
+        scope.aliases.pop(name, None)
     scope.bind(tx, name, value)
+    if source := scope.aliases.get(name):
+        note_change(tx, syntax.root_of(source))
+        assign(tx, source, scope.lookup(tx, name))
 
 
 def place_of(tx: Translator, node: ast.expr, may_be_spilled: bool = False) -> Place:
@@ -108,6 +114,8 @@ def _place_of(
     """`whole` is what a subscript applies to, if that has been evaluated already."""
     is_copy = is_outside = False
     match node:
+        case ast.Name(id=name) if name in tx.scope.aliases:
+            value, put = place_of(tx, tx.scope.aliases[name], True).value, lambda new: _assign_name(tx, name, new)
         case ast.Name(id=name):
             value, put = tx.scope.lookup(tx, name), lambda new: _change_local(tx, node, name, new)
             value = large_locals.as_declared(value, tx.scope.declared.get(name))
@@ -199,7 +207,14 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
         return Place(part, functools.partial(records.assign, tx, part))
     if isinstance(local := container, Dict):
         item = dicts.get_item(tx, local, key) if is_read else NONE
-        return Place(item, lambda new: whole.put(dicts.with_entries(tx, local, {dicts.key_of(tx, key): new})))
+        return Place(item, lambda new: whole.put(dicts.with_item(tx, local, key, new)))
+    if isinstance(items := container, Tuple) and tx.rules.static_lists and is_scalar(key):
+
+        def put_item(new: Value) -> None:
+            note_change(tx, syntax.root_of(node))
+            whole.put(lists.with_item(tx, items, key, new))
+
+        return Place(item_in_place(tx, items, key, written_as), put_item)
     if isinstance(container, Static) and not is_scalar(container):
         put = functools.partial(members.set_item, tx, node, container, key := snapshot(tx, key))
         return Place(_captured_item(tx, node, container, key) if is_read else NONE, put, is_outside=True)

@@ -29,6 +29,7 @@ def unrolled(tx: Translator, node: Comprehension | ast.DictComp) -> Value:
         bindings={},
         merge_slots={},
         declared={},
+        aliases={},
         cells={},
     )
     with scope.called_by(outer), tx.setting(scope=scope):

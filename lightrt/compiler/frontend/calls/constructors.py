@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lightrt.compiler.frontend.arrays.annotations import as_annotated, typed_like
+from lightrt.compiler.frontend.arrays.annotations import as_annotated, contents_of, typed_like
 from lightrt.compiler.frontend.arrays.iterables import unrolled_items
 from lightrt.compiler.frontend.arrays.outputs import site_showing
 from lightrt.compiler.frontend.core.constants import dtype_named_by, known_value
@@ -49,20 +49,12 @@ def handler_for(function: object) -> Callable[..., Value] | None:
 
 def _matrix(tx: Translator, arr: Value, dt: Value = NONE) -> Value:
     if isinstance(arr, View) and tx.rules.static_lists:
-        arr = _contents_of(tx, arr)
+        arr = contents_of(tx, arr)
     made = tensors.as_tensor(tx, Tuple(unrolled_items(tx, arr) or ()) if isinstance(arr, Sequence) else arr)
     if isinstance(dt, Static) and dt.value is None:
         return made
     dtype, weak = dtype_named_by(tx, dt)
     return tensors.tensor(tx, made.shape, each_once(lambda number: convert(tx, number, dtype, weak), made.items))
-
-
-def _contents_of(tx: Translator, view: View) -> Value:
-    """Taichi takes a captured array for a constant. Here it is read at each launch, and must keep its size."""
-    origin = tx.captures.inputs.origin_of(view)
-    if not origin or origin.is_argument or view.shape != view.array.extents or len(view.axes) not in (1, 2):
-        raise tx.error("the size of this array is not known at compile time; convert it with a type, as vec3(a) does")
-    return as_annotated(tx, view, MatrixType._of(origin.value.shape, {"f": float, "i": int}.get(view.dtype.kind)))
 
 
 def _of_matrix_type(kind: MatrixType, tx: Translator, /, *parts: Value) -> Value:

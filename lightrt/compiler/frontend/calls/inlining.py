@@ -13,7 +13,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.definition import Definition, definition_of
 from lightrt.compiler.dialect import KERNEL_RULES
 from lightrt.compiler.errors import UndefinedName
-from lightrt.compiler.frontend.arrays.annotations import as_annotated
+from lightrt.compiler.frontend.arrays.annotations import as_hinted, zero_of
 from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import items_of
@@ -246,7 +246,7 @@ def _inline(tx: Translator, scope: Scope, arguments: dict[str, Value]) -> Value:
     for name, value in (arguments if scope.is_internal else spills.as_arguments(tx, arguments)).items():
         refuse_iterator(tx, value)
         value = value.value if isinstance(value, ByReference) else value
-        scope.bindings[name] = snapshot(tx, as_annotated(tx, value, annotations.get(name)), name)
+        scope.bindings[name] = snapshot(tx, as_hinted(tx, value, annotations.get(name)), name)
     scope.caller = call_site
     by_reference = {
         name: (value, scope.bindings[name]) for name, value in arguments.items() if isinstance(value, ByReference)
@@ -259,7 +259,10 @@ def _inline(tx: Translator, scope: Scope, arguments: dict[str, Value]) -> Value:
     jumps: list[Bindings] = []
 
     def on_return(value: Value) -> None:
-        value = as_annotated(tx, value, annotations.get("return"))
+        result_type = annotations.get("return")
+        if value is NONE and jumps and result_type is not None and tx.rules.loose_annotations:
+            value = zero_of(result_type)  # it runs off its end, where Taichi's result is undefined
+        value = as_hinted(tx, value, result_type, is_result=True)
         for name, (argument, original) in by_reference.items():
             if scope.bindings[name] is not original:
                 changes.append((argument, snapshot(tx, scope.lookup(tx, name))))

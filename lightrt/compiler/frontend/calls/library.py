@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.arrays import iterables
+from lightrt.compiler.frontend.arrays import field_attributes, iterables
 from lightrt.compiler.frontend.arrays.outputs import site_showing
 from lightrt.compiler.frontend.calls import constructors
 from lightrt.compiler.frontend.core.branches import branch
@@ -81,12 +81,17 @@ def _sum(tx: Translator, iterable: Value, /, start: Value = _ZERO) -> Value:
     return chained(tx, "add", start, _items(tx, iterable, "sum"))
 
 
+def _truths(tx: Translator, iterable: Value, name: str) -> list[ir.Expr]:
+    items = iterable.items if isinstance(iterable, Tensor) and tx.rules.vector_logic else _items(tx, iterable, name)
+    return [truth(tx, item) for item in items]
+
+
 def _all(tx: Translator, iterable: Value, /) -> Value:
-    return from_truth(all_of(truth(tx, item) for item in _items(tx, iterable, "all")))
+    return from_truth(all_of(_truths(tx, iterable, "all")))
 
 
 def _any(tx: Translator, iterable: Value, /) -> Value:
-    return from_truth(apply("not", all_of(apply("not", truth(tx, item)) for item in _items(tx, iterable, "any"))))
+    return from_truth(apply("not", all_of(apply("not", each) for each in _truths(tx, iterable, "any"))))
 
 
 def _divmod(tx: Translator, x: Value, y: Value, /) -> Value:
@@ -146,6 +151,8 @@ def _isinstance(tx: Translator, value: Value, kinds: Value, /) -> Value:
         example = value.form(np.random.MT19937(0))
     elif isinstance(value, Dict):
         example = {}
+    elif tx.rules.static_lists and (origin := field_attributes.origin_of(tx, value)):
+        example = origin.value
     elif isinstance(value, View | Tuple):
         example = np.empty(0) if isinstance(value, View) else [] if value.is_list else ()
     else:
@@ -249,6 +256,7 @@ _HANDLERS: dict[object, Handler] = {
     intrinsics.randn: _randn,
     intrinsics.loop_config: _loop_config,
     primitives.taichi_loop_config: _taichi_loop_config,
+    primitives.address_of: field_attributes.address_of,
     **bits.HANDLERS,
     **constructors.HANDLERS,
     **mathematics.HANDLERS,

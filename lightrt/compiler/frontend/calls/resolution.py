@@ -5,7 +5,8 @@ import contextlib
 import enum
 import functools
 import inspect
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
@@ -16,8 +17,8 @@ from lightrt.compiler.definition import definition_of, launchable
 from lightrt.compiler.dialect import Rules
 from lightrt.compiler.foreign import is_foreign
 from lightrt.compiler.frontend.arraycode import dispatch
-from lightrt.compiler.frontend.arrays.annotations import typed_like
-from lightrt.compiler.frontend.arrays.iterables import unrolled_items
+from lightrt.compiler.frontend.arrays.annotations import contents_of, typed_like
+from lightrt.compiler.frontend.arrays.iterables import as_grid, unrolled_items
 from lightrt.compiler.frontend.arrays.subscripts import loaded
 from lightrt.compiler.frontend.assignment.targets import Place, attribute_of, place_of
 from lightrt.compiler.frontend.assignment.updates import update, updated
@@ -28,7 +29,7 @@ from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import items_of, known_value
 from lightrt.compiler.frontend.core.conversions import convert
-from lightrt.compiler.frontend.core.merges import Retranslate
+from lightrt.compiler.frontend.core.merges import note_change
 from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
@@ -48,16 +49,21 @@ from lightrt.compiler.frontend.model.values import (
     Tensor,
     Tuple,
     Value,
+    View,
     describe,
     is_in_memory,
 )
 from lightrt.compiler.frontend.numbers import prelude, tensors
-from lightrt.compiler.frontend.objects import dicts, members
+from lightrt.compiler.frontend.objects import dicts, lists, members
 from lightrt.compiler.ir.dtypes import is_supported
+from lightrt.compiler.limits import MOST_ITEMS
 from lightrt.language import intrinsics, structs, types
 from lightrt.language.primitives import AT_COMPILE_TIME, INLINED
 
 _ATOMICS = {getattr(intrinsics, f"atomic_{op}"): op for op in ("add", "sub", "mul", "min", "max", "and", "or", "xor")}
+
+#: What a local holds itself, so that a change to it has to be written back.
+_BY_VALUE = Number | Tensor | Spilled | Struct | Tuple
 
 
 def evaluate_all(tx: Translator, nodes: Iterable[ast.expr]) -> list[Value]:
@@ -113,6 +119,9 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
         return Routine(functools.partial(_call_method_of_choice, tx, node, choice)), []
     if isinstance(value, Tensor | InMemory) and node.attr == "fill":
         return Routine(functools.partial(_fill, tx, owner)), []
+    if isinstance(value, Tuple) and value.is_list and tx.rules.static_lists and node.attr in lists.METHODS:
+        note_change(tx, syntax.root_of(node))
+        return lists.method(tx, value, node.attr, owner.put), []
     if isinstance(value, Static) and not (tx.is_static or is_scalar(value)):
         if function := members.method_of(tx, value, node.attr):
             return function, [value]
@@ -159,23 +168,16 @@ def _by_reference_argument(tx: Translator, node: ast.expr, given: Place | None =
     root, computed_stores = syntax.root_of(node), tx.spills.computed_stores
     if root is None or (isinstance(place.value, Spilled) and place.value.is_row):
         place = place._replace(value=spills.reloaded(tx, place.value))
-    if root is None or is_in_memory(place.value) or not isinstance(place.value, Number | Tensor | Spilled | Struct):
+    if root is None or is_in_memory(place.value) or not isinstance(place.value, _BY_VALUE):
         return place.value
 
     def write_back(value: Value) -> None:
-        _note_change(tx, root)
+        note_change(tx, root)
         if computed_stores != tx.spills.computed_stores:
             tx.spills.indexed.add(root)
         place.put(value)
 
     return ByReference(place.value, write_back, root.id)
-
-
-def _note_change(tx: Translator, local: ast.Name | None) -> None:
-    """No syntax shows that a call changes it, yet it needs a merge slot wherever paths meet."""
-    if local and local.id in tx.scope.local_names and local not in tx.merge_slots.changed_by_calls:
-        tx.merge_slots.changed_by_calls.add(local)
-        raise Retranslate
 
 
 def _special_form(tx: Translator, callee: Static, node: ast.Call) -> Value | None:
@@ -207,7 +209,9 @@ def _static(tx: Translator, value: Value) -> Value:
         return value
     items = unrolled_items(tx, value)
     if items is not None:
-        return value if isinstance(value, Static) and not isinstance(value.value, range) else Tuple(items)
+        if isinstance(value, Static) and as_grid(tx, value) is value and not isinstance(value.value, range):
+            return value
+        return Tuple(items, is_list=tx.rules.static_lists and isinstance(value, Tuple) and value.is_list)
     if isinstance(value, Static | Routine) or hasattr(value, "array"):
         return value  # an array or a function under another name
     return Static(known_value(tx, value))
@@ -219,7 +223,7 @@ def _atomic(tx: Translator, op: str, node: ast.Call) -> Value:
             current, put, *_ = place_of(tx, target)
             if is_in_memory(current):
                 return update(tx, current, op, lambda: tx.evaluate(operand))
-            _note_change(tx, syntax.root_of(target))
+            note_change(tx, syntax.root_of(target))
             old = snapshot(tx, current)
             put(updated(tx, op, current, tx.evaluate(operand)))
             return old
@@ -243,7 +247,8 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
     if isinstance(getattr(function, "__self__", None), str) and all(map(_is_known, (*args, *keywords.values()))):
         return _call_now(tx, callee, args, keywords, name)
     handler = library.handler_for(function)
-    if tx.is_static and (handler is None or all(map(_is_known, (*args, *keywords.values())))):
+    is_known = all(map(_is_known, (*args, *keywords.values())))
+    if tx.is_static and (is_known or (handler is None and not (function is list and tx.rules.static_lists))):
         if not constructors.handler_for(function) and function not in (
             range,
             intrinsics.ndrange,
@@ -296,7 +301,24 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
         return constructors.member_with_value(tx, known_value(tx, callee), args[0])
     if isinstance(getattr(type(function), "__call__", None), FunctionType) and not isinstance(function, type):  # noqa: B004
         return call(tx, tx.captures.attribute(callee, "__call__"), args, keywords, name)
+    if tx.rules.static_lists and function is list and len(args) <= 1:
+        return _as_list(tx, args[0] if args else Tuple(()))
+    if tx.rules.static_lists and _is_pure(function) and is_known:
+        return _call_now(tx, callee, args, keywords, name)
     raise tx.unsupported(f"calling `{name}`")
+
+
+def _as_list(tx: Translator, iterable: Value) -> Value:
+    items = unrolled_items(tx, contents_of(tx, iterable) if isinstance(iterable, View) else iterable)
+    if items is None:
+        raise tx.expected("something whose length is known at compile time", iterable)
+    return Tuple(items, is_list=True)
+
+
+def _is_pure(function: object) -> bool:
+    """Whether one call at compile time can stand for the call at every launch."""
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    return function is sorted or (package in ("math", "numpy", "itertools") and not _is_of_numpy_random(function))
 
 
 #: The region in which the functions of a Choice are called.
@@ -347,6 +369,8 @@ def _call_now(tx: Translator, callee: Static, args: list[Value], keywords: dict[
     named = {key: known_value(tx, each) for key, each in keywords.items()}
     try:
         result = function(*known, **named)
+        if isinstance(result, Iterator):  # such as `grouped` gives; a kernel may go through it more than once
+            result = tuple(itertools.islice(result, MOST_ITEMS + 1))
     except Exception as error:
         raise tx.error(f"`{name}` raised {error!r} at compile time") from error
     return tx.captures.constant(result)

@@ -354,12 +354,19 @@ class Retranslate(Exception):
     """The translation has learnt something that it needed earlier, and has noted it in its MergeSlots."""
 
 
+def note_change(tx: Translator, local: ast.Name | None) -> None:
+    """No syntax shows for certain that this changes the local, yet it needs a merge slot wherever paths meet."""
+    if local and local.id in tx.scope.local_names and local not in tx.merge_slots.changed_by_calls:
+        tx.merge_slots.changed_by_calls.add(local)
+        raise Retranslate
+
+
 class MergeSlots:
     """Every merge slot of a kernel, kept from one translation to the next."""
 
     def __init__(self) -> None:
         self._slots: dict[Hashable, MergeSlot] = {}
-        self.changed_by_calls: set[ast.Name] = set()  # locals that are passed by reference, or to an atomic
+        self.changed_by_calls: set[ast.Name] = set()  # locals passed by reference or to an atomic, and lists
         #: The shared names that each region changes, which a helper in it may do by any path. See scope.py.
         self.changed_in: defaultdict[Hashable, dict[str, None]] = defaultdict(dict)
         self.opaque_getters: set[object] = set()  # properties and the like that do not compile

@@ -7,6 +7,7 @@ from lightrt.compiler.frontend.core.scalars import all_weak, is_natural, is_scal
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import (
     Complex,
+    Dict,
     Number,
     Scalar,
     Static,
@@ -52,7 +53,7 @@ def with_default_type(tx: Translator, value: Value, keep_constants: bool = False
     """In Taichi's dialect, a Python number takes the default type when it is stored or meets a typed number."""
     if not tx.rules.numbers.fixed_width or (keep_constants and isinstance(value, Static)):
         return value
-    if isinstance(value, Tuple | Tensor | Struct):
+    if isinstance(value, Tuple | Tensor | Struct | Dict):
         return replace(value, items=each_once(lambda item: with_default_type(tx, item, keep_constants), value.items))
     if not is_scalar(value) or isinstance(number := scalar(tx, value), Complex):
         return value

@@ -25,6 +25,7 @@ from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import (
     Conflict,
     Dict,
+    Number,
     Sequence,
     Spilled,
     Static,
@@ -113,6 +114,7 @@ class Scope:
     bindings: Bindings = field(default_factory=dict)
     merge_slots: dict[str, MergeSlot] = field(default_factory=dict)
     declared: dict[str, Annotation] = field(default_factory=dict)
+    aliases: dict[str, ast.expr] = field(default_factory=dict)  # see assignment/aliases.py
     loops: list[tuple[Jump, Jump]] = field(default_factory=list)  # break and continue
     next_loop_is_parallel: bool | None = None
 
@@ -245,6 +247,9 @@ class Scope:
         in_part = syntax.names_changed_in_part(node)
         names += (name for name in in_part if isinstance(self._held(name), Tensor | Spilled | Struct | Dict))
         names += tx.merge_slots.names_changed_by_calls(node)
+        for name in names:  # which grows, since an alias may stand for another
+            if name in self.aliases and (root := syntax.root_of(self.aliases[name])) and root.id not in names:
+                names += [root.id] * isinstance(self._held(root.id), Number | Tensor | Spilled | Struct | Tuple)
         if self.has_typed_locals:
             names = [name for name in names if (held := self._held(name)) and not is_in_memory(held)]
         return tuple(name for name in dict.fromkeys(names) if name not in self.cells)
@@ -265,6 +270,7 @@ class Scope:
             if outer is not None:
                 self.bindings = {name: each for name, each in self.bindings.items() if name in outer}
                 self.declared = {name: each for name, each in self.declared.items() if name in outer}
+                self.aliases = {name: each for name, each in self.aliases.items() if name in outer}
 
     def _move_in(self, tx: Translator, name: str, slot: MergeSlot) -> None:
         self.merge_slots[name] = slot

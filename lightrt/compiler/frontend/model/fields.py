@@ -42,4 +42,5 @@ def element(array: Value, indices: tuple[Expr, ...]) -> Value:
         return Struct(tuple(element(member, indices) for member in array.items), array.form.struct)
     view = array.items[0] if isinstance(array, FieldView) else array
     assert isinstance(view, View)
-    return InMemory(views.element(view, indices), array.form.element_shape if isinstance(array, FieldView) else ())
+    found = views.element(view, indices)
+    return InMemory(found, array.form.element_shape, array.clamps) if isinstance(array, FieldView) else InMemory(found)

@@ -213,6 +213,7 @@ class FieldView(Composite):
     """An array with a form. Its one item is the plain view; or, if it holds structs, it has one for each member."""
 
     form: ArrayForm
+    clamps: bool = False  # an index that is out of range means the nearest that is not
 
 
 @immutable(eq=False)
@@ -282,6 +283,7 @@ class InMemory:
 
     view: View
     shape: tuple[int, ...] = ()
+    clamps: bool = False  # the indices of its components, as its array does
 
 
 def is_in_memory(value: Value) -> bool:

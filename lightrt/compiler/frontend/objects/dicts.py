@@ -11,6 +11,7 @@ from types import MethodType
 
 from lightrt.compiler import ir
 from lightrt.compiler.errors import CompileError
+from lightrt.compiler.frontend.arrays.annotations import typed_like
 from lightrt.compiler.frontend.arrays.attributes import checked_routine
 from lightrt.compiler.frontend.arrays.iterables import unrolled_items
 from lightrt.compiler.frontend.arrays.outputs import site_showing
@@ -47,8 +48,6 @@ def is_dict(value: Value) -> bool:
 
 
 def new_dict(tx: Translator, entries: dict[Hashable, Value]) -> Dict:
-    if tx.rules.constant_objects:
-        raise tx.unsupported("a dict")
     tx.holds_dict = tx.suits_numba = True
     return dict_of({key: snapshot(tx, value) for key, value in entries.items()})
 
@@ -135,6 +134,13 @@ def _with_key(tx: Translator, container: Value, key: Value, use: Callable[[Hasha
         return branch(tx, is_it, lambda: use(keys[0]), lambda: among(keys[1:]))
 
     return among(tuple(filter(is_number, keys_of_dict(tx, container) or ())))
+
+
+def with_item(tx: Translator, container: Dict, key: Value, value: Value) -> Dict:
+    known = key_of(tx, key)
+    if tx.rules.typed_locals:
+        value = typed_like(tx, value, container.entry(known)[1])
+    return with_entries(tx, container, {known: value})
 
 
 def with_entries(tx: Translator, container: Dict, entries: dict[Hashable, Value]) -> Dict:

@@ -20,7 +20,7 @@ import numpy as np
 from lightrt.compiler.analysis.cost import has_long_loop
 from lightrt.compiler.dialect import BATCH_RULES
 from lightrt.compiler.errors import CompileError
-from lightrt.compiler.frontend.arrays import iterables
+from lightrt.compiler.frontend.arrays import field_attributes, iterables
 from lightrt.compiler.frontend.arrays.attributes import get_attribute
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.merges import Retranslate
@@ -29,7 +29,7 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import UnusableObject, is_library_code
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import ABSENT, NONE, Routine, Static, Super, Value
+from lightrt.compiler.frontend.model.values import ABSENT, NONE, FieldView, Routine, Static, Super, Value
 from lightrt.compiler.frontend.objects import state
 from lightrt.compiler.ir import Type
 from lightrt.language.primitives import INLINED
@@ -239,6 +239,8 @@ def has_attribute(tx: Translator, owner: Value, name: Value, /) -> Value:
 def find_attribute(tx: Translator, owner: Value, name: Value, default: Value | None = None, /) -> Value:
     """getattr"""
     known = known_value(tx, name)
+    if default is not None and isinstance(owner, FieldView):
+        return field_attributes.attribute(tx, owner, known) or default
     if not isinstance(owner, Static) or is_scalar(owner):
         return get_attribute(tx, owner, known)
     if default is None or _of_class(owner, known) is not None:

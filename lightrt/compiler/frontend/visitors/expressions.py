@@ -1,6 +1,7 @@
 """Python's expressions, to values."""
 
 import ast
+import contextlib
 import functools
 from collections.abc import Hashable
 from collections.abc import Sequence as PySequence
@@ -8,24 +9,27 @@ from typing import Any
 
 import numpy as np
 
+from lightrt.compiler.errors import CompileError
 from lightrt.compiler.frontend.arraycode import dispatch
+from lightrt.compiler.frontend.arrays import field_attributes
 from lightrt.compiler.frontend.arrays.subscripts import loaded
 from lightrt.compiler.frontend.assignment.targets import place_of
 from lightrt.compiler.frontend.calls import comprehensions, resolution
 from lightrt.compiler.frontend.calls.inlining import inner_function
-from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.constants import items_of, known_value, specialized
+from lightrt.compiler.frontend.core.branches import branch, broadcast
+from lightrt.compiler.frontend.core.constants import derivation_of, items_of, known_value, specialized
 from lightrt.compiler.frontend.core.conversions import truth
-from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar
+from lightrt.compiler.frontend.core.scalars import as_python, from_truth, is_scalar, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import NONE, Slice, Static, Text, Tuple, Value
+from lightrt.compiler.frontend.model.values import NONE, Slice, Static, Tensor, Text, Tuple, Value, View
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import binary, unary
 from lightrt.compiler.frontend.numbers.comparisons import ORDERINGS, compare
 from lightrt.compiler.frontend.objects import dicts
-from lightrt.compiler.ir import Expr
+from lightrt.compiler.ir import Const, Expr
 from lightrt.compiler.ir.operations import apply
+from lightrt.language.formats import PRINTF
 
 BINARY_OPERATORS: dict[type[ast.operator], str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.FloorDiv: "floordiv", ast.Mod: "mod",
@@ -61,7 +65,15 @@ def _constant(node: ast.Constant, tx: Translator) -> Value:
 
 @_evaluate.register
 def _place(node: ast.Name | ast.Attribute | ast.Subscript, tx: Translator) -> Value:
-    return loaded(tx, place_of(tx, node).value)
+    value = loaded(tx, place_of(tx, node).value)
+    if tx.rules.static_lists and isinstance(value, View) and not value.axes and _is_captured_from_numpy(tx, value):
+        return as_python(scalar(tx, value))
+    return value
+
+
+def _is_captured_from_numpy(tx: Translator, view: View) -> bool:
+    origin = tx.captures.inputs.origin_of(view)
+    return bool(origin and not origin.is_argument and not field_attributes.origin_of(tx, view))
 
 
 @_evaluate.register
@@ -111,12 +123,17 @@ def apply_operator(tx: Translator, op: str, left: Value, right: Value) -> Value:
         return _string_operator(tx, op, left, right)
     lefts, rights = items_of(tx, left), items_of(tx, right)
     if op == "add" and lefts is not None and rights is not None:
-        return Tuple(lefts + rights)
+        return Tuple(lefts + rights, _is_list(tx, left))
     if op == "mul" and lefts is not None and is_scalar(right):
         times = known_value(tx, right)
         tx.count_effort(len(lefts) * times)
-        return Tuple(lefts * times)
+        return Tuple(lefts * times, _is_list(tx, left))
     return binary(tx, op, left, right)
+
+
+def _is_list(tx: Translator, value: Value) -> bool:
+    """Only a list that a Taichi kernel has made can be changed."""
+    return tx.rules.static_lists and isinstance(value, Tuple) and value.is_list
 
 
 def _string_operator(tx: Translator, op: str, left: Static, right: Value) -> Value:
@@ -198,7 +215,27 @@ def _from_link(tx: Translator, node: ast.Compare, position: int, left: Value) ->
 @_evaluate.register
 def _conditional(node: ast.IfExp, tx: Translator) -> Value:
     holds = condition(tx, node.test)
-    return branch(tx, holds, lambda: tx.evaluate(node.body), lambda: tx.evaluate(node.orelse), node)
+    value = branch(tx, holds, lambda: tx.evaluate(node.body), lambda: tx.evaluate(node.orelse), node)
+    is_static = tx.is_static or tx.scope.is_internal or node.test in tx.static_calls
+    if tx.rules.vector_logic and isinstance(holds, Const) and not is_static:
+        return _promoted_by_other_arm(tx, value, node.orelse if holds.value else node.body)
+    return value
+
+
+def _promoted_by_other_arm(tx: Translator, value: Value, arm: ast.expr) -> Value:
+    """In Taichi, unless the condition is marked static, the arm that is never taken still decides the type."""
+    if not (is_scalar(value) or isinstance(value, Tensor)) or tx.active.count(tx.scope.source.node) > 1:
+        return value
+    bindings = dict(tx.scope.bindings)
+    other: Value = NONE
+    with tx.nested(), contextlib.suppress(CompileError):  # the code is dropped, and need not even compile
+        other = tx.evaluate(arm)
+    tx.scope.bindings = bindings
+    value = broadcast(tx, value, other)
+    example = other.items[0] if isinstance(other, Tensor) and other.items else other
+    if not is_scalar(example) or (derivation_of(value) and derivation_of(other)):  # Python chooses between its own
+        return value
+    return tensors.componentwise(tx, lambda each: tensors.tensor(tx, (2,), (each, example)).items[0], value)
 
 
 @_evaluate.register
@@ -217,7 +254,8 @@ def _formatted(node: ast.JoinedStr, tx: Translator) -> Value:
 def _formatted_field(node: ast.FormattedValue, tx: Translator) -> Value:
     convert: Any = {ord("s"): str, ord("r"): repr, ord("a"): ascii}.get(node.conversion, lambda value: value)
     fields = (tx.evaluate(node.value), tx.evaluate(node.format_spec) if node.format_spec else Static(""))
-    return Text(fields, lambda values: format(convert(values[0]), values[1]))
+    formatted = PRINTF.format_field if tx.rules.printf_formats else format
+    return Text(fields, lambda values: formatted(convert(values[0]), values[1]))
 
 
 @_evaluate.register

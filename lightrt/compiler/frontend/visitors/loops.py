@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.arrays.iterables import grid_item, indices_of, values_of
+from lightrt.compiler.frontend.arrays.iterables import as_grid, grid_item, indices_of, values_of
 from lightrt.compiler.frontend.arrays.large_locals import keep_loop_parallel
+from lightrt.compiler.frontend.assignment import aliases
 from lightrt.compiler.frontend.assignment.targets import assign
 from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.branches import branch
@@ -26,7 +27,7 @@ from lightrt.compiler.ir.traversal import operands, targets, variables, walk
 
 def translate_for(tx: Translator, node: ast.For) -> None:
     configured, tx.scope.next_loop_is_parallel = tx.scope.next_loop_is_parallel, None
-    over = tx.evaluate(node.iter)
+    over = as_grid(tx, tx.evaluate(node.iter))
     if not isinstance(over, Grid if tx.rules.iterates_values else View | FieldView | Records | Grid):
         over = values_of(tx, over)
     if isinstance(over, Tuple):
@@ -236,5 +237,6 @@ def _unroll(tx: Translator, node: ast.For, over: Value) -> None:
             tx.count_effort()
             with tx.setting(trail=(*tx.trail, number)), tx.scope.block():
                 assign(tx, node.target, item, is_loop_target=True)
+                aliases.note(tx, node.target, node.iter, number)
                 _iteration(tx, node, exit_)
         tx.execute(node.orelse)

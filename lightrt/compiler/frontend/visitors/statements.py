@@ -15,6 +15,7 @@ from lightrt.compiler.definition import read_annotation
 from lightrt.compiler.errors import UndefinedName
 from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays.outputs import site_showing
+from lightrt.compiler.frontend.assignment import aliases
 from lightrt.compiler.frontend.assignment.targets import Place, assign, place_to_update
 from lightrt.compiler.frontend.assignment.updates import update, updated
 from lightrt.compiler.frontend.calls import resolution
@@ -110,7 +111,10 @@ def _assign(node: ast.Assign, tx: Translator) -> None:
     if len(node.targets) > 1:
         value = dicts.as_shared(snapshot(tx, value))
     for target in node.targets:
+        may_alias = node.value in tx.static_calls and tx.scope.bindings.keys().isdisjoint(syntax.assigned_names(node))
         assign(tx, target, value)
+        if may_alias:
+            aliases.note(tx, target, node.value)
 
 
 @_execute.register
@@ -218,6 +222,8 @@ def _assert(node: ast.Assert, tx: Translator) -> None:
 
     if __debug__ and (tx.dialect.check_bounds or not tx.rules.debug_assertions):
         branch(tx, apply("not", condition(tx, node.test)), fail, lambda: NONE, node)
+    elif tx.rules.debug_assertions and any(isinstance(part, ast.Call) for part in ast.walk(node.test)):
+        condition(tx, node.test)  # for what its calls change
 
 
 @_execute.register

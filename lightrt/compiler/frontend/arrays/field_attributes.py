@@ -1,0 +1,88 @@
+"""The attributes and methods of an array of vectors or structs, and of a Taichi field."""
+
+from dataclasses import replace
+from typing import Any
+
+from lightrt.compiler.frontend.arrays.subscripts import item_in_place
+from lightrt.compiler.frontend.core.constants import known_value
+from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model import fields, views
+from lightrt.compiler.frontend.model.values import (
+    FieldView,
+    InMemory,
+    Number,
+    Reference,
+    Routine,
+    Static,
+    Struct,
+    Tuple,
+    Value,
+    View,
+    describe,
+    python_int,
+)
+from lightrt.compiler.ir import Type
+from lightrt.compiler.ir.operations import cast, const
+from lightrt.language.storage import Storage
+
+
+def attribute(tx: Translator, field: FieldView, name: str) -> Value | None:
+    form, first = field.form, field.items[0]
+    if form.struct and name in form.struct.members:
+        return field.items[list(form.struct.members).index(name)]
+    match name:
+        case "shape":
+            return Tuple(tuple(map(python_int, fields.shape_of(field))))
+        case "ndim":
+            return Static(len(fields.shape_of(field)))
+        case "element_shape":
+            return Static(form.element_shape)
+        case "n" | "m" if form.element_shape:
+            return Static((*form.element_shape, 1)[name == "m"])
+        case "dtype" if isinstance(first, View) and not form.struct:
+            return Static(first.dtype)
+        case "get_scalar_field" if form.element_shape:
+            return Routine(lambda args, keywords: _component(tx, field, tuple(known_value(tx, each) for each in args)))
+        case "get_member_field" if form.struct:
+            return Routine(lambda args, keywords: _member(tx, field, *args, *keywords.values()))
+        case "snode" | "parent" if (origin := origin_of(tx, field)) and form.extents is not None:
+            snode = tx.captures.specialize(origin).snode  # a field never moves to another node
+            return Static(snode if name == "snode" else snode.parent)
+    return None
+
+
+def origin_of(tx: Translator, field: Value) -> Reference | None:
+    """The Python object that the field is, if that is certain."""
+    if isinstance(field, FieldView) and field.form.struct:
+        member = origin_of(tx, field.items[0])
+        return member and member.parent and member.parent.parent  # which is an item of a list in the field
+    view = field.items[0] if isinstance(field, FieldView) else field
+    array = tx.captures.inputs.origin_of(view) if isinstance(view, View) else None
+    return array.parent if array and array.parent and isinstance(array.parent.value, Storage) else None
+
+
+def _component(tx: Translator, field: FieldView, indices: tuple[Any, ...]) -> Value:
+    view, shape = field.items[0], field.form.element_shape
+    assert isinstance(view, View)
+    if len(indices) != len(shape) or not all(at in range(size) for at, size in zip(indices, shape, strict=True)):
+        raise tx.error(f"{indices} names no component of {describe(field)}")
+    for index in indices:
+        view = views.at(view, len(fields.shape_of(field)), const(index))
+    return replace(field, items=(view,), form=field.form._replace(element_shape=()))
+
+
+def _member(tx: Translator, field: FieldView, *names: Value) -> Value:
+    assert field.form.struct
+    if len(names) != 1 or (name := known_value(tx, names[0])) not in field.form.struct.members:
+        raise tx.error(f"get_member_field takes one of {', '.join(field.form.struct.members)}")
+    return field.items[list(field.form.struct.members).index(name)]
+
+
+def address_of(tx: Translator, array: Value, indices: Value) -> Value:
+    """Of an element. That of a struct is that of its first member."""
+    element = item_in_place(tx, array, indices, "the field")
+    while isinstance(element, Struct):
+        element = element.items[0]
+    if not isinstance(element, InMemory):
+        raise tx.expected("one index for each axis", indices)
+    return Number(cast(views.address_of(element.view), Type.U64))

@@ -1,0 +1,224 @@
+"""The corners of Taichi's language and of its module. What Taichi can compute too is in programs.py."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import lightrt as lr
+import lightrt.taichi as ti
+
+pytestmark = pytest.mark.usefixtures("default_options")
+
+
+def test_formats_are_printfs_and_apply_to_each_component(capsys):
+    @ti.kernel
+    def show(n: int, x: float):
+        print(f"{n:i} {-n:.3d} {n:.2} {n:-3d}| {x:.2} {x:8.1e} {n:>3} {x}")
+        print("{:.1f} {m:02i}".format(ti.Vector([x, 1]), m=ti.Matrix([[n, 1], [2, 3]])))  # noqa: UP032
+
+    show(7, 0.5)
+    assert capsys.readouterr().out == "7 -007 07 7  | 0.50  5.0e-01   7 0.5\n[0.5, 1.0] [[07, 01], [02, 03]]\n"
+    lr.kernel(lambda x: print(f"{x:.2}"))(0.5)
+    assert capsys.readouterr().out == "0.5\n"
+
+
+def test_the_calls_in_an_assertion_are_made_without_debug():
+    used = ti.field(int, ())
+
+    @ti.kernel
+    def take():
+        assert ti.atomic_add(used[None], 1) < 0
+
+    take()
+    assert used[None] == 1
+
+
+def test_a_helper_that_runs_off_its_end_gives_zero():
+    @ti.real_func  # noqa: RET503
+    def root_of(square: int) -> (int, ti.math.ivec2):
+        for n in range(10):
+            if n * n == square:
+                return n, ti.math.ivec2(n)
+
+    @ti.kernel
+    def find(square: int) -> int:
+        n, both = root_of(square)
+        return n + both.sum()
+
+    assert (find(16), find(17)) == (12, 0)
+
+
+def test_python_may_supply_a_helper_or_the_indices_of_a_loop():
+    def triple(n: int):
+        return 3 * n
+
+    def corners():
+        return ti.grouped(ti.ndrange(2, 2))
+
+    @ti.kernel
+    def total() -> int:
+        s = 0
+        for corner in ti.static(corners()):
+            s += ti.func(triple)(corner.sum() + 0.5)
+        return s
+
+    assert total() == 12
+
+
+def test_another_ndrange_takes_effect():
+    box = ti.ndrange(2, 3)
+
+    @ti.kernel
+    def count() -> int:
+        n = 0
+        for _i, _j in box:
+            n += 1
+        return n
+
+    assert count() == 6
+    box = ti.ndrange(4, 3)
+    assert count() == 12
+
+
+def test_a_captured_array_may_stand_for_a_number_a_vector_or_a_list():
+    count, table = np.array(3), np.array([[1, 2], [3, 5]])
+
+    @ti.kernel
+    def total() -> int:
+        s = count
+        for _ in range(count):
+            s += ti.Vector(table[1]).dot(ti.Vector([1, count]))
+        for each in ti.static(table[0].tolist()):
+            s += 100 * each
+        return s
+
+    assert (total(), count) == (357, 3)
+    count[()] = 1
+    assert total() == 309
+
+
+def _grows_at_run_time(n):
+    items = [1]
+    if n:
+        items.append(2)
+    return len(items)
+
+
+def _takes_a_computed_index(n):
+    items = [1, 2]
+    items[n] = 3
+
+
+def _pops_nothing(n):
+    items = []
+    items.pop()
+
+
+OUTSIDE = []
+
+
+@pytest.mark.parametrize(
+    ("function", "problem"),
+    [
+        (_grows_at_run_time, "a list of 1 on one path and a list of 2 on another"),
+        (_takes_a_computed_index, "compile-time value is needed"),
+        (_pops_nothing, "pop from empty list"),
+        (lambda n: OUTSIDE.append(n), "OUTSIDE.append"),
+        (lambda n: np.random.rand(), "np.random.rand"),
+    ],
+)
+def test_what_cannot_be_settled_at_compile_time_is_refused(function, problem):
+    with pytest.raises(ti.TaichiCompilationError, match=problem):
+        ti.kernel(function)(1)
+    assert OUTSIDE == []
+
+
+def test_a_member_may_start_with_an_underscore():
+    @ti.dataclass
+    class Cell:
+        _age: int
+
+    cells = Cell.field(shape=2)
+    cells[0]._age = 4
+    ti.kernel(lambda: ti.atomic_add(cells[1]._age, Cell(cells[0]._age + 1)._age))()
+    assert (cells._age.to_numpy().tolist(), cells[1]._age, cells[1].keys) == ([4, 5], 5, ["_age"])
+    with pytest.raises(ValueError, match="'_entries'"):
+        ti.types.struct(_entries=int)
+
+
+def test_a_field_of_structs_takes_methods_and_copies_to_and_from_torch():
+    torch = pytest.importorskip("torch")
+    cells = ti.Struct.field({"mass": float}, {"heavy": lambda cell: cell.mass > 1}, 2)
+    cells.from_torch({"mass": torch.tensor([1, 2])})
+    assert (cells.to_torch()["mass"].tolist(), cells[1].heavy()) == ([1, 2], True)
+
+
+def test_unsigned_vectors_are_as_wide_as_int():
+    first = ti.kernel(lambda n: ti.math.uvec2(ti.u64(n) << 30).x)
+    assert first(5) == 2**30
+    ti.init(default_ip=ti.i64)
+    assert (first(5), ti.math.uvec3.field(shape=1).dtype) == (5 * 2**30, ti.u64)
+    assert pickle.loads(pickle.dumps(ti.math.uvec2)) is ti.math.uvec2
+
+
+def test_a_number_type_has_taichis_name_and_stands_for_numpys():
+    x = ti.field(ti.u8, 1)
+    assert (x.dtype.to_string(), str(ti.u1), ti.math.mat2.to_string()) == ("u8", "u1", "MatrixType[2,2, f32]")
+    assert x.dtype is ti.uint8 is pickle.loads(pickle.dumps(ti.u8))
+    assert ti.f32 == np.float32 == ti.f32 == np.dtype("f4") != ti.f64 != ti.f32
+    assert {np.int16: "found"}[ti.i16] == "found"
+    assert (type(ti.f32(1)), np.zeros(1, ti.u1).dtype, isinstance(np.int8(1), ti.i8)) == (np.float32, bool, True)
+    tests = ti.types.is_integral, ti.types.is_signed, ti.types.is_real, ti.types.is_tensor
+    table = [[test(dtype) for test in tests] for dtype in (ti.u8, ti.i64, ti.f32, ti.math.vec2)]
+    assert table == [[1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+
+
+def test_fields_and_ndarrays_can_be_told_apart():
+    examples = {
+        ti.ScalarField: ti.field(int),
+        ti.MatrixField: ti.Vector.field(2, int, 1),
+        ti.StructField: ti.Struct.field({"a": int}, shape=1),
+        ti.ScalarNdarray: ti.ndarray(int, 1),
+        ti.VectorNdarray: ti.Vector.ndarray(2, int, 1),
+        ti.MatrixNdarray: ti.Matrix.ndarray(2, 2, int, 1),
+    }
+    for kind, example in examples.items():
+        assert [each for each in examples if isinstance(example, each)] == [kind]
+        assert isinstance(example, ti.Ndarray) == kind.__name__.endswith("Ndarray")
+
+
+def test_the_options_of_init_can_be_read_back():
+    is_wide = ti.kernel(lambda: ti.static(ti.lang.impl.current_cfg().default_fp == ti.f64))
+    assert not is_wide()
+    with pytest.warns(UserWarning, match="falls back"):
+        ti.init(ti.vulkan, ti.f64, debug=True, log_level=ti.WARN, cuda_stack_limit=8192)
+    assert is_wide()
+    assert (ti.cfg.arch, ti.cfg.check_out_of_bound, ti.cfg.cuda_stack_limit) == (ti.cpu, True, 8192)
+    assert ti.lang.impl.get_runtime().prog.config().debug
+    assert [ti.is_logging_effective(level) for level in (ti.INFO, ti.WARN)] == [False, True]
+    with pytest.raises(AttributeError, match=r"pass it to ti\.init"):
+        ti.cfg.debug = False
+
+
+def test_a_program_can_ask_what_is_supported():
+    assert ti.__version__ >= (1, 7)
+    assert not (ti._lib.core.with_vulkan() or ti._lib.core.with_metal())
+    assert ti.lang.misc.is_arch_supported(ti.cpu)
+    assert not ti.lang.misc.is_extension_supported(ti.cpu, ti.extension.sparse)
+
+
+@pytest.mark.parametrize(
+    ("use", "feature"),
+    [
+        (lambda: ti.root.dense(ti.i, 2).bitmasked, "sparse"),
+        (lambda: ti.field(float).deactivate_all, "sparse"),
+        (lambda: ti.Struct.field({"a": int}).append, "sparse"),
+        (lambda: ti.FieldsBuilder().quant_array, "quantised"),
+        (lambda: ti.f16, "16-bit"),
+        (lambda: ti.Format, "textures"),
+    ],
+)
+def test_what_is_missing_says_so_before_anything_is_placed(use, feature):
+    with pytest.raises(NotImplementedError, match=feature):
+        use()
