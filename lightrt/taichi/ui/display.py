@@ -33,7 +33,10 @@ def has_desktop() -> bool:
         os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would not end the program
         pygame = import_extra("pygame", "gui")
         pygame.display.init()
-        if pygame.display.get_driver() not in ("offscreen", "dummy"):
+        driver = pygame.display.get_driver()
+        if driver == "x11":  # shared memory serves, and needs no OpenGL to be started or to wait for the monitor
+            os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
+        if driver not in ("offscreen", "dummy"):
             return True
     advice = "`lightrt run --frames N --save FOLDER` keeps the pictures"
     warnings.warn(f"there is no display, so windows are drawn off screen; {advice}", stacklevel=4)

@@ -9,7 +9,7 @@ from lightrt.taichi.extras import import_extra
 from lightrt.taichi.ui.arrays import Array
 
 #: As fractions of a font size, which in Taichi is the height of a line.
-_EM, _BASELINE, _CELL = 0.88, 0.82, 1.1
+_EM, _BASELINE, _CELL, _SPACE = 0.88, 0.82, 1.1, 0.24
 
 
 def mask_of(line: str, size: int) -> Array:
@@ -31,6 +31,7 @@ def _font(size: int) -> Any:
 def _letter(letter: str, size: int) -> bytes:
     font = _font(size)
     left, _, right, _ = font.getbbox(letter)
-    cell = import_extra("PIL.Image", "gui").new("L", (right - left, _height(size)))
+    width = int(size * _SPACE) + 1 if letter == " " else right - left
+    cell = import_extra("PIL.Image", "gui").new("L", (width, _height(size)))
     import_extra("PIL.ImageDraw", "gui").Draw(cell).text((-left, round(size * _BASELINE)), letter, 255, font, "ls")
     return np.asarray(cell)[::-1].T.tobytes()
