@@ -24,7 +24,7 @@ from taichi.lang import field, impl
 from taichi.lang.field import Field
 from taichi.math import *
 from taichi.types.annotations import template
-from taichi.ui import GUI, Window
+from taichi.ui import GUI, Camera, Window
 from taichi.ui.gui import rgb_to_hex
 from taichi.examples.patterns import taichi_logo
 import lightrt.taichi as ours

@@ -10,11 +10,13 @@ from lightrt.taichi.missing import missing as _missing
 from lightrt.taichi.ui.canvas import Canvas
 from lightrt.taichi.ui.gui import GUI, hex_to_rgb, rgb_to_hex
 from lightrt.taichi.ui.imgui import Gui
+from lightrt.taichi.ui.scene import Camera, Scene, make_camera
 from lightrt.taichi.ui.window import Window
 
 __all__ = [
     "ALT", "BACKSPACE", "CAPSLOCK", "CTRL", "DOWN", "ESCAPE", "GUI", "LEFT", "LMB", "MMB", "PRESS", "RELEASE", "RETURN",
-    "RIGHT", "RMB", "SHIFT", "SPACE", "TAB", "UP", "Canvas", "Gui", "Window", "hex_to_rgb", "rgb_to_hex",
+    "RIGHT", "RMB", "SHIFT", "SPACE", "TAB", "UP", "Camera", "Canvas", "Gui", "Scene", "Window", "hex_to_rgb",
+    "make_camera", "rgb_to_hex",
 ]  # fmt: skip
 
 SHIFT, ALT, CTRL, CAPSLOCK = GUI.SHIFT, GUI.ALT, GUI.CTRL, "CapsLock"
