@@ -9,7 +9,7 @@ from lightrt.taichi.extras import import_extra
 from lightrt.taichi.ui.arrays import Array
 
 #: As fractions of a font size, which in Taichi is the height of a line.
-_EM, _BASELINE, _CELL, _SPACE = 0.88, 0.82, 1.1, 0.24
+_EM, _BASELINE, _CELL, _SPACE = 0.865, 0.82, 1.1, 0.24
 
 
 def mask_of(line: str, size: int) -> Array:
