@@ -14,7 +14,7 @@ from lightrt import _host
 from lightrt.backends.cpu import numba_passes
 from lightrt.backends.cpu.assembly import PREFIX, TUNING
 from lightrt.backends.cpu.elementary import calls, linking
-from lightrt.backends.cpu.unit import KEEP_SELECTS, Unit
+from lightrt.backends.cpu.unit import KEEP_SELECTS, PACK_COMPONENTS, Unit
 from lightrt.profiling.passes import timed_pass
 
 _serial_numbers = itertools.count()
@@ -33,7 +33,8 @@ class _Codegen:
     llvmlite never frees one, since it inherits an empty `_dispose` ahead of its own. A kernel's take about 290 KB.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, packs_components: bool) -> None:
+        self._defaults = {"slp_vectorize": True} if packs_components else {}
         self._numbas = cpu_target.target_context.codegen()
         self._managers: list[Any] = []
 
@@ -44,7 +45,7 @@ class _Codegen:
         return self._recorded(*self._numbas._function_pass_manager(**options))
 
     def _module_pass_manager(self, **options: Any) -> tuple[Any, Any]:
-        return self._recorded(*self._numbas._module_pass_manager(**options))
+        return self._recorded(*self._numbas._module_pass_manager(**self._defaults | options))
 
     def _recorded(self, manager: Any, builder: Any) -> tuple[Any, Any]:
         self._managers.append(manager)
@@ -85,7 +86,7 @@ def listing(unit: Unit, loaded: Any, assembly: bool) -> str:
 
 
 def _optimized(text: str) -> Any:
-    with closing(_Codegen()) as codegen:
+    with closing(_Codegen(PACK_COMPONENTS in text)) as codegen:
         library = _ObjectLibrary(codegen, PREFIX)
         _add_text(library, text)
         library.finalize()

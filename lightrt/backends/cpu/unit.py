@@ -19,6 +19,9 @@ ENTRY = f"{PREFIX}_entry"
 #: In a unit's text, this stops LLVM from making branches of conditional moves.
 KEEP_SELECTS = "!lightrt.keep_selects = !{}"
 
+#: And this has it compute the components of one vector together, with its SLP vectoriser, which numba leaves off.
+PACK_COMPONENTS = "!lightrt.pack_components = !{}"
+
 
 class TooLarge(Exception):
     """The message says which limit the program is past."""
@@ -45,8 +48,19 @@ def lower(program: ir.Program) -> Unit:
     entry.whole_body(checked(replace(program, body=schedule.host_body(program.body)), after="scheduling").body)
     if module.stack_words > MOST_FRAME_WORDS:
         raise TooLarge(f"its launches and parallel loops take over {MOST_FRAME_WORDS:,} words of stack")
-    text = f"{module}\n{KEEP_SELECTS * _has_nested_extremes(program)}"
+    packs = program.options.fast_math and any(map(_stores_into_packed_element, walk(program.body)))
+    text = "\n".join([str(module), KEEP_SELECTS * _has_nested_extremes(program), PACK_COMPONENTS * packs])
     return Unit(text, module.stages, module.imports, tuple(module.shims), tuple(module.njit_callees))
+
+
+def _stores_into_packed_element(stmt: ir.Stmt) -> bool:
+    """A component of a vector or matrix that exactly fills a register, as four floats do. With other sizes the
+    shuffles cost more than packing gains."""
+    if not isinstance(stmt, ir.Store) or not stmt.indices or not isinstance(stmt.indices[-1], ir.Const):
+        return False
+    steps = (by for at, by in zip(stmt.indices, stmt.array.strides, strict=True) if not isinstance(at, ir.Const))
+    element_bytes = [None, *steps][-1]
+    return isinstance(element_bytes, ir.Const) and element_bytes.value in (16, 32)
 
 
 def _has_nested_extremes(program: ir.Program) -> bool:
