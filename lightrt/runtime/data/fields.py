@@ -91,7 +91,15 @@ class Field(_Formed, ndarray):
     def fill(self, value: Any) -> None:
         """With one number, or with one element."""
         self._require_element(value)
-        self._array[...] = self._stored(value)
+        if not (self._is_on_host and np.ndim(value) and self._array.flags.c_contiguous):
+            self._array[...] = self._stored(value)
+            return
+        # numpy would broadcast it a few components at a time. Doubling what is filled goes at the speed of memory.
+        elements, filled = self._array.reshape(-1, *self.element_shape), 1
+        elements[:1] = value
+        while filled < len(elements):
+            elements[filled : 2 * filled] = elements[: min(filled, len(elements) - filled)]
+            filled *= 2
 
     def copy_from(self, other: ndarray) -> None:
         if not isinstance(other, ndarray) or other._array.shape != self._array.shape:

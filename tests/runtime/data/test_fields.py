@@ -139,6 +139,13 @@ def test_fill_takes_a_number_or_an_element():
         x.fill([1, 2, 3])
 
 
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (13,), (4, 4), (3, 5, 7)])
+def test_fill_reaches_every_element_of_any_shape(shape):
+    x = Matrix.field(2, 3, lr.i32, shape)
+    x.fill(element := [[1, 2, 3], [4, 5, 6]])
+    np.testing.assert_array_equal(x.to_numpy(), np.broadcast_to(element, (*shape, 2, 3)))
+
+
 def test_numpy_and_dlpack_see_a_field_without_a_copy():
     x = Vector.field(3, lr.f32, 4)
     np.asarray(x)[1] = 1
