@@ -34,20 +34,18 @@ from benchmarks.harness.worker import Worker
 SOLVERS = Path(__file__).with_name("taichi_solvers")
 
 #: By file name: the solvers, and the examples that compute frames without end for a `ti.GUI`. Taichi's other window
-#: needs Vulkan, so it cannot be timed off screen. eulerfluid2d reads out of bounds.
+#: needs Vulkan, so it cannot be timed off screen. eulerfluid2d reads out of bounds, and a frame of sdf_renderer takes
+#: most of a minute.
 PROGRAMS = [
     "lattice_boltzmann", "ray_tracer", "sph",
     "euler", "fractal", "game_of_life", "initial_value_problem", "karman_vortex_street", "laplace_equation",
     "mandelbrot_zoom", "mass_spring_game", "mpm128", "mpm3d", "mpm88", "mpm99", "nbody", "odop_solar", "pbf2d",
     "physarum", "snow_phaseField", "stable_fluid", "two_stream_instability", "vortex_rings", "waterwave",
-    "fullscreen", "implicit_mass_spring", "rasterizer", "sdf_renderer", "simple_uv",
+    "fullscreen", "implicit_mass_spring", "rasterizer", "simple_uv",
 ]  # fmt: skip
-DRAW_RANDOM_NUMBERS = {"laplace_equation", "physarum", "rasterizer", "sdf_renderer"}
+DRAW_RANDOM_NUMBERS = {"laplace_equation", "physarum"}
 
 ROUNDS, TURN_SECONDS = 7, 0.05
-
-#: A frame this long is timed once.
-LONG_FRAME_SECONDS = 2
 
 #: The state that is copied comes from this far into a run, by when something has happened.
 LEAD_IN_FRAMES, LEAD_IN_SECONDS = 20, 0.5
@@ -101,10 +99,10 @@ def check_agreement(ours: State, truth: State, strict: State, allowance: float) 
     return f"differs by {our_worst:.0e}; Taichi from itself, {its_worst:.0e}"
 
 
-def worst_kernel(rounds: int) -> tuple[str, Result]:
+def worst_kernel() -> tuple[str, Result]:
     """Of those that the timed frames launched, the one for which our time is the most of Taichi's."""
     pairs = defaultdict(list)
-    for ours, theirs in zip(OURS.run(kernel_seconds, rounds), TAICHI.run(kernel_seconds, rounds), strict=True):
+    for ours, theirs in zip(OURS.run(kernel_seconds, ROUNDS), TAICHI.run(kernel_seconds, ROUNDS), strict=True):
         for name in ours.keys() & theirs.keys():
             pairs[name].append((ours[name], theirs[name]))
     results = {
@@ -138,12 +136,11 @@ def test_program(race: Race, ratios: list[float], name: str) -> None:
         del hosts[STRICT_TAICHI]
     assert all(np.isfinite(each).all() for each in examples[OURS].outcome().values())
 
-    rounds = ROUNDS if frame_seconds < LONG_FRAME_SECONDS else 1
     if frame_seconds < TURN_SECONDS:
         run_all(math.ceil(TURN_SECONDS / frame_seconds))
     peer = {"Taichi": Entry({"Taichi": examples[TAICHI]}, NO_SLOWER)}
-    ratios.append(race.time(f"{name}, a frame ({agreement})", examples[OURS], peer, rounds)["Taichi"].ratio)
-    kernel, result = worst_kernel(rounds)
+    ratios.append(race.time(f"{name}, a frame ({agreement})", examples[OURS], peer, ROUNDS)["Taichi"].ratio)
+    kernel, result = worst_kernel()
     race.rows.append(Row.of_result(f"{name}, its worst kernel ({kernel})", result, at_most(1.2)))
 
 
@@ -184,7 +181,7 @@ EXCUSES = re.compile(
     r"does not implement (Taichi's .+)|No module named ('(?!taichi|lightrt)\w+')|(matplotlib.*get_cmap)"
 )
 
-EXAMPLE_SECONDS = 120
+EXAMPLE_SECONDS = 240
 
 
 def run_unedited(path: Path) -> str:
