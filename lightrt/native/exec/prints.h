@@ -1,5 +1,5 @@
-/* The `print` runtime call. Only the launching thread may run Python, so the threads of a parallel job hold their prints
- * back, and that thread shows them in the order of the loop when the job ends. */
+/* The `print` runtime call. Only the launching thread may run Python, so the threads of a parallel job hold their
+ * prints back, and that thread shows them in the order of the loop when the job ends. */
 #pragma once
 
 #include "exec/abi.h"
