@@ -55,7 +55,7 @@ class Rules:
     #: The arms of `x if c else y` meet as operands do, even if c is a constant.
     vector_logic: bool = False
     #: Lists, comprehensions and the size of a captured array are all settled at compile time, and so are calls of
-    #: `math` and numpy on constants. A list can be changed, and a captured array with no axes is a number.
+    #: `math` and numpy on constants. A list can be changed, and a captured numpy array may serve as a constant.
     static_lists: bool = False
     #: A helper's annotation converts what it can: a number's applies to each component, and a result may not fit.
     loose_annotations: bool = False

@@ -12,6 +12,9 @@ __all__ = ["Arch", "DataType", "Extension", "is_extension_supported", "is_integr
 
 core = utils = ti_python_core = sys.modules[__name__]
 
+#: A program that asks wants the 3-D scene, which is missing, and otherwise draws with `ti.GUI`.
+GGUI_AVAILABLE = False
+
 
 def _has(arch: Arch) -> Callable[[], bool]:
     return lambda: is_arch_supported(arch)

@@ -534,6 +534,22 @@ def python_objects_give_integers(ti):
     return out, x
 
 
+@program
+def captured_tables_of_integers(ti):
+    steps, size, big, two = np.array([[1, 0], [-1, 2]]), np.array([3, 2]), np.array([2**30]), np.array(2)
+    out = ti.field(ti.i64, (2, 2, 2))
+
+    @ti.kernel
+    def compute(n: int):
+        for i, j in ti.ndrange(*(size - [1, 0])):
+            for k in ti.static(range(size[1])):
+                out[i, j, k] = ti.Vector(steps[k]).dot(ti.Vector([i, j])) + steps[k, 0] * size.max() + n * two
+        out[0, 0, 0] = n * big[0]  # a Python number, so the product wraps
+
+    compute(5)
+    return out
+
+
 if __name__ == "__main__":
     import taichi
 

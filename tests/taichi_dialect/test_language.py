@@ -98,6 +98,34 @@ def test_a_captured_array_may_stand_for_a_number_a_vector_or_a_list():
     assert total() == 309
 
 
+def test_python_computes_on_a_captured_array_at_compile_time_and_again_when_it_changes():
+    size = np.array([3, 4])
+
+    @ti.kernel
+    def count() -> int:
+        cells = 0
+        for _ in ti.grouped(ti.ndrange(*(size - 1))):
+            cells += 1
+        for k in ti.static(range(size[0])):
+            cells += 10 * k
+        return cells + 100 * (-size).min() + 1000 * int(np.linalg.norm(size))
+
+    assert count() == 6 + 30 - 400 + 5000
+    size[:] = 5, 12
+    assert count() == 44 + 100 - 1200 + 13000
+
+
+def test_an_operand_may_change_the_list_that_is_being_changed():
+    @ti.kernel
+    def digits(n: int) -> int:
+        items = [1, 2, n]
+        items.insert(0, items.pop())
+        items[0] += items.pop()
+        return 100 * len(items) + 10 * items[0] + items[-1]
+
+    assert digits(3) == 251
+
+
 def _grows_at_run_time(n):
     items = [1]
     if n:

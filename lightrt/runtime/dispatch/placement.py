@@ -1,6 +1,8 @@
 """Where a launch runs: on the device that holds its arrays."""
 
+from lightrt.compiler import ir
 from lightrt.compiler.frontend.translate import Translation
+from lightrt.compiler.ir.traversal import walk
 from lightrt.language.storage import gpu_of, is_array
 from lightrt.runtime.data import devices
 
@@ -8,8 +10,9 @@ from lightrt.runtime.data import devices
 def device_of(kernel: str, translation: Translation) -> int | None:
     """The GPU that all the arrays of a call are on, or None for the CPU."""
     places: dict[int | None, str] = {}
-    for reference in translation.captures.inputs.references.values():
-        if is_array(array := reference.value):
+    constants = _only_compiled_in(translation)
+    for position, reference in translation.captures.inputs.references.items():
+        if is_array(array := reference.value) and position not in constants:
             places.setdefault(gpu_of(array), reference.path)
     if len(places) > 1:
         first, second, *_ = (
@@ -21,3 +24,11 @@ def device_of(kernel: str, translation: Translation) -> int | None:
     if gpu is not None:
         devices.loaded_cupy()
     return gpu
+
+
+def _only_compiled_in(translation: Translation) -> set[int]:
+    """The positions of the arrays that the compiler has read, and that the program does not."""
+    if not (positions := translation.captures.compiled_in):
+        return positions
+    accesses = (each for each in walk(translation.program.body) if isinstance(each, ir.Load | ir.Store | ir.Update))
+    return positions - {buffer.position for each in accesses for buffer in each.array.buffers}

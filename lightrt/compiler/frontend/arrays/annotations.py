@@ -7,7 +7,7 @@ import numpy as np
 from lightrt.compiler.definition import Annotation, accepts, describe_annotation
 from lightrt.compiler.errors import ArgumentMisuse, CompileError
 from lightrt.compiler.frontend.arrays.subscripts import loaded
-from lightrt.compiler.frontend.core import spills
+from lightrt.compiler.frontend.core import constant_arrays, spills
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.promotion import with_default_type
@@ -82,6 +82,8 @@ def zero_of(annotation: Annotation) -> Value:
 
 def contents_of(tx: Translator, view: View) -> Tensor:
     """Taichi takes a captured array for a constant. Here it is read at each launch, and must keep its size."""
+    if constant_arrays.is_constant(tx, view) and tx.is_on_gpu():
+        return tensors.as_tensor(tx, Static(constant_arrays.contents(tx, view).tolist()))
     origin, extents = tx.captures.inputs.origin_of(view), tx.captures.inputs.examples
     if not origin or origin.is_argument or len(view.axes) not in (1, 2) or not extents.keys() >= {*view.shape}:
         raise tx.error("the size of this array is not known at compile time; convert it with a type, as vec3(a) does")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lightrt.compiler.frontend.arrays import field_attributes
-from lightrt.compiler.frontend.arrays.annotations import contents_of
+from lightrt.compiler.frontend.core import constant_arrays
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.scalars import as_python, conjugate, is_scalar, part_of, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
@@ -38,9 +38,17 @@ from lightrt.compiler.ir.operations import apply, cast, const, product_of
 from lightrt.language import intrinsics
 from lightrt.language.formats import PRINTF
 from lightrt.language.matrix import Matrix
-from lightrt.language.primitives import INLINED
+from lightrt.language.primitives import INLINED, at_compile_time
 
 _OF_ARRAYS = ("shape", "ndim", "size", "dtype", "itemsize", "T")
+_READING_METHODS = """
+    all any argmax argmin astype copy dot flatten item max mean min prod ravel reshape sum tolist transpose
+""".split()  # noqa: SIM905
+
+
+@at_compile_time
+def _call_method(array: Any, name: str, /, *args: Any, **keywords: Any) -> Any:
+    return getattr(array, name)(*args, **keywords)
 
 
 def get_attribute(tx: Translator, owner: Value, name: str) -> Value:
@@ -127,8 +135,10 @@ def _of_array(view: View, name: str) -> Value | None:
 
 
 def _of_any_array(tx: Translator, array: View | FieldView, name: str) -> Value | None:
-    if name == "tolist" and tx.rules.static_lists and isinstance(array, View):
-        return _method(tx, name, Tuple(contents_of(tx, array).rows, is_list=True))
+    if name in _READING_METHODS and constant_arrays.is_constant(tx, array):
+        return Routine(
+            lambda args, keywords: tx.call(Static(_call_method), [array, Static(name), *args], keywords, name)
+        )
     return _inlined_method(tx, intrinsics.fill, array) if name == "fill" else None
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays.subscripts import get_item, loaded, range_length, read, unraveled
+from lightrt.compiler.frontend.core import constant_arrays
 from lightrt.compiler.frontend.core.constants import items_of, keys_of_dict, known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import integer, real
@@ -132,6 +133,8 @@ def unrolled_items(tx: Translator, over: Value) -> tuple[Value, ...] | None:
         return tuple(map(Static, keys))
     if isinstance(over, Static) and isinstance(over.value, enum.EnumType):
         return tuple(map(Static, over.value))
+    if constant_arrays.is_constant(tx, over) and isinstance(over, View) and over.axes:
+        return items_of(tx, Static(known_value(tx, over).tolist()))
     if not isinstance(over := as_grid(tx, over), Sequence | Grid):
         return items_of(tx, over)
     bounds = over.bounds if isinstance(over, Grid) else ((over.begin, over.end),)

@@ -17,19 +17,16 @@ _NO_PLACE = ast.Constant(None)
 def note(tx: Translator, target: ast.expr, source: ast.expr, position: int | None = None) -> None:
     """`target` has just been assigned `source`, or else its item at `position`. Only a static call makes aliases."""
     if tx.scope.has_typed_locals and source in tx.static_calls and isinstance(source, ast.Call):
-        whole = source.args[0] if len(source.args) == 1 else _as_tuple(source)
-        _pair(tx, target, whole if position is None else _item(whole, position))
+        whole = source.args[0] if len(source.args) == 1 else ast.Tuple(source.args, ast.Load())
+        _pair(tx, target, whole if position is None else _item(tx, whole, position))
 
 
-def _pair(tx: Translator, target: ast.expr, source: ast.expr | None) -> None:
-    if source is None:
-        return
+def _pair(tx: Translator, target: ast.expr, source: ast.expr) -> None:
     if isinstance(target, ast.Tuple | ast.List):
         for position, part in enumerate(target.elts):
-            _pair(tx, part, _item(source, position))
+            _pair(tx, part, _item(tx, source, position))
     elif isinstance(target, ast.Name) and (root := syntax.root_of(source)) and root.id != target.id:
-        is_repeatable = not any(isinstance(part, ast.Call) for part in ast.walk(source))
-        if is_repeatable and _is_variable(tx.scope.lookup(tx, target.id)):
+        if syntax.is_repeatable(source) and _is_variable(tx.scope.lookup(tx, target.id)):
             tx.scope.aliases[target.id] = source
 
 
@@ -39,23 +36,23 @@ def _is_variable(value: Value) -> bool:
     return isinstance(value, Number) and derivation_of(value) is None
 
 
-@functools.lru_cache(maxsize=1024)
-def _as_tuple(call: ast.Call) -> ast.expr:
-    return ast.Tuple(call.args, ast.Load())
-
-
-@functools.lru_cache(maxsize=4096)  # merge slots are found by node, so each translation must see the same ones
-def _item(whole: ast.expr, position: int) -> ast.expr | None:
+def _item(tx: Translator, whole: ast.expr, position: int) -> ast.expr:
     """The expression for one item of a sequence, if it can be spelt."""
     match whole:
         case ast.List(items) | ast.Tuple(items) if not any(isinstance(each, ast.Starred) for each in items):
-            return items[position] if position < len(items) else None
-        case ast.Call(ast.Name("list" | "tuple"), [sequence]):
-            return _item(sequence, position)
-        case ast.Call(ast.Name("enumerate"), [sequence, *_]):
-            return ast.Tuple([_NO_PLACE, _item(sequence, position) or _NO_PLACE], ast.Load())
-        case ast.Call(ast.Name("zip"), sequences):
-            return ast.Tuple([_item(each, position) or _NO_PLACE for each in sequences], ast.Load())
+            return items[position] if position < len(items) else _NO_PLACE
+        case ast.Call(ast.Name(name), [first, *others]):
+            function = getattr(tx.scope.lookup(tx, name), "value", None)
+            if function is list or function is tuple or function is reversed:
+                return _item(tx, first, -1 - position if function is reversed else position)
+            if function is enumerate or function is zip:
+                parts = (_NO_PLACE, first) if function is enumerate else (first, *others)
+                return ast.Tuple([_item(tx, each, position) for each in parts], ast.Load())
         case ast.Name() | ast.Attribute() | ast.Subscript():
-            return ast.copy_location(ast.Subscript(whole, ast.Constant(position), ast.Load()), whole)
-    return None
+            return _subscript(whole, position)
+    return _NO_PLACE
+
+
+@functools.lru_cache(maxsize=4096)  # merge slots are found by node, so each translation must see the same ones
+def _subscript(whole: ast.expr, position: int) -> ast.expr:
+    return ast.Subscript(whole, ast.Constant(position), ast.Load())

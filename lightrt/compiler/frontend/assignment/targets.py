@@ -212,7 +212,7 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
 
         def put_item(new: Value) -> None:
             note_change(tx, syntax.root_of(node))
-            whole.put(lists.with_item(tx, items, key, new))
+            whole.put(lists.with_item(tx, as_it_is_now(tx, node.value, items), key, new))
 
         return Place(item_in_place(tx, items, key, written_as), put_item)
     if isinstance(container, Static) and not is_scalar(container):
@@ -232,6 +232,12 @@ def _item_of(tx: Translator, node: ast.Subscript, whole: Place, is_read: bool) -
     if not is_read and isinstance(container, Tuple | Static):
         refuse(container)
     return Place(item_in_place(tx, container, key, written_as), refuse)
+
+
+def as_it_is_now(tx: Translator, node: ast.expr, earlier: Tuple) -> Tuple:
+    """A list that an operand may have changed since it was read, as in `a[0] += a.pop()`."""
+    now = place_of(tx, node).value if syntax.is_repeatable(node) else earlier
+    return now if isinstance(now, Tuple) else earlier
 
 
 def _captured_item(tx: Translator, node: ast.Subscript, container: Static, key: Value) -> Value:

@@ -6,6 +6,7 @@ import enum
 import functools
 import inspect
 import itertools
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from types import FunctionType, MethodType
@@ -17,15 +18,15 @@ from lightrt.compiler.definition import definition_of, launchable
 from lightrt.compiler.dialect import Rules
 from lightrt.compiler.foreign import is_foreign
 from lightrt.compiler.frontend.arraycode import dispatch
-from lightrt.compiler.frontend.arrays.annotations import contents_of, typed_like
+from lightrt.compiler.frontend.arrays.annotations import typed_like
 from lightrt.compiler.frontend.arrays.iterables import as_grid, unrolled_items
 from lightrt.compiler.frontend.arrays.subscripts import loaded
-from lightrt.compiler.frontend.assignment.targets import Place, attribute_of, place_of
+from lightrt.compiler.frontend.assignment.targets import Place, as_it_is_now, attribute_of, place_of
 from lightrt.compiler.frontend.assignment.updates import update, updated
 from lightrt.compiler.frontend.calls import comprehensions, constructors, foreign_calls, launches, library
 from lightrt.compiler.frontend.calls.inlining import inline_helper
 from lightrt.compiler.frontend.calls.vectorized import call_vectorized
-from lightrt.compiler.frontend.core import spills
+from lightrt.compiler.frontend.core import constant_arrays, spills
 from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import items_of, known_value
 from lightrt.compiler.frontend.core.conversions import convert
@@ -54,6 +55,7 @@ from lightrt.compiler.frontend.model.values import (
     is_in_memory,
 )
 from lightrt.compiler.frontend.numbers import prelude, tensors
+from lightrt.compiler.frontend.numbers.arithmetic import PYTHON_OPERATORS
 from lightrt.compiler.frontend.objects import dicts, lists, members
 from lightrt.compiler.ir.dtypes import is_supported
 from lightrt.compiler.limits import MOST_ITEMS
@@ -121,7 +123,7 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
         return Routine(functools.partial(_fill, tx, owner)), []
     if isinstance(value, Tuple) and value.is_list and tx.rules.static_lists and node.attr in lists.METHODS:
         note_change(tx, syntax.root_of(node))
-        return lists.method(tx, value, node.attr, owner.put), []
+        return lists.method(tx, lambda: as_it_is_now(tx, node.value, value), node.attr, owner.put), []
     if isinstance(value, Static) and not (tx.is_static or is_scalar(value)):
         if function := members.method_of(tx, value, node.attr):
             return function, [value]
@@ -205,7 +207,7 @@ def _special_form(tx: Translator, callee: Static, node: ast.Call) -> Value | Non
 
 
 def _static(tx: Translator, value: Value) -> Value:
-    if isinstance(value, Composite):
+    if isinstance(value, Composite | View):
         return value
     items = unrolled_items(tx, value)
     if items is not None:
@@ -245,6 +247,8 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
     if isinstance(function, FunctionType) and function in AT_COMPILE_TIME:
         return _call_now(tx, callee, args, keywords, name)
     if isinstance(getattr(function, "__self__", None), str) and all(map(_is_known, (*args, *keywords.values()))):
+        return _call_now(tx, callee, args, keywords, name)
+    if tx.rules.static_lists and _is_pure(function) and _are_constant_arrays(tx, *args, *keywords.values()):
         return _call_now(tx, callee, args, keywords, name)
     handler = library.handler_for(function)
     is_known = all(map(_is_known, (*args, *keywords.values())))
@@ -309,10 +313,24 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
 
 
 def _as_list(tx: Translator, iterable: Value) -> Value:
-    items = unrolled_items(tx, contents_of(tx, iterable) if isinstance(iterable, View) else iterable)
+    items = unrolled_items(tx, iterable)
     if items is None:
         raise tx.expected("something whose length is known at compile time", iterable)
     return Tuple(items, is_list=True)
+
+
+def _are_constant_arrays(tx: Translator, *operands: Value) -> bool:
+    """Whether there is one, and anything beside it is a constant too."""
+    others = [each for each in operands if not constant_arrays.is_constant(tx, each)]
+    return len(others) < len(operands) and all(map(_is_known, others))
+
+
+def operate_now(tx: Translator, op: str, *operands: Value) -> Value | None:
+    """Python's operator, at compile time. None unless the operands are constants, and one is an array."""
+    if not (tx.rules.static_lists and _are_constant_arrays(tx, *operands)):
+        return None
+    function = operator.matmul if op == "matmul" else PYTHON_OPERATORS[op]
+    return _call_now(tx, Static(function), list(operands), {}, op)
 
 
 def _is_pure(function: object) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lightrt.compiler import ir
+from lightrt.compiler.frontend.core import constant_arrays
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import (
     Derivation,
@@ -84,6 +85,8 @@ def known_value(tx: Translator, value: Value) -> Any:
         return value.expr.value
     if isinstance(value, Tensor):
         return MatrixType._of(value.shape, None)._assemble([known_value(tx, item) for item in value.items])
+    if constant_arrays.is_constant(tx, value):
+        return constant_arrays.contents(tx, value)
     if isinstance(value, Dict) and not value.optional:
         return {key: known_value(tx, item) for key, item in value.entries.items()}
     if (items := items_of(tx, value)) is not None:

@@ -47,6 +47,11 @@ def _is_named_tuple(value: object) -> bool:
     return isinstance(value, tuple) and hasattr(value, "_fields") and type(value).__getitem__ is tuple.__getitem__
 
 
+def _contents_as_text(array: Any) -> str:
+    """The launcher compares a string by its value."""
+    return f"{array.shape} {array.tobytes().hex()}"
+
+
 class Captures(Lookup):
     def __init__(
         self,
@@ -59,6 +64,7 @@ class Captures(Lookup):
         self.inputs = Inputs()
         self.importers: dict[int, ArrayImporter] = {}  # of the leaves that are foreign arrays, by position
         self.has_inlined_getters = False
+        self.compiled_in: set[int] = set()  # the positions of the arrays whose contents are guarded
         self._importer_of = importer_of
         self._read: dict[Reference, Value] = {}
         for each in self.state.variables.values():
@@ -154,6 +160,12 @@ class Captures(Lookup):
         return self._fetch(
             _native.FETCH_BORROWED, reference, tuple, None, f"the keys of {reference.path}", lambda: tuple(parent.value)
         )
+
+    def guard_contents(self, array: Reference) -> None:
+        """For code that has the elements of a numpy array compiled in."""
+        path, get = f"the contents of {array.path}", functools.partial(_contents_as_text, array.value)
+        self._reference(_native.FETCH_BORROWED, array, _contents_as_text, "contents", path, get)
+        self.compiled_in.add(array.position)
 
     def constant(self, value: object) -> Value:
         """An object that nothing can rebind, such as the result of a call in static(...)."""

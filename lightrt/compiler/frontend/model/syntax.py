@@ -60,6 +60,12 @@ def root_of(node: ast.expr) -> ast.Name | None:
 
 
 @_remembered
+def is_repeatable(node: ast.expr) -> bool:
+    """Whether evaluating it changes nothing."""
+    return not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node))
+
+
+@_remembered
 def text_of(node: ast.AST) -> str:
     return ast.unparse(node)
 

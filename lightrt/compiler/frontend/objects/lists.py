@@ -31,8 +31,8 @@ def with_item(tx: Translator, whole: Tuple, key: Value, value: Value) -> Tuple:
     return replace(whole, items=tuple(items))
 
 
-def method(tx: Translator, whole: Tuple, name: str, put: Callable[[Value], None]) -> Routine:
-    """Python's own method does the work, on a list of the compiler's values. `put` replaces the list."""
+def method(tx: Translator, get: Callable[[], Tuple], name: str, put: Callable[[Value], None]) -> Routine:
+    """Python's own method does the work, on a list of the compiler's values. `put` replaces what `get` gives."""
 
     def argument(role: str, value: Value) -> object:
         if role == "position":
@@ -46,7 +46,7 @@ def method(tx: Translator, whole: Tuple, name: str, put: Callable[[Value], None]
     def call(args: list[Value], keywords: dict[str, Value]) -> Value:
         if keywords or len(args) > len(METHODS[name]):
             raise tx.error(f"bad call of {name!r}: too many arguments")
-        items = list(whole.items)
+        items = list((whole := get()).items)
         try:
             result: Value | None = getattr(items, name)(*map(argument, METHODS[name], args))
         except (IndexError, TypeError) as error:

@@ -11,18 +11,18 @@ import numpy as np
 
 from lightrt.compiler.errors import CompileError
 from lightrt.compiler.frontend.arraycode import dispatch
-from lightrt.compiler.frontend.arrays import field_attributes
 from lightrt.compiler.frontend.arrays.subscripts import loaded
 from lightrt.compiler.frontend.assignment.targets import place_of
 from lightrt.compiler.frontend.calls import comprehensions, resolution
 from lightrt.compiler.frontend.calls.inlining import inner_function
+from lightrt.compiler.frontend.core import constant_arrays
 from lightrt.compiler.frontend.core.branches import branch, broadcast
 from lightrt.compiler.frontend.core.constants import derivation_of, items_of, known_value, specialized
 from lightrt.compiler.frontend.core.conversions import truth
 from lightrt.compiler.frontend.core.scalars import as_python, from_truth, is_scalar, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import NONE, Slice, Static, Tensor, Text, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import NONE, InMemory, Slice, Static, Tensor, Text, Tuple, Value, View
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import binary, unary
 from lightrt.compiler.frontend.numbers.comparisons import ORDERINGS, compare
@@ -65,15 +65,16 @@ def _constant(node: ast.Constant, tx: Translator) -> Value:
 
 @_evaluate.register
 def _place(node: ast.Name | ast.Attribute | ast.Subscript, tx: Translator) -> Value:
-    value = loaded(tx, place_of(tx, node).value)
-    if tx.rules.static_lists and isinstance(value, View) and not value.axes and _is_captured_from_numpy(tx, value):
-        return as_python(scalar(tx, value))
-    return value
+    value = place_of(tx, node).value
+    return (tx.rules.static_lists and _number_in_captured_array(tx, value)) or loaded(tx, value)
 
 
-def _is_captured_from_numpy(tx: Translator, view: View) -> bool:
-    origin = tx.captures.inputs.origin_of(view)
-    return bool(origin and not origin.is_argument and not field_attributes.origin_of(tx, view))
+def _number_in_captured_array(tx: Translator, value: Value) -> Value | None:
+    """To Taichi it is a Python number. It is compiled in only if it must be, since a GPU cannot read the array."""
+    element = value.view if isinstance(value, InMemory) else value
+    if not (isinstance(element, View) and not element.axes and constant_arrays.is_constant(tx, element)):
+        return None
+    return Static(known_value(tx, element).item()) if tx.is_static or tx.is_on_gpu() else as_python(scalar(tx, element))
 
 
 @_evaluate.register
@@ -111,6 +112,8 @@ def _binary(node: ast.BinOp, tx: Translator) -> Value:
 
 def apply_operator(tx: Translator, op: str, left: Value, right: Value) -> Value:
     is_text = isinstance(left, Static) and isinstance(left.value, str)
+    if result := resolution.operate_now(tx, op, left, right):
+        return result
     if dispatch.has_arrays(tx, left, right) and not is_text:
         return dispatch.operate(tx, op, left, right)
     if tensors.is_among(left, right) and not is_text:
@@ -150,7 +153,9 @@ def _string_operator(tx: Translator, op: str, left: Static, right: Value) -> Val
 def _unary(node: ast.UnaryOp, tx: Translator) -> Value:
     if not isinstance(node.op, ast.Not):
         op, value = _UNARY_OPERATORS[type(node.op)], tx.evaluate(node.operand)
-        return dispatch.operate(tx, op, value) if dispatch.has_arrays(tx, value) else unary(tx, op, value)
+        if dispatch.has_arrays(tx, value):
+            return dispatch.operate(tx, op, value)
+        return resolution.operate_now(tx, op, value) or unary(tx, op, value)
     operand = tx.evaluate(node.operand) if not isinstance(node.operand, ast.BoolOp) else None
     if operand is not None and _has_truths(tx, operand):
         return compare(tx, ast.Eq(), operand, Static(0))

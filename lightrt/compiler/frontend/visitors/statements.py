@@ -222,7 +222,7 @@ def _assert(node: ast.Assert, tx: Translator) -> None:
 
     if __debug__ and (tx.dialect.check_bounds or not tx.rules.debug_assertions):
         branch(tx, apply("not", condition(tx, node.test)), fail, lambda: NONE, node)
-    elif tx.rules.debug_assertions and any(isinstance(part, ast.Call) for part in ast.walk(node.test)):
+    elif tx.rules.debug_assertions and not syntax.is_repeatable(node.test):
         condition(tx, node.test)  # for what its calls change
 
 
