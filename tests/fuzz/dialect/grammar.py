@@ -13,7 +13,12 @@ _MODULE = """\
 N = 37
 rng = np.random.default_rng({seed})
 a, b, bins = ti.field(ti.{0}, N), ti.field(ti.{1}, N), ti.field(ti.{2}, 8)
-x, wild, points = ti.field(ti.{3}, N), ti.field(ti.{3}, N), ti.Vector.field(2, ti.f32, N)
+x, wild, points = ti.field(ti.{3}, N), ti.field(ti.{3}, N), ti.Vector.field(2, ti.f32)
+for component in range(2):
+    ti.root.dense(ti.i, N).place(points.get_scalar_field(component))
+edges, TWO, YES = ti.ndarray(ti.i32, 5), ti.ndrange(2), True
+edges.from_numpy(rng.integers(-99, 99, 5).astype(np.int32))
+Cell = ti.types.struct(_age=ti.i16, mass=float)
 wholes, reals = ti.field(ti.i64, (N, 3)), ti.field(ti.f64, (N, 3))
 moved, total = ti.Vector.field(2, ti.f32, N), ti.field(ti.f32, ())
 for each in (a, b):
@@ -31,12 +36,25 @@ def clamped(value, low, high):
 def advance(counter: ti.template(), by):
     counter += by
 
+@ti.func
+def advanced(counter: ti.template()):
+    counter += 1
+    return counter
+
+@ti.func
+def truncated(value: ti.i32) -> float:
+    return value
+
+@ti.func
+def replace_first(items: ti.template(), value):
+    items[0] = value
+
 @ti.kernel
-def kernel(k: int, w: float) -> ti.i64:
+def kernel(k: int, w: float, near: ti.types.ndarray(boundary="clamp")) -> ti.i64:
 {body}
 
 def run():
-    results = [kernel(k, w) for k, w in ((3, 0.5), (-70000, -1.25))]
+    results = [kernel(k, w, edges) for k, w in ((3, 0.5), (-70000, -1.25))]
     return [results, *(each.to_numpy().tolist() for each in (wholes, reals, bins, moved, total))]
 """
 
@@ -51,7 +69,7 @@ def generate(seed):
 class _Writer:
     def __init__(self, rng):
         self.rng, self.lines, self.depth, self.names = rng, [], 1, 0
-        self.wholes, self.reals = [], []  # the locals in scope
+        self.wholes, self.reals = [], []  # the locals in scope, and the items of those that are lists or dicts
         self.family = rng.choice(["add", "min", "max", "or", "xor"])
 
     def pick(self, *options):
@@ -90,12 +108,15 @@ class _Writer:
             f"({x} if {self.condition(0)} else {y})",
             f"ti.cast({self.condition(depth - 1)}, int)",
             f"clamped({x}, 2, {y})",
+            f"near[ti.cast({x}, int)]",
+            f"Cell({x})._age",
         )
 
     def small(self):
         """A multiple of a quarter, of at most 8."""
         cut = f"(ti.cast({self.whole(0)} & 31, float) * 0.25)"
-        return self.pick(f"x[{self.index()}]", "w", f"points[i].{self.pick(*'xy')}", cut, *self.reals * 2)
+        component = self.pick("points[i].x", "points[i].y", "points.get_scalar_field(1)[i]")
+        return self.pick(f"x[{self.index()}]", "w", component, cut, *self.reals * 2)
 
     def real(self, depth):
         if depth <= 0:
@@ -112,7 +133,14 @@ class _Writer:
 
     def vector(self):
         made = f"ti.Vector([{self.small()}, {self.small()}])"
-        return self.pick(made, f"points[{self.index()}]", "points[i].yx", f"(points[i] {self.pick(*'+-')} {made})")
+        return self.pick(
+            made,
+            f"points[{self.index()}]",
+            "points[i].yx",
+            f"(points[i] {self.pick(*'+-')} {made})",
+            f"({self.pick('0', 'w')} if {self.pick('YES', 'not YES', 'i % 2', 'k > 0')} else {made})",
+            f"truncated({made})",
+        )
 
     def condition(self, depth):
         order = self.pick("<", "<=", "==", "!=", ">")
@@ -120,6 +148,7 @@ class _Writer:
         simple = (
             f"({self.whole(depth)} {order} {self.whole(0)})",
             f"({self.real(depth)} {order} {self.small()})",
+            f"{self.pick('any', 'all')}(ti.Matrix([[i & 1, k], [i & 2, 1]]) {order} 1)",
             f"ti.math.{self.pick('isnan', 'isinf')}({wild})",
             f"({wild} {self.pick('<', '==', '>')} {self.pick('ti.math.inf', '-ti.math.inf', '1.5')})",
         )
@@ -129,7 +158,8 @@ class _Writer:
 
     def statements(self, depth):
         for _ in range(self.rng.randint(1, 3)):
-            self.pick(self.store, self.store, self.local, self.reduce, *[self.branch, self.loop] * bool(depth))(depth)
+            simple = self.store, self.store, self.local, self.local, self.container, self.reduce
+            self.pick(*simple, *[self.branch, self.loop, self.aliases] * bool(depth))(depth)
 
     def store(self, _):
         self.emit(
@@ -142,7 +172,14 @@ class _Writer:
 
     def local(self, _):
         if self.wholes and self.pick(False, True):
-            change = self.pick("{} = {}", "{} += {}", "{} *= {}", "ti.atomic_add({}, {})", "advance({}, {})")
+            change = self.pick(
+                "{} = {}",
+                "{} += {}",
+                "{} *= {}",
+                "ti.atomic_add({}, {})",
+                "advance({}, {})",
+                "assert advanced({}) < {}",
+            )
             self.emit(change.format(self.pick(*self.wholes), self.whole(1)))
         elif self.pick(False, True):
             self.emit(f"{(name := self.fresh())} = {self.whole(1)}")
@@ -151,6 +188,33 @@ class _Writer:
             self.emit(f"{(name := self.fresh())} = {self.small()}")
             self.reals.append(name)
         self.store(0)
+
+    def container(self, _):
+        name, first, second = self.fresh(), self.whole(1), self.whole(0)
+        if self.pick(False, False, True):
+            self.emit(f"{name} = {{'p': {first}, 'q': {second}}}")
+            self.wholes += [f"{name}['p']", f"{name}['q']"]
+            return
+        self.emit(f"{name} = [{first}, {second}]")
+        changes = (
+            f"{name}.reverse()",
+            f"replace_first({name}, {self.whole(0)})",
+            f"{name}.insert({self.pick(0, 1)}, {name}.pop())",
+            f"{name}.append({self.whole(1)}); {name}[0] += {name}.pop()",
+        )
+        self.emit(self.pick(*changes))
+        self.wholes += [f"{name}[0]", f"{name}[-1]"]
+
+    def aliases(self, depth):
+        """A static loop over locals, whose variable stands for each in turn."""
+        if not self.wholes:
+            return self.container(depth)
+        name = self.fresh()
+        with self.block(f"for {name} in ti.static([{self.pick(*self.wholes)}, {self.pick(*self.wholes)}]):"):
+            self.wholes += [name] * 3
+            self.local(0)
+            self.statements(depth - 1)
+        return self.store(0)
 
     def reduce(self, _):
         scatter = f"ti.atomic_{self.family}(bins[{self.whole(0)} & 7], {self.whole(1)})"
@@ -165,6 +229,8 @@ class _Writer:
 
     def loop(self, depth):
         j, over = self.fresh(), self.pick("range(i % 3)", "range(1, 3)", "ti.ndrange(2)", "ti.static(range(2))", None)
+        if over == "ti.static(range(2))" and self.pick(False, True):
+            over = "ti.static(ti.grouped(TWO))"
         if not over:
             self.emit(f"{j} = i % 4")
         with self.block(f"for {j} in {over}:" if over else f"while {j} > 0:"):
@@ -176,7 +242,9 @@ class _Writer:
     def kernel(self):
         self.emit(f"count = {self.pick('0', 'ti.i64(0)')}")
         for _ in range(self.pick(1, 1, 2)):
-            with self.block(f"for i in {self.pick('a', 'x', 'range(N)', 'range(1, N - 1)', 'ti.ndrange(N)')}:"):
+            with self.block(
+                f"for i in {self.pick('a', 'x', 'x.parent()', 'range(N)', 'range(1, N - 1)', 'ti.ndrange(N)')}:"
+            ):
                 self.statements(self.pick(1, 2))
         self.emit("return count")
         return "\n".join(self.lines)
