@@ -17,6 +17,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
+from textwrap import fill
 
 import numpy as np
 import pytest
@@ -176,10 +177,12 @@ def test_compiling(race: Race, name: str) -> None:
 #: These are not started.
 LEFT_OUT = {"taichi_ngp": "downloads its weights"}
 
-#: The last line of an error that is no fault of lightrt's.
-EXCUSES = re.compile(
-    r"does not implement (Taichi's .+)|No module named ('(?!taichi|lightrt)\w+')|(matplotlib.*get_cmap)"
-)
+#: The errors that are expected, each with its words for the table. All but the first stop Taichi too.
+EXCUSES = {
+    r"does not implement Taichi's (.+)": r"needs \1",
+    r"No module named '(?!taichi|lightrt)|This example depends on": "needs a package that is not installed",
+    r"'matplotlib.cm' has no attribute": "needs an older matplotlib",
+}
 
 EXAMPLE_SECONDS = 240
 
@@ -198,6 +201,11 @@ def run_unedited(path: Path) -> str:
     return (errors or [f"status {done.returncode}"])[-1] if done.returncode else ""
 
 
+def excuse_for(problem: str) -> str | None:
+    matches = ((re.search(pattern, problem), words) for pattern, words in EXCUSES.items())
+    return next((found.expand(words) for found, words in matches if found), None)
+
+
 def test_running_unedited(rows: list[Row], tmp_path: Path) -> None:
     """Nothing is stubbed. They run in a copy of the folder, since some write files."""
     folder = shutil.copytree(FOLDER, tmp_path / "examples")
@@ -208,13 +216,12 @@ def test_running_unedited(rows: list[Row], tmp_path: Path) -> None:
 
     excused = defaultdict(list)
     for path in everything:
-        if path.stem in LEFT_OUT:
-            excused[LEFT_OUT[path.stem]].append(path.stem)
-        elif found := EXCUSES.search(problems[path]):
-            excused[f"needs {found[found.lastindex]}"].append(path.stem)
+        if reason := LEFT_OUT.get(path.stem) or excuse_for(problems[path]):
+            excused[reason].append(path.stem)
         elif problems[path]:
-            rows.append(Row(f"{path.relative_to(folder)}: {problems[path][:100]}").judged("runs", met=False))
-    rows += (Row(f"{reason}: {', '.join(names)}", verdict="skipped") for reason, names in sorted(excused.items()))
+            rows.append(Row(fill(f"{path.stem}: {problems[path]}", 80)).judged("runs", met=False))
+    for reason, names in sorted(excused.items()):
+        rows.append(Row(fill(f"{reason}: {', '.join(names)}", 80), ours=str(len(names)), verdict="skipped"))
     running, wanted = sum(not each for each in problems.values()), len(everything) - sum(map(len, excused.values()))
     case = f"of the package's {len(everything)} examples, those that run unedited for 3 frames"
-    rows.append(Row(case, ours=str(running)).judged(f"{wanted}, all but those skipped", running == wanted))
+    rows.append(Row(case, ours=str(running)).judged(f"all {wanted} others", running == wanted))
