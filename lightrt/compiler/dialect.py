@@ -57,7 +57,7 @@ class Rules:
     #: Lists, comprehensions and the size of a captured array are all settled at compile time, and so are calls of
     #: `math` and numpy on constants. A list can be changed, and a captured numpy array may serve as a constant.
     static_lists: bool = False
-    #: A helper's annotation converts what it can: a number's applies to each component, and a result may not fit.
+    #: The annotation of a helper or a local converts what it can: a number's applies to each component of a vector.
     loose_annotations: bool = False
     #: An integer is accepted for a bool parameter.
     integer_bools: bool = False

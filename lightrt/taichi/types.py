@@ -1,5 +1,6 @@
 """Taichi's annotations."""
 
+import sys as _sys
 from typing import Any as _Any
 
 from lightrt.language import elements as _elements
@@ -109,4 +110,6 @@ def sparse_matrix_builder() -> type:
 
 
 def __getattr__(name: str) -> _Any:
+    if name in ("annotations", "compound_types", "ndarray_type", "utils"):  # the files that Taichi has these names in
+        return _sys.modules[__name__]
     raise _missing("types", name)

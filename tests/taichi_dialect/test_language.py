@@ -126,6 +126,21 @@ def test_an_operand_may_change_the_list_that_is_being_changed():
     assert digits(3) == 251
 
 
+def test_a_kernel_changes_its_own_copy_of_a_list():
+    table = [1, 2, 3]
+
+    @ti.kernel
+    def changed(n: int) -> ti.math.ivec3:
+        items = table
+        items[1] = n
+        rest = items[1:]
+        rest.append(9)
+        halves: int = ti.Vector(rest) / 2
+        return halves * 2
+
+    assert (changed(7).to_list(), table) == ([6, 2, 8], [1, 2, 3])
+
+
 def _grows_at_run_time(n):
     items = [1]
     if n:
@@ -231,6 +246,7 @@ def test_the_options_of_init_can_be_read_back():
 
 def test_a_program_can_ask_what_is_supported():
     assert ti.__version__ >= (1, 7)
+    assert ti.u8 in ti.types.primitive_types.integer_types and ti.types.annotations.template is ti.template
     assert not (ti._lib.core.with_vulkan() or ti._lib.core.with_metal())
     assert ti.lang.misc.is_arch_supported(ti.cpu)
     assert not ti.lang.misc.is_extension_supported(ti.cpu, ti.extension.sparse)

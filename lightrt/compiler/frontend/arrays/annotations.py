@@ -61,7 +61,7 @@ def as_annotated(tx: Translator, value: Value, annotation: Annotation) -> Value:
 
 
 def as_hinted(tx: Translator, value: Value, annotation: Annotation, is_result: bool = False) -> Value:
-    """As `as_annotated`, for the argument or the result of a helper."""
+    """As `as_annotated`, for a local, or the argument or the result of a helper."""
     if not tx.rules.loose_annotations:
         return as_annotated(tx, value, annotation)
     if isinstance(annotation, np.dtype | type) and isinstance(value, Tensor | Spilled | Tuple):

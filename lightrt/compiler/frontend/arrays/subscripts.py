@@ -9,7 +9,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.errors import BadSubscript
 from lightrt.compiler.frontend.arrays import components
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.constants import items_of, known_value
+from lightrt.compiler.frontend.core.constants import is_changeable_list, items_of, known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import integer, is_scalar, parts, scalar
 from lightrt.compiler.frontend.core.translator import Translator
@@ -87,7 +87,8 @@ def item_in_place(tx: Translator, container: Value, key: Value, written_as: str)
     if items is None:
         raise tx.expected("an array or a tuple", container)
     if isinstance(key, Slice):
-        return Tuple(items[slice(*(known_value(tx, each) for each in (key.start, key.stop, key.step)))])
+        part = items[slice(*(known_value(tx, each) for each in (key.start, key.stop, key.step)))]
+        return Tuple(part, is_changeable_list(tx, container))
     index = integer(tx, key)
     if isinstance(index, ir.Const) and -len(items) <= index.value < len(items):
         return items[index.value]  # type: ignore[no-any-return]

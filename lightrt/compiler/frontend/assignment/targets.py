@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays import components, large_locals
-from lightrt.compiler.frontend.arrays.annotations import as_annotated, members_of, typed_like
+from lightrt.compiler.frontend.arrays.annotations import as_annotated, as_hinted, members_of, typed_like
 from lightrt.compiler.frontend.arrays.attributes import get_attribute
 from lightrt.compiler.frontend.arrays.subscripts import (
     components_in,
@@ -78,7 +78,7 @@ def assign(tx: Translator, target: ast.expr, value: Value, is_loop_target: bool 
 
 def _assign_name(tx: Translator, name: str, value: Value, is_loop_target: bool = False) -> None:
     scope = tx.scope
-    value = as_annotated(tx, value, scope.declared.get(name))
+    value = as_hinted(tx, value, scope.declared.get(name))
     if scope.has_typed_locals and name in scope.bindings and not is_loop_target:
         current = scope.lookup(tx, name)
         if is_in_memory(current):

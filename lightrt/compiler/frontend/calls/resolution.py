@@ -28,7 +28,7 @@ from lightrt.compiler.frontend.calls.inlining import inline_helper
 from lightrt.compiler.frontend.calls.vectorized import call_vectorized
 from lightrt.compiler.frontend.core import constant_arrays, spills
 from lightrt.compiler.frontend.core.cases import in_each_case
-from lightrt.compiler.frontend.core.constants import items_of, known_value
+from lightrt.compiler.frontend.core.constants import is_changeable_list, items_of, known_value
 from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.merges import note_change
 from lightrt.compiler.frontend.core.scalars import is_scalar
@@ -121,7 +121,7 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
         return Routine(functools.partial(_call_method_of_choice, tx, node, choice)), []
     if isinstance(value, Tensor | InMemory) and node.attr == "fill":
         return Routine(functools.partial(_fill, tx, owner)), []
-    if isinstance(value, Tuple) and value.is_list and tx.rules.static_lists and node.attr in lists.METHODS:
+    if isinstance(value, Tuple) and is_changeable_list(tx, value) and node.attr in lists.METHODS:
         note_change(tx, syntax.root_of(node))
         return lists.method(tx, lambda: as_it_is_now(tx, node.value, value), node.attr, owner.put), []
     if isinstance(value, Static) and not (tx.is_static or is_scalar(value)):
@@ -213,7 +213,7 @@ def _static(tx: Translator, value: Value) -> Value:
     if items is not None:
         if isinstance(value, Static) and as_grid(tx, value) is value and not isinstance(value.value, range):
             return value
-        return Tuple(items, is_list=tx.rules.static_lists and isinstance(value, Tuple) and value.is_list)
+        return Tuple(items, is_changeable_list(tx, value))
     if isinstance(value, Static | Routine) or hasattr(value, "array"):
         return value  # an array or a function under another name
     return Static(known_value(tx, value))

@@ -39,6 +39,11 @@ def items_of(tx: Translator, value: Value) -> tuple[Value, ...] | None:
     return tuple(tx.captures.item(value, position) for position in range(len(value.value)))
 
 
+def is_changeable_list(tx: Translator, value: Value) -> bool:
+    """Only a list that a Taichi kernel has made can be changed."""
+    return tx.rules.static_lists and isinstance(value, Tuple) and value.is_list
+
+
 def keys_of_dict(tx: Translator, value: Value) -> tuple[Hashable, ...] | None:
     """None for what is no dict."""
     if isinstance(value, Dict):

@@ -17,7 +17,13 @@ from lightrt.compiler.frontend.calls import comprehensions, resolution
 from lightrt.compiler.frontend.calls.inlining import inner_function
 from lightrt.compiler.frontend.core import constant_arrays
 from lightrt.compiler.frontend.core.branches import branch, broadcast
-from lightrt.compiler.frontend.core.constants import derivation_of, items_of, known_value, specialized
+from lightrt.compiler.frontend.core.constants import (
+    derivation_of,
+    is_changeable_list,
+    items_of,
+    known_value,
+    specialized,
+)
 from lightrt.compiler.frontend.core.conversions import truth
 from lightrt.compiler.frontend.core.scalars import as_python, from_truth, is_scalar, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
@@ -126,17 +132,12 @@ def apply_operator(tx: Translator, op: str, left: Value, right: Value) -> Value:
         return _string_operator(tx, op, left, right)
     lefts, rights = items_of(tx, left), items_of(tx, right)
     if op == "add" and lefts is not None and rights is not None:
-        return Tuple(lefts + rights, _is_list(tx, left))
+        return Tuple(lefts + rights, is_changeable_list(tx, left))
     if op == "mul" and lefts is not None and is_scalar(right):
         times = known_value(tx, right)
         tx.count_effort(len(lefts) * times)
-        return Tuple(lefts * times, _is_list(tx, left))
+        return Tuple(lefts * times, is_changeable_list(tx, left))
     return binary(tx, op, left, right)
-
-
-def _is_list(tx: Translator, value: Value) -> bool:
-    """Only a list that a Taichi kernel has made can be changed."""
-    return tx.rules.static_lists and isinstance(value, Tuple) and value.is_list
 
 
 def _string_operator(tx: Translator, op: str, left: Static, right: Value) -> Value:

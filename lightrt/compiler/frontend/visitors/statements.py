@@ -21,7 +21,7 @@ from lightrt.compiler.frontend.assignment.updates import update, updated
 from lightrt.compiler.frontend.calls import resolution
 from lightrt.compiler.frontend.calls.inlining import inner_function, return_value_of
 from lightrt.compiler.frontend.core.branches import branch
-from lightrt.compiler.frontend.core.constants import known_value
+from lightrt.compiler.frontend.core.constants import items_of, known_value
 from lightrt.compiler.frontend.core.emitter import located
 from lightrt.compiler.frontend.core.promotion import with_default_type
 from lightrt.compiler.frontend.core.scalars import is_scalar
@@ -105,7 +105,7 @@ def _assign(node: ast.Assign, tx: Translator) -> None:
     target = node.targets[0]
     value = tx.evaluate(node.value)
     if tx.scope.has_typed_locals and node.value not in tx.static_calls:
-        value = with_default_type(tx, value)
+        value = with_default_type(tx, _copied_if_changed(tx, target, value))
     if len(node.targets) == 1 and isinstance(value, Tuple) and isinstance(node.value, ast.List | ast.ListComp):
         value = replace(value, is_new=not isinstance(target, ast.Name) or target.id not in tx.scope.local_names)
     if len(node.targets) > 1:
@@ -115,6 +115,14 @@ def _assign(node: ast.Assign, tx: Translator) -> None:
         assign(tx, target, value)
         if may_alias:
             aliases.note(tx, target, node.value)
+
+
+def _copied_if_changed(tx: Translator, target: ast.expr, value: Value) -> Value:
+    """In Taichi `a = TABLE` copies a captured list. Only one whose items are assigned to needs that."""
+    if isinstance(target, ast.Name) and isinstance(value, Static) and isinstance(value.value, list):
+        if target.id in syntax.names_changed_in_part(tx.scope.source.node):
+            return Tuple(items_of(tx, value) or (), is_list=True)
+    return value
 
 
 @_execute.register
