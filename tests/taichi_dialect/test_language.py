@@ -1,5 +1,6 @@
 """The corners of Taichi's language and of its module. What Taichi can compute too is in programs.py."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -61,9 +62,9 @@ def test_python_may_supply_a_helper_or_the_indices_of_a_loop():
         s = 0
         for corner in ti.static(corners()):
             s += ti.func(triple)(corner.sum() + 0.5)
-        return s
+        return s + len(list(itertools.combinations((1, 2, 3), 2))) * ti.static(next(iter([100])))
 
-    assert total() == 12
+    assert total() == 312
 
 
 def test_another_ndrange_takes_effect():

@@ -4,6 +4,7 @@ import enum
 import functools
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -133,6 +134,8 @@ def unrolled_items(tx: Translator, over: Value) -> tuple[Value, ...] | None:
         return tuple(map(Static, keys))
     if isinstance(over, Static) and isinstance(over.value, enum.EnumType):
         return tuple(map(Static, over.value))
+    if tx.rules.static_lists and isinstance(over, Static) and isinstance(over.value, Iterator) and not over.reference:
+        over = Static(tuple(itertools.islice(over.value, MOST_ITEMS + 1)))  # Python has just made it, for this use
     if constant_arrays.is_constant(tx, over) and isinstance(over, View) and over.axes:
         return items_of(tx, Static(known_value(tx, over).tolist()))
     if not isinstance(over := as_grid(tx, over), Sequence | Grid):

@@ -5,9 +5,8 @@ import contextlib
 import enum
 import functools
 import inspect
-import itertools
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
@@ -19,7 +18,7 @@ from lightrt.compiler.dialect import Rules
 from lightrt.compiler.foreign import is_foreign
 from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays.annotations import typed_like
-from lightrt.compiler.frontend.arrays.iterables import as_grid, unrolled_items
+from lightrt.compiler.frontend.arrays.iterables import unrolled_items
 from lightrt.compiler.frontend.arrays.subscripts import loaded
 from lightrt.compiler.frontend.assignment.targets import Place, as_it_is_now, attribute_of, place_of
 from lightrt.compiler.frontend.assignment.updates import update, updated
@@ -58,7 +57,6 @@ from lightrt.compiler.frontend.numbers import prelude, tensors
 from lightrt.compiler.frontend.numbers.arithmetic import PYTHON_OPERATORS
 from lightrt.compiler.frontend.objects import dicts, lists, members
 from lightrt.compiler.ir.dtypes import is_supported
-from lightrt.compiler.limits import MOST_ITEMS
 from lightrt.language import intrinsics, structs, types
 from lightrt.language.primitives import AT_COMPILE_TIME, INLINED
 
@@ -211,7 +209,7 @@ def _static(tx: Translator, value: Value) -> Value:
         return value
     items = unrolled_items(tx, value)
     if items is not None:
-        if isinstance(value, Static) and as_grid(tx, value) is value and not isinstance(value.value, range):
+        if isinstance(value, Static) and isinstance(value.value, list | tuple | dict | enum.EnumType):
             return value
         return Tuple(items, is_changeable_list(tx, value))
     if isinstance(value, Static | Routine) or hasattr(value, "array"):
@@ -387,8 +385,6 @@ def _call_now(tx: Translator, callee: Static, args: list[Value], keywords: dict[
     named = {key: known_value(tx, each) for key, each in keywords.items()}
     try:
         result = function(*known, **named)
-        if isinstance(result, Iterator):  # such as `grouped` gives; a kernel may go through it more than once
-            result = tuple(itertools.islice(result, MOST_ITEMS + 1))
     except Exception as error:
         raise tx.error(f"`{name}` raised {error!r} at compile time") from error
     return tx.captures.constant(result)
