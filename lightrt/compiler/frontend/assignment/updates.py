@@ -1,5 +1,6 @@
 """`a[k] += x` and its kin, as single Updates wherever possible, so that a parallel loop can keep them whole."""
 
+import ast
 from collections.abc import Callable
 
 from lightrt.compiler import ir
@@ -13,10 +14,20 @@ from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import parts, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Complex, InMemory, Scalar, Struct, Tensor, Value, View, describe
+from lightrt.compiler.frontend.model.values import (
+    Complex,
+    InMemory,
+    Number,
+    Scalar,
+    Struct,
+    Tensor,
+    Value,
+    View,
+    describe,
+)
 from lightrt.compiler.frontend.numbers.arithmetic import binary
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.ir.operations import cast
+from lightrt.compiler.ir.operations import apply, cast
 
 _WHOLE = ("add", "sub", "mul", "div", "and", "or", "xor", "min", "max")
 
@@ -61,6 +72,22 @@ def updated(tx: Translator, op: str, current: Value, operand: Value) -> Value:
     if tx.scope.has_typed_locals and op in _CONVERTED_FIRST:
         operand = typed_like(tx, operand, current)
     return binary(tx, op, current, operand)
+
+
+def as_counter(tx: Translator, target: ast.expr) -> Number | None:
+    """The variable behind an integer local of Taichi's, if a loop or a branch around here assigns to that."""
+    match tx.scope.lookup(tx, target.id) if isinstance(target, ast.Name) and tx.rules.parallel_by_default else None:
+        case Number(Var(mutable=True, type=type)) as counter if type.is_integer:
+            return counter
+    return None
+
+
+def step_counter(tx: Translator, counter: Number, op: str, operand: Value, put: Callable[[Value], None]) -> Number:
+    """An atomic step, in the form that passes/shared_counters.py looks for. Returns the old value."""
+    stepped = updated(tx, op, counter, snapshot(tx, operand))
+    old = Number(tx.let(apply("fetch", counter.expr)), counter.weak)
+    put(stepped)
+    return old
 
 
 def _as_updates(tx: Translator, element: View, op: str, operand: Scalar) -> Scalar | None:

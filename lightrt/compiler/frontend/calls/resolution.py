@@ -21,7 +21,7 @@ from lightrt.compiler.frontend.arrays.annotations import typed_like
 from lightrt.compiler.frontend.arrays.iterables import unrolled_items
 from lightrt.compiler.frontend.arrays.subscripts import loaded
 from lightrt.compiler.frontend.assignment.targets import Place, as_it_is_now, attribute_of, place_of
-from lightrt.compiler.frontend.assignment.updates import update, updated
+from lightrt.compiler.frontend.assignment.updates import as_counter, step_counter, update, updated
 from lightrt.compiler.frontend.calls import comprehensions, constructors, foreign_calls, launches, library
 from lightrt.compiler.frontend.calls.inlining import inline_helper
 from lightrt.compiler.frontend.calls.vectorized import call_vectorized
@@ -224,6 +224,8 @@ def _atomic(tx: Translator, op: str, node: ast.Call) -> Value:
             if is_in_memory(current):
                 return update(tx, current, op, lambda: tx.evaluate(operand))
             note_change(tx, syntax.root_of(target))
+            if counter := as_counter(tx, target):
+                return step_counter(tx, counter, op, tx.evaluate(operand), put)
             old = snapshot(tx, current)
             put(updated(tx, op, current, tx.evaluate(operand)))
             return old
