@@ -1,13 +1,9 @@
-"""The `lightrt` command."""
+"""The `lightrt` command. Each subcommand is imported when it is chosen, so that a script starts soon."""
 
 import argparse
 import contextlib
 from collections.abc import Sequence
 from pathlib import Path
-
-from lightrt.cli.cache import clear_cache
-from lightrt.cli.info import describe_installation
-from lightrt.cli.profile import profile_script
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -42,9 +38,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     options = parser.parse_args(argv)
     if options.command == "info":
+        from lightrt.cli.info import describe_installation
+
         print(describe_installation())
         return 0
     if options.command == "cache":
+        from lightrt.cli.cache import clear_cache
+
         return clear_cache()
     if not (options.is_module or Path(options.script[0]).is_file()):
         commands.choices[options.command].error(f"cannot open {options.script[0]!r}: no such file")
@@ -57,6 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             run.error(f"cannot make the folder {str(options.save)!r}: {error.strerror}")
         return run_script(options)
     if options.command == "profile":
+        from lightrt.cli.profile import profile_script
+
         return profile_script(options)
     from lightrt.cli.advise import advise_on_script  # imports cloudpickle
 

@@ -2,7 +2,6 @@
 
 import ast
 import functools
-from collections.abc import Iterator
 
 OWN_SCOPE = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -10,12 +9,19 @@ OWN_SCOPE = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictCom
 _remembered = functools.lru_cache(maxsize=8192)
 
 
-def in_scope(node: ast.AST) -> Iterator[ast.AST]:
+@_remembered
+def in_scope(node: ast.AST) -> tuple[ast.AST, ...]:
     """The nodes beneath `node`, without the insides of those that have names of their own."""
-    for child in ast.iter_child_nodes(node):
-        yield child
-        if not isinstance(child, OWN_SCOPE):
-            yield from in_scope(child)
+    found = []
+
+    def visit(parent: ast.AST) -> None:
+        for child in ast.iter_child_nodes(parent):
+            found.append(child)
+            if not isinstance(child, OWN_SCOPE):
+                visit(child)
+
+    visit(node)
+    return tuple(found)
 
 
 @_remembered

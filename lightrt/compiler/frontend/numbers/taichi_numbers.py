@@ -37,6 +37,8 @@ def binary(
             return Number(result)
         return Number(cast(result, type), wide=result if type is Type.I32 and op in _MODULAR else None)
     x, y = Number(cast(a.expr, type)), Number(cast(b.expr, type))
+    if op in ("add", "sub", "mul", "div"):  # most of a kernel, and the usual rules have nothing to add
+        return Number(apply(op, x.expr, y.expr))
     if op in ("floordiv", "mod"):
         dividend, divisor = tx.let(x.expr), tx.let(y.expr)
         quotient = apply("floor", apply("div", dividend, divisor))
