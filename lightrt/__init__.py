@@ -21,12 +21,13 @@ from lightrt.runtime.settings import get_num_threads, seed, set_num_threads
 __version__ = "0.1.0"
 
 __all__ = [
-    "CompileError", "Matrix", "Profiler", "Struct", "Vector", "atomic_add", "atomic_and", "atomic_max", "atomic_min",
-    "atomic_mul", "atomic_or", "atomic_sub", "atomic_xor", "batch", "cast", "compile_report", "cpu", "cuda",
-    "data_oriented", "f32", "f64", "field", "func", "get_num_threads", "gpu", "grouped", "i8", "i16", "i32", "i64",
-    "init", "kernel", "loop_config", "math", "merge_reports", "ndarray", "ndrange", "overhead_report",
-    "polar_decompose", "randn", "random", "reset_overhead", "seed", "select", "set_num_threads", "solve", "static",
-    "svd", "sym_eig", "sync", "template", "types", "u8", "u16", "u32", "u64", "vectorize",
+    "CompileError", "Matrix", "Profiler", "Struct", "Tape", "Vector", "atomic_add", "atomic_and", "atomic_max",
+    "atomic_min", "atomic_mul", "atomic_or", "atomic_sub", "atomic_xor", "batch", "cast", "compile_report", "cpu",
+    "cuda", "data_oriented", "f32", "f64", "field", "func", "get_num_threads", "gpu", "grad", "grouped", "i8", "i16",
+    "i32", "i64", "init", "jacobian", "kernel", "loop_config", "math", "merge_reports", "ndarray", "ndrange",
+    "overhead_report", "polar_decompose", "randn", "random", "reset_overhead", "seed", "select", "set_num_threads",
+    "solve", "static", "stop_gradient", "svd", "sym_eig", "sync", "template", "torch_function", "types", "u8", "u16",
+    "u32", "u64", "value_and_grad", "vectorize",
 ]  # fmt: skip
 
 # The rest are imported when they are first used. A test keeps these two branches in step.
@@ -34,6 +35,7 @@ if _typing.TYPE_CHECKING:
     from lightrt.compiler.errors import CompileError
     from lightrt.language import math, types
     from lightrt.language.decompositions import polar_decompose, solve, svd, sym_eig
+    from lightrt.language.derivatives import stop_gradient
     from lightrt.language.intrinsics import (
         atomic_add,
         atomic_and,
@@ -63,6 +65,9 @@ if _typing.TYPE_CHECKING:
     from lightrt.runtime.data.devices import cpu, cuda, gpu, init, sync
     from lightrt.runtime.data.fields import field
     from lightrt.runtime.dispatch.decorators import batch, data_oriented, func, kernel, vectorize
+    from lightrt.runtime.gradients.derived import grad, jacobian, value_and_grad
+    from lightrt.runtime.gradients.tape import Tape
+    from lightrt.runtime.gradients.torch_function import torch_function
 else:
     _NAMES_BY_MODULE = {
         "compiler.errors": "CompileError",
@@ -70,6 +75,7 @@ else:
         "language.decompositions": "polar_decompose solve svd sym_eig",
         "language.intrinsics": "atomic_add atomic_and atomic_max atomic_min atomic_mul atomic_or atomic_sub atomic_xor "
         "cast grouped loop_config ndrange randn random select static",
+        "language.derivatives": "stop_gradient",
         "language.matrix": "Matrix Vector",
         "language.structs": "Struct",
         "language.types": "template",
@@ -81,6 +87,9 @@ else:
         "runtime.data.devices": "cpu cuda gpu init sync",
         "runtime.data.fields": "field",
         "runtime.dispatch.decorators": "batch data_oriented func kernel vectorize",
+        "runtime.gradients.derived": "grad jacobian value_and_grad",
+        "runtime.gradients.tape": "Tape",
+        "runtime.gradients.torch_function": "torch_function",
     }
 
     def __getattr__(name: str) -> object:

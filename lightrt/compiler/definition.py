@@ -8,7 +8,7 @@ import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import CellType, FrameType, FunctionType, ModuleType
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -36,6 +36,18 @@ class Definition:
     type_names: Mapping[str, object]  # types among the defining function's locals, for annotated locals
 
 
+#: "taped" is a kernel's twin under `lr.Tape`. The last three are Taichi's: see frontend/derivatives/taichi_fields.py.
+DerivativeKind: TypeAlias = Literal["grad", "value_and_grad", "jacobian", "taped", "ti.ad.Tape", "adjoint", "dual"]
+
+
+@dataclass(frozen=True)
+class Derivative:
+    kind: DerivativeKind
+    of: "Launchable"
+    argnums: int | tuple[int, ...]
+    memory_budget: int  # in bytes
+
+
 @dataclass(frozen=True, eq=False)
 class Launchable:
     """All that it takes to compile a kernel or a batch."""
@@ -46,10 +58,11 @@ class Launchable:
     dispatcher: Any = None  # if it is an adopted njit function
     raw: Any = None  # if it is an adopted cupy.RawKernel
     is_vectorized: bool = False  # `function` is applied to each element
+    derivative: Derivative | None = None  # if it is derived from another, whose `function` it has
 
     @property
     def name(self) -> str:
-        return self.function.__qualname__
+        return f"{self.derivative.kind}({self.derivative.of.name})" if self.derivative else self.function.__qualname__
 
 
 def signature_of(function: FunctionType, is_vectorized: bool) -> inspect.Signature:

@@ -45,7 +45,7 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
         run("propagate copies", propagate_copies)
     run("remove dead code", remove_dead_code)
     if options.is_batch:
-        run("fuse launches", lambda body: fuse_launches(body, _simplified))
+        run("fuse launches", lambda body: fuse_launches(body, simplified))
     if on_gpu and options.is_batch:
         run("keep scalars on the device", lambda body: remove_dead_code(keep_scalars_on_device(body)))
     if on_gpu and options.parallel:
@@ -66,7 +66,7 @@ def optimize(program: ir.Program, on_gpu: bool = False) -> tuple[ir.Program, lis
     return program, serial_loops
 
 
-def _simplified(program: ir.Program) -> Body:
+def simplified(program: ir.Program) -> Body:
     """As far as `optimize` takes it before it looks for parallel loops."""
     return remove_dead_code(
         propagate_copies(version_loops(fuse(find_updates(remove_dead_code(drop_proven_checks(program.body))))))

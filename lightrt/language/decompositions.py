@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lightrt.language.decomposition_rules import of_polar, of_svd, of_sym_eig, with_rule
 from lightrt.language.intrinsics import select
 from lightrt.language.matrix import Matrix, Vector
 from lightrt.language.primitives import epsilon, inlined, require, typed_like
@@ -21,7 +22,12 @@ def svd(A: Any, dt: Any = None) -> Any:
 
     V is a rotation. Of a 3x3 matrix U is one too, so S[2, 2] has the determinant's sign. Of a 2x2, S is not negative.
     """
-    scale, unit = _scaled(A, dt)
+    return with_rule(_svd, of_svd, _as_floats(_square(A), dt))
+
+
+@inlined
+def _svd(A: Any) -> Any:
+    scale, unit = _scaled(A)
     U, values, V = _svd2(unit) if A.n == 2 else _svd3(unit)
     return U, Matrix([[values[i] * scale if i == j else 0 for j in range(A.n)] for i in range(A.n)]), V
 
@@ -29,7 +35,12 @@ def svd(A: Any, dt: Any = None) -> Any:
 @inlined
 def polar_decompose(A: Any, dt: Any = None) -> Any:
     """(R, S) with A = R @ S, R orthogonal and S symmetric. Of a 3x3 matrix, R is a rotation."""
-    scale, unit = _scaled(A, dt)
+    return with_rule(_polar_decompose, of_polar, _as_floats(_square(A), dt))
+
+
+@inlined
+def _polar_decompose(A: Any) -> Any:
+    scale, unit = _scaled(A)
     if A.n == 2:
         R = _orthogonal_factor(unit)
     else:
@@ -42,7 +53,12 @@ def polar_decompose(A: Any, dt: Any = None) -> Any:
 @inlined
 def sym_eig(A: Any, dt: Any = None) -> Any:
     """The eigenvalues of a symmetric matrix, in ascending order, and its eigenvectors as columns."""
-    scale, unit = _scaled(A, dt)
+    return with_rule(_sym_eig, of_sym_eig, _as_floats(_square(A), dt))
+
+
+@inlined
+def _sym_eig(A: Any) -> Any:
+    scale, unit = _scaled(A)
     # No eigenvalue of `unit` is beyond 3, so this is positive definite, and its singular vectors are those wanted.
     shifted = Matrix.diag(A.n, 4) - unit
     _, _, V = _svd2(shifted) if A.n == 2 else _svd3(shifted)
@@ -52,7 +68,7 @@ def sym_eig(A: Any, dt: Any = None) -> Any:
 @inlined
 def solve(A: Any, b: Any, dt: Any = None) -> Any:
     """x with A @ x = b, by elimination with partial pivoting. A singular matrix gives infinities or NaNs."""
-    _require_small_and_square(A)
+    _square(A)
     require(b.ndim == 1 and b.n == A.n, "solve takes a vector with as many components as the matrix has rows")
     rows = _as_floats(Matrix([[*A[i], b[i]] for i in range(A.n)]), dt)
     first, second = _by_pivot(rows[0], rows[1], 0)
@@ -80,8 +96,9 @@ def _eliminated(row: Any, pivot: Any, column: int) -> Any:
 
 
 @inlined
-def _require_small_and_square(A: Any) -> None:
+def _square(A: Any) -> Any:
     require(isinstance(A, Matrix) and A.ndim == 2 and A.n == A.m and A.n in (2, 3), "expected a 2x2 or 3x3 matrix")
+    return A
 
 
 @inlined
@@ -90,11 +107,9 @@ def _as_floats(A: Any, dt: Any) -> Any:
 
 
 @inlined
-def _scaled(A: Any, dt: Any) -> Any:
-    _require_small_and_square(A)
-    floats = _as_floats(A, dt)
-    largest = abs(floats).max()
-    return largest, floats / select(largest > 0, largest, 1)
+def _scaled(A: Any) -> Any:
+    largest = abs(A).max()
+    return largest, A / select(largest > 0, largest, 1)
 
 
 @inlined

@@ -9,7 +9,7 @@
  *   exec/      running compiled code: its ABI, runtime calls, safepoints, the thread pool, and boxing results
  *   profile/   the sampled counters that are always on, and the Profiler's recorder
  *   cuda/      the driver, issuing stages, workspaces, graphs and device times
- *   launch/    from a Python call to compiled code: binding, guards, guard stubs, packing, `map` and batches
+ *   launch/    from a Python call to compiled code: binding, guards, guard stubs, packing, `map`, batches and tapes
  *
  * The one exception is exec/runtime_calls.c, whose table also names the runtime calls of cuda/queue.h. */
 #define LIGHTRT_IMPORTS_NUMPY
@@ -28,6 +28,7 @@
 #include "launch/batch.h"
 #include "launch/launcher.h"
 #include "launch/map.h"
+#include "launch/tape.h"
 #include "profile/call_counter.h"
 #include "profile/recorder.h"
 #include "profile/scope.h"
@@ -47,7 +48,8 @@ PyMODINIT_FUNC PyInit__native(void) {
                    cuda_queue_init(module) || cuda_timing_init(module) || batch_init(module) ||
                    map_init(module) || borrowed_array_init(module) || exchange_init(module) ||
                    guard_stubs_init(module) || scratch_init(module) || linear_algebra_init(module) ||
-                   state_init(module) || draws_init(module) || call_counter_init(module)))
+                   state_init(module) || draws_init(module) || call_counter_init(module) || tape_init(module) ||
+                   geometry_init(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -24,7 +24,7 @@ def with_explicit_failures(body: Body) -> Body:
 
 
 def is_none(output: ir.Output) -> bool:
-    return output.kind == "constant" and output.detail is None
+    return output.kind == "constant" and output.detail is None and not output.slots
 
 
 def with_returns_last(body: Body, results: tuple[ir.Output, ...]) -> tuple[ir.Block, Var, list[ir.Return]]:

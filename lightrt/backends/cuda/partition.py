@@ -355,7 +355,7 @@ def _has_scalar(output: ir.Output) -> bool:
     if output.kind in ("tuple", "dict", "state"):
         items = output.items
         return any(map(_has_scalar, {"tuple": items, "dict": items[1::2], "state": items[:1]}[output.kind]))
-    return output.kind != "array" and not normalize.is_none(output)
+    return output.kind != "array" and not normalize.is_none(replace(output, slots=()))
 
 
 def _as_blocks(branch: ir.If) -> ir.Block:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import Affine, LoopFacts
+from lightrt.compiler.analysis.effects import may_overlap
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import FALSE, TRUE, ZERO, all_of, apply, cast, const, fold, is_below
 from lightrt.compiler.ir.traversal import operands, targets, variables, walk
@@ -130,7 +131,8 @@ def disjoint_pairs(
     or_else: Callable[[ir.Array, ir.Array], Expr] = lambda a, b: FALSE,
 ) -> list[Expr]:
     """`or_else` is a closer test, which may clear two arrays whose ranges of bytes overlap."""
-    pairs = {frozenset(pair): pair for pair in itertools.product(arrays, others) if pair[0] is not pair[1]}
+    candidates = ((a, b) for a, b in itertools.product(arrays, others) if a is not b)
+    pairs = {frozenset(pair): pair for pair in candidates if may_overlap(pair[0].buffers, pair[1].buffers)}
     ranges = {array: byte_range(facts, array) for array in {each for pair in pairs for each in pair}}
     return [apply("or", disjoint(ranges[a], ranges[b]), or_else(a, b)) for a, b in pairs.values()]
 

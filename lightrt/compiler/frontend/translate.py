@@ -21,7 +21,7 @@ from lightrt.compiler.frontend.arrays.annotations import as_parameter
 from lightrt.compiler.frontend.calls import inlining, resolution
 from lightrt.compiler.frontend.core.merges import MergeSlots, Retranslate
 from lightrt.compiler.frontend.core.randomness import Stream
-from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.core.translator import Recording, Translator
 from lightrt.compiler.frontend.guards.captures import Captures
 from lightrt.compiler.frontend.guards.objects import UnusableObject
 from lightrt.compiler.frontend.guards.state import Identity, Variable
@@ -48,6 +48,7 @@ class Translation:
     warnings: Sequence[tuple[str, Location]]
     early_reads: Sequence[tuple[str, Location]]
     has_set_state: bool
+    recording: Recording | None
 
 
 def translate(request: Request) -> Translation:
@@ -144,9 +145,10 @@ class _FunctionTranslator(Translator):
         dialect = replace(subject.dialect.current, strict=request.is_strict)
         super().__init__(definition_site(subject.function), dialect, captures, merge_slots, request.foreign)
         self._request, self._subject = request, subject
+        self.derivative_order = request.derivative_order
         self._sources = sources
         self._callees = callees  # translated so far, for the outermost batch
-        self._callers: tuple[FunctionType, ...] = ()  # the batches that lead here
+        self._callers: tuple[Launchable, ...] = ()  # the batches that lead here
         self._given_state: Callable[[str], Value] | None = None  # by the batch that launches it
 
     def evaluate(self, node: ast.expr) -> Value:
@@ -178,8 +180,8 @@ class _FunctionTranslator(Translator):
     def translate_callee(
         self, callee: Launchable, arguments: dict[str, Value], state: Callable[[str], Value]
     ) -> ir.Program:
-        callers = (*self._callers, self._subject.function)
-        if callee.function in callers:
+        callers = (*self._callers, self._subject)
+        if callee in callers:
             raise self.error(f"{callee.name!r} launches itself; write the recursion as a loop")
         self._callees.append(callee)
         if len(self._callees) > MOST_CALLEES:
@@ -188,6 +190,7 @@ class _FunctionTranslator(Translator):
         request = replace(
             self._request, subject=callee, arguments={}, in_batch=True, in_strict_batch=self.dialect.strict
         )
+        request = replace(request, derivative_order=self.derivative_order)
 
         def attempt(route: Route, merge_slots: MergeSlots) -> Translation:
             translator = _FunctionTranslator(request, self.captures, merge_slots, self._sources, self._callees)
@@ -201,7 +204,8 @@ class _FunctionTranslator(Translator):
             except SlowPath as reason:
                 raise self.error(f"a batch cannot launch {callee.name!r}: {reason}") from None
         except CompileError as error:
-            error.add_note(f"launched by the batch {self.location.kernel!r}\n{self.location}")
+            if not self._subject.derivative:
+                error.add_note(f"launched by the batch {self.location.kernel!r}\n{self.location}")
             raise
         self.warnings += translation.warnings
         (self.warnings if self.has_written else self.early_reads).extend(translation.early_reads)
@@ -266,7 +270,14 @@ class _FunctionTranslator(Translator):
             self.dialect.build,
         )
         return Translation(
-            program, route, self.captures, self.written, self.warnings, self.early_reads, self.has_set_state
+            program,
+            route,
+            self.captures,
+            self.written,
+            self.warnings,
+            self.early_reads,
+            self.has_set_state,
+            self.recording,
         )
 
     def _argument(self, reference: Reference) -> Value:

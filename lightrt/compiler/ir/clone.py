@@ -2,7 +2,7 @@
 
 import dataclasses
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, get_args
 
 from lightrt.compiler import ir
@@ -37,7 +37,12 @@ def clone(body: Body, replacements: Mapping[Var, Expr] | None = None) -> Body:
     return _copy(body, {**fresh, **(replacements or {})})
 
 
-def _copy(root: Node, copies: dict[Any, Any]) -> Node:
+def transform(node: Node, change: Callable[[ir.Apply], Expr]) -> Node:
+    """Replaces each Apply, from the innermost out, by what `change` makes of it."""
+    return _copy(node, {}, change)
+
+
+def _copy(root: Node, copies: dict[Any, Any], change: Callable[[ir.Apply], Expr] | None = None) -> Node:
     """A node with nothing to replace is kept, and an array is copied once, since passes tell arrays by identity."""
 
     def visit(node: Any) -> Any:
@@ -54,7 +59,7 @@ def _copy(root: Node, copies: dict[Any, Any]) -> Node:
             copy = select(*changed[1]) if node.op == "select" else apply(node.op, *changed[1])
         if kind is ir.Array:
             copies[node] = copy
-        return copy
+        return change(copy) if change and isinstance(copy, ir.Apply) else copy
 
     copied: Node = visit(root)
     return copied

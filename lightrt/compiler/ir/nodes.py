@@ -147,6 +147,7 @@ class Site:
     purpose: str
     output: Output
     handler: Callable[[Any], object]
+    location: Location | None = None
 
 
 @immutable(slots=True, eq=False)
@@ -248,6 +249,7 @@ class Order(enum.Enum):
     CONFIGURED = "in any order, wherever it is"
     TRUSTED = "in any order, unless its iterations plainly depend on each other"
     INDEPENDENT = "in any order: it is an operation of array code, whose iterations meet only in reductions to locals"
+    ADJOINT = "as in Python's order, except that it may add to floats in any order"
     SERIAL = "in order"
 
 
@@ -260,6 +262,7 @@ class For:
     carried: frozenset[Var] = frozenset()  # assigned in one iteration and read after it; set by passes.dead_code
     rare: bool = False  # seldom runs, so it is worth keeping small and not worth making fast
     why_serial: str = ""  # for a warning, if one thread of a GPU is left to run it for long
+    as_outermost: bool = False  # it is to be parallel as an outermost loop would, though it may stand inside another
     # Of array code, until passes.fusion and passes.versioning have used them:
     defines: Array | None = None  # the Allocate just before; the stores that end the body are all that the loop does
     staged: tuple[Array, ...] = ()  # temporaries that exist only so that all is read before the loop writes anything
@@ -400,6 +403,7 @@ class CallPython:
     site: Site
     targets: tuple[Var, ...]  # the slots of the results; an array's include its strides
     buffer: Buffer  # of the arrays among them that are new
+    only_reads: bool = False  # it is known to write none of the arrays that it is given, and to return no view of one
 
 
 @immutable(slots=True)

@@ -72,6 +72,12 @@ def operands(stmt: Stmt) -> tuple[Expr, ...]:
     assert_never(stmt)
 
 
+def uses(stmt: Stmt) -> list[Var]:
+    """The variables of its operands, and of its array's extents, for which a later pass may write a test."""
+    extents = stmt.array.extents if isinstance(stmt, ir.Load | ir.Store | ir.Update) else ()
+    return variables(*operands(stmt), *extents)
+
+
 def bounds(axes: Iterable[ir.Axis]) -> tuple[Expr, ...]:
     return tuple(bound for axis in axes for bound in (axis.begin, axis.end))
 

@@ -1,15 +1,16 @@
 """Removes what nobody reads, and records on each loop the variables that outlive an iteration."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.liveness import Live, Liveness
-from lightrt.compiler.ir import Body, Stmt
+from lightrt.compiler.ir import Body, Stmt, Var
 from lightrt.compiler.ir.traversal import assigned, variables
 
 
-def remove_dead_code(body: Body) -> Body:
-    return _Sweeper().sweep(body, set())[0]
+def remove_dead_code(body: Body, live_after: Iterable[Var] = ()) -> Body:
+    return _Sweeper().sweep(body, set(live_after))[0]
 
 
 class _Sweeper(Liveness):

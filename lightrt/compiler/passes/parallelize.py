@@ -144,6 +144,8 @@ class _Parallelizer:
     def _inner(self, stmt: Stmt) -> Body | None:
         if not _is_users(stmt):
             return self._other(stmt)
+        if stmt.as_outermost:
+            return self.outermost(stmt)
         if is_short(stmt):
             return self._serial(stmt)
         try:

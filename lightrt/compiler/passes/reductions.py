@@ -70,7 +70,7 @@ def survives_narrowing(family: str, computed: Type, held: Type) -> bool:
 
 def privatize_local(loop: Privatized, var: Var, any_order: bool) -> bool:
     """False if the loop does anything with `var` but fold values into it with one kind of operation."""
-    loop.body = _rejoined(loop.body, var, Counter(reads(loop.body)))
+    loop.body = rejoined(loop.body, var, Counter(reads(loop.body)))
     # A step that changes nothing, such as `x *= 1`, has been folded to `x = x`. Of a pointer, that marks a store.
     if var.type is not Type.PTR:
         loop.body = rewrite(
@@ -100,9 +100,9 @@ def privatize_local(loop: Privatized, var: Var, any_order: bool) -> bool:
     return True
 
 
-def _rejoined(body: Body, var: Var, uses: Counter[Var]) -> Body:
+def rejoined(body: Body, var: Var, uses: Counter[Var]) -> Body:
     """`t = s + x; s = t` as `s = s + x`. A tuple assignment or a helper leaves an update in that form."""
-    result = [with_bodies(stmt, lambda nested: _rejoined(nested, var, uses)) for stmt in body]
+    result = [with_bodies(stmt, lambda nested: rejoined(nested, var, uses)) for stmt in body]
     for position in range(len(result)):
         match result[position]:
             case ir.Assign(temporary, value) if not temporary.mutable and uses[temporary] == 1:

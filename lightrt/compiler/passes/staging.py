@@ -186,7 +186,8 @@ def _judge_range(loop: ir.For, facts: LoopFacts, array: ir.Array, uses: list[Acc
     updates = [use for use in uses if isinstance(use, ir.Update) and use.old is None and use.op in FAMILIES]
     if len(updates) < len(uses) or len({FAMILIES[each.op] for each in updates}) > 1:
         raise KeepSerial(f"two iterations may touch the same element of {array.name!r}")
-    if array.element.is_float and not (on_gpu and FAMILIES[updates[0].op] == "add"):
+    may_reorder_sums = on_gpu or loop.order is ir.Order.ADJOINT
+    if array.element.is_float and not (may_reorder_sums and FAMILIES[updates[0].op] == "add"):
         raise KeepSerial(f"the order of its float updates to {array.name!r} would change their rounding")
     if not (array.aligned and all(survives_narrowing(FAMILIES[u.op], u.operand.type, array.element) for u in updates)):
         raise KeepSerial(f"its updates to {array.name!r} cannot be reordered")

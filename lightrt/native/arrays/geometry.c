@@ -32,3 +32,34 @@ bool is_whole_of(const Geometry *array, const Slot *slots, int ndim, PyArray_Des
     }
     return same_strides || empty;
 }
+
+static ByteRange byte_range_of(const Geometry *array) {
+    intptr_t data = (intptr_t)array->data;
+    ByteRange range = {data, data + PyDataType_ELSIZE(array->dtype)};
+    for (int axis = 0; axis < array->ndim; axis++) {
+        if (!array->extents[axis])
+            return (ByteRange){data, data};
+        intptr_t reach = (array->extents[axis] - 1) * array->strides[axis];
+        *(reach < 0 ? &range.first : &range.end) += reach;
+    }
+    return range;
+}
+
+bool read_byte_range(PyObject *array, ByteRange *found) {
+    Geometry geometry;
+    Axes storage;
+    if (!read_geometry(array, &geometry, &storage))
+        return false;
+    *found = byte_range_of(&geometry);
+    return true;
+}
+
+static PyObject *py_byte_range(PyObject *Py_UNUSED(module), PyObject *array) {
+    ByteRange range;
+    return read_byte_range(array, &range) ? Py_BuildValue("nn", range.first, range.end) : NULL;
+}
+
+int geometry_init(PyObject *module) {
+    static PyMethodDef functions[] = {{"byte_range", py_byte_range, METH_O, NULL}, {0}};
+    return PyModule_AddFunctions(module, functions);
+}

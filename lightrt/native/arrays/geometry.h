@@ -22,6 +22,14 @@ typedef struct {
 /* Reads the geometry of a numpy array, a cupy array or a BorrowedArray. Returns false with an exception set. */
 bool read_geometry(PyObject *array, Geometry *found, Axes *storage);
 
+/* The addresses that an array's elements span. They are equal for an empty one. */
+typedef struct {
+    intptr_t first, end;
+} ByteRange;
+
+/* Takes what read_geometry does. */
+bool read_byte_range(PyObject *array, ByteRange *found);
+
 /* Whether the data, extents and strides in `slots` describe the whole array unchanged, and not some other view of
  * it. */
 bool is_whole_of(const Geometry *array, const Slot *slots, int ndim, PyArray_Descr *dtype);
@@ -70,3 +78,5 @@ HOT Slot *pack_geometry(const Geometry *array, PyObject *owner, bool with_stride
         slot++->i = array->strides[axis];
     return slot;
 }
+
+int geometry_init(PyObject *module);

@@ -83,16 +83,11 @@ static int own(Frame *frame, OwnedArray item) {
 int own_object(Frame *frame, PyObject *object) { return own(frame, (OwnedArray){.object = object}); }
 
 int own_array(Frame *frame, PyObject *array, bool is_ours) {
-    Geometry geometry;
-    Axes storage;
-    if (!read_geometry(array, &geometry, &storage))
+    ByteRange range;
+    if (!read_byte_range(array, &range))
         return -1;
-    uintptr_t first = (uintptr_t)geometry.data, end = first + (uintptr_t)PyDataType_ELSIZE(geometry.dtype);
-    for (int axis = 0; axis < geometry.ndim; axis++) {
-        int64_t reach = Py_MAX(geometry.extents[axis] - 1, 0) * geometry.strides[axis];
-        *(reach < 0 ? &first : &end) += (uintptr_t)reach;
-    }
-    return own(frame, (OwnedArray){array, first, end, is_ours, false});
+    intptr_t end = Py_MAX(range.end, range.first + 1); /* so that the pointer of an empty array keeps it too */
+    return own(frame, (OwnedArray){array, (uintptr_t)range.first, (uintptr_t)end, is_ours, false});
 }
 
 PyObject *revive_array(Owned *owned, int64_t index) {

@@ -67,6 +67,7 @@ static PyObject *code_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
 static int code_traverse(Code *self, visitproc visit, void *arg) {
     Py_VISIT(self->description);
     Py_VISIT(self->state.description);
+    Py_VISIT(self->recording.reverse);
     return 0;
 }
 
@@ -80,6 +81,8 @@ static void code_dealloc(Code *self) {
     PyMem_Free(self->sites);
     PyMem_Free(self->stages);
     free_state_layout(&self->state);
+    PyMem_Free(self->recording.arrays);
+    Py_XDECREF(self->recording.reverse);
     Py_XDECREF(self->importer_streams.owners);
     Py_XDECREF(self->description);
     Py_TYPE(self)->tp_free(self);

@@ -18,12 +18,24 @@ typedef struct {
     PyObject *owners; /* the owners of the memory that the code uses: a tuple of Exchanges, and None for cupy */
 } ImporterStreams;
 
+/* What run_and_record needs, for code that has it as its entry. See launch/tape.c. */
+typedef struct {
+    Entry entry;
+    struct Code *reverse; /* owned */
+    Py_ssize_t context_slots, result_count, seed_count, array_count;
+    struct {
+        int flags;
+        Py_ssize_t slot;
+    } *arrays;
+} Recording;
+
 typedef struct Code {
     PyObject_HEAD
     Entry entry;
     Entry batch_entry; /* the machine code of a GPU batch, whose `entry` is run_gpu_batch */
     ImporterStreams importer_streams;
     StateLayout state;
+    Recording recording;
     Box *results; /* indexed by status */
     Site *sites;
     StageCosts *stages;

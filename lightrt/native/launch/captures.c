@@ -159,7 +159,7 @@ int parse_capture(PyObject *description, Py_ssize_t position, Capture *capture) 
         PyErr_SetString(PyExc_ValueError, "a capture must read a dict, a cell or an earlier value");
         return -1;
     }
-    if (capture->guard == GUARD_ALIAS && parse_others(capture) < 0)
+    if (capture->guard >= GUARD_ALIAS && parse_others(capture) < 0)
         return -1;
     if (capture->fetch == FETCH_STORED)
         capture->cache.index = offset_of_slot(holder);
@@ -175,7 +175,7 @@ static const Constant constants[] = {
     CONSTANT(FETCH_SELF), CONSTANT(FETCH_STORED), CONSTANT(FETCH_TUPLE_ITEM),
     CONSTANT(GUARD_TYPE_KEY), CONSTANT(GUARD_IDENTITY), CONSTANT(GUARD_CONSTANT),
     CONSTANT(GUARD_LENGTH), CONSTANT(GUARD_FUNCTION), CONSTANT(GUARD_ABSENT), CONSTANT(GUARD_ALIAS),
-    CONSTANT(GUARD_REFERENT),
+    CONSTANT(GUARD_REFERENT), CONSTANT(GUARD_APART),
     {0},
 };
 

@@ -35,6 +35,7 @@ typedef enum {
     GUARD_FUNCTION, /* it is a function with the code and globals in the pair `expected` */
     GUARD_ABSENT,   /* there is no such value, as when no global shadows a builtin */
     GUARD_ALIAS,    /* the first of `others` that is the same object has the index in `type_key`; or none is */
+    GUARD_APART,    /* `others` are arrays in groups, which do not overlap; a byte of `key` is 1 where a group starts */
 } Guard;
 
 typedef struct {
@@ -45,7 +46,7 @@ typedef struct {
     Py_ssize_t parent;
     InlineCache cache;
     PyObject *holder, *key, *expected; /* owned */
-    Py_ssize_t *others, other_count;   /* for GUARD_ALIAS, the positions in the tuple `expected` */
+    Py_ssize_t *others, other_count;   /* for the last two guards, the positions in the tuple `expected` */
 } Capture;
 
 typedef enum { MATCH_ERROR = -1, MATCH_NO, MATCH_YES } Match;

@@ -225,7 +225,7 @@ static bool write_lookup(Writer *writer, Py_ssize_t item) {
         expect_no_entry(writer, capture);
         return true;
     }
-    if (capture->guard == GUARD_ABSENT || capture->guard == GUARD_ALIAS || !fetch(writer, capture) || !guard(writer, capture))
+    if (capture->guard == GUARD_ABSENT || capture->guard >= GUARD_ALIAS || !fetch(writer, capture) || !guard(writer, capture))
         return false;
     if (capture->is_needed)
         store(OUT, AT(CAPTURED, 8 * item), VALUE);

@@ -14,6 +14,7 @@
 #include "exec/safepoints.h"
 #include "launch/lookup.h"
 #include "launch/replay.h"
+#include "launch/tape.h"
 #include "profile/recorder.h"
 
 /* Ends a step of a timed launch, and so starts the next. A step with nothing to do needs no reading, which would measure
@@ -104,6 +105,14 @@ HOT int run_code(const Code *code, const Slot *context, Frame *frame) {
     int status = code->entry(context, frame);
     hold_gil(frame);
     return status;
+}
+
+PyObject *run_context(Code *code, const Slot *context) {
+    Frame frame;
+    open_frame(&frame, code);
+    int status = run_code(code, context, &frame);
+    hold_gil(&frame);
+    return finish(&frame, status);
 }
 
 /* The timed and the untimed launch are this one function, compiled twice. */
@@ -216,9 +225,24 @@ NOINLINE static PyObject *launch_with_clock(Launcher *self, PyObject *const *arg
     return dispatch(self, args, nargs, keywords, timed ? now : 0);
 }
 
+/* While any thread has a tape open, every launch comes here. No other launch pays for a test of that. */
+NOINLINE static PyObject *launch_beside_tape(Launcher *kernel, PyObject *const *args, Py_ssize_t nargs,
+                                             PyObject *keywords) {
+    Launcher *self = begin_twin(kernel);
+    if (!self)
+        return NULL;
+    sampler_of(kernel)->countdown++;
+    PyObject *result = clock_is_due_beside_tape(sampler_of(self)) ? launch_with_clock(self, args, nargs, keywords)
+                                                                  : dispatch(self, args, nargs, keywords, 0);
+    if (self != kernel)
+        end_twin();
+    return result;
+}
+
 PyObject *launch(PyObject *launcher, PyObject *const *args, size_t nargsf, PyObject *keywords) {
     Launcher *self = (Launcher *)launcher;
     Py_ssize_t nargs = PyVectorcall_NARGS(nargsf);
-    return unlikely(clock_is_due(sampler_of(self))) ? launch_with_clock(self, args, nargs, keywords)
-                                                  : dispatch(self, args, nargs, keywords, 0);
+    if (likely(!clock_is_due(sampler_of(self))))
+        return dispatch(self, args, nargs, keywords, 0);
+    return (sampling_epoch & A_TAPE_IS_OPEN ? launch_beside_tape : launch_with_clock)(self, args, nargs, keywords);
 }

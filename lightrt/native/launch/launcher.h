@@ -36,6 +36,9 @@ extern PyObject *miss_handler_name, *unbound_handler_name;
 
 PyObject *launch(PyObject *launcher, PyObject *const *args, size_t nargsf, PyObject *keywords);
 
+/* Runs code on a context that is packed already, and boxes its result. */
+PyObject *run_context(Code *code, const Slot *context);
+
 static inline size_t table_index(const TypeKey *type_keys, Py_ssize_t count) {
     uint64_t hash = 0;
     for (Py_ssize_t i = 0; i < count; i++)

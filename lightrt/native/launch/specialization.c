@@ -1,5 +1,6 @@
 #include "launch/specialization.h"
 
+#include "arrays/geometry.h"
 bool check_from(Py_ssize_t item, const Specialization *self, PyObject *const *args) {
     for (; item != Py_SIZE(self); item = run_stubs(self->stubs.checks, item + 1, args, NULL, NULL))
         if (type_key_of(args[item]) != self->type_keys[item])
@@ -30,6 +31,20 @@ static Match verify_alias(const Specialization *self, const Capture *capture, Py
     return (TypeKey)first == capture->type_key ? MATCH_YES : MATCH_NO;
 }
 
+static Match verify_apart(const Specialization *self, const Capture *capture, PyObject *const *args,
+                          PyObject *const *captured) {
+    ByteRange ranges[capture->other_count];
+    for (Py_ssize_t i = 0, earlier = 0; i < capture->other_count; i++) {
+        if (!read_byte_range(value_of(self, args, captured, capture->others[i]), &ranges[i]))
+            return MATCH_ERROR;
+        earlier = PyBytes_AS_STRING(capture->key)[i] ? i : earlier;
+        for (Py_ssize_t j = 0; j < earlier; j++)
+            if (Py_MAX(ranges[i].first, ranges[j].first) < Py_MIN(ranges[i].end, ranges[j].end))
+                return MATCH_NO;
+    }
+    return MATCH_YES;
+}
+
 PER_THREAD uint64_t lookups_that_called_out;
 
 Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, PyObject **captured) {
@@ -37,8 +52,9 @@ Match verify_from(Py_ssize_t item, Specialization *self, PyObject *const *args, 
     for (; item != self->capture_count; item = run_stubs(self->stubs.lookup, item + 1, args, captured, NULL)) {
         Capture *capture = &self->captures[item];
         PyObject *parent = has_parent(capture) ? value_of(self, args, captured, capture->parent) : NULL;
-        Match match = capture->guard == GUARD_ALIAS ? verify_alias(self, capture, parent, args, captured)
-                                                    : verify_capture(capture, parent, &captured[item], &called_out);
+        Match match = capture->guard == GUARD_ALIAS   ? verify_alias(self, capture, parent, args, captured)
+                      : capture->guard == GUARD_APART ? verify_apart(self, capture, args, captured)
+                                                      : verify_capture(capture, parent, &captured[item], &called_out);
         if (unlikely(called_out))
             lookups_that_called_out++;
         if (match != MATCH_YES) {

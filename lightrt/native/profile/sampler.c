@@ -10,7 +10,7 @@ static const double PRICE_OF_TIMING_US = 1;
 /* Gaps shrink to keep samples this close in time. In a slow loop every launch is then timed, at no visible cost. */
 static const double SAMPLE_EVERY_US = 500;
 
-SHARED uint32_t sampling_epoch = 2;
+SHARED uint32_t sampling_epoch = EPOCH_STEP;
 #ifdef Py_GIL_DISABLED
 _Thread_local uint32_t start_request;
 #endif
@@ -19,6 +19,15 @@ static bool timing_every_launch;
 void time_every_launch(bool every) {
     timing_every_launch = every;
     begin_epoch();
+}
+
+void count_open_tapes(int change) {
+    static int open_tapes;
+    HOLD_RUNTIME_LOCK;
+    if ((open_tapes += change))
+        sampling_epoch |= A_TAPE_IS_OPEN;
+    else
+        sampling_epoch &= ~(uint32_t)A_TAPE_IS_OPEN;
 }
 
 void restart_sampling(Sampler *sampler) {

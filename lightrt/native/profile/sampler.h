@@ -14,9 +14,9 @@ typedef struct {
     Ticks period; /* a running mean of the wall time from one of its launches to the next */
 } Sampler;
 
-/* A launch reads the clock if its sampler's epoch is not this one. So one comparison serves two purposes: a new epoch
- * has every kernel time its next launches, and the lowest bit asks the very next launch, of whichever kernel, to say
- * when it starts. See intervals.h. */
+/* A launch reads the clock if its sampler's epoch is not this one. So one comparison serves three purposes. A new epoch
+ * has every kernel time its next launches. The lowest bit asks the very next launch, of whichever kernel, to say when
+ * it starts: see intervals.h. And the next bit sends every launch to look for a tape: see launch/tape.h. */
 extern SHARED uint32_t sampling_epoch;
 
 /* Threads that run at once each need a bit of their own. */
@@ -26,15 +26,21 @@ extern _Thread_local uint32_t start_request;
 #define start_request sampling_epoch
 #endif
 
-enum { NEXT_START_IS_WANTED = 1 };
+enum { NEXT_START_IS_WANTED = 1, A_TAPE_IS_OPEN = 2, EPOCH_STEP = 4 };
 
-HOT uint32_t current_epoch(void) { return sampling_epoch & ~(uint32_t)NEXT_START_IS_WANTED; }
+HOT uint32_t current_epoch(void) { return sampling_epoch & -(uint32_t)EPOCH_STEP; }
 
-HOT void begin_epoch(void) { sampling_epoch = current_epoch() + 2; }
+HOT void begin_epoch(void) { sampling_epoch = (sampling_epoch & ~(uint32_t)NEXT_START_IS_WANTED) + EPOCH_STEP; }
+
+void count_open_tapes(int change);
 
 /* Counts a launch, and says whether it must read the clock as it starts. */
 HOT bool clock_is_due(Sampler *sampler) {
     return --sampler->countdown <= 0 || sampler->epoch != (sampling_epoch | start_request);
+}
+
+HOT bool clock_is_due_beside_tape(Sampler *sampler) {
+    return --sampler->countdown <= 0 || (sampler->epoch | A_TAPE_IS_OPEN) != (sampling_epoch | start_request);
 }
 
 /* Whether such a launch is to be timed throughout. */

@@ -56,7 +56,7 @@ def kernel(function: Any = None, /, **options: Unpack[Options]) -> Any:
     if function is None:
         return functools.partial(kernel, **options)
     if isinstance(function, Kernel):
-        function = function.__wrapped__
+        function = getattr(function, "__wrapped__", function)
     if is_foreign(function):
         if options:
             raise TypeError(f"{function.__qualname__} is an njit function, so give its options to numba.njit")

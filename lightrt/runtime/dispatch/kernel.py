@@ -67,12 +67,16 @@ class Kernel(_native.Launcher, Generic[P, R]):
         if raw:
             self.__signature__ = self._signature  # a RawKernel has none for `inspect` to find
         attach(definition, to=self)
-        self._launchable = Launchable(plain, definition, dialect, dispatcher, raw, self._is_vectorized)
+        subject = Launchable(plain, definition, dialect, dispatcher, raw, self._is_vectorized)
+        self._launchable = self._as_launchable(subject)
         self._specializer = Specializer(self._launchable)
         if (
             autoreload := sys.modules.get("IPython.extensions.autoreload")
         ) and _RELOAD_RULE not in autoreload.UPDATE_RULES:
             autoreload.UPDATE_RULES.append(_RELOAD_RULE)
+
+    def _as_launchable(self, subject: Launchable) -> Launchable:
+        return subject
 
     def _become(self, successor: "Kernel[..., Any]") -> None:
         """After its module has been reloaded, for those who imported it by name."""
@@ -135,7 +139,7 @@ class Kernel(_native.Launcher, Generic[P, R]):
     def _call_unbound(self, /, *args: Any, **kwargs: Any) -> Any:
         if self._successor:
             return self._successor(*args, **kwargs)
-        if is_foreign(self.__wrapped__):
+        if self._launchable.dispatcher:
             return self._specializer.call_dispatcher("its arguments do not bind one to one", args, kwargs)
         raise arguments.binding_error(self.__qualname__, self._signature, args, kwargs)
 

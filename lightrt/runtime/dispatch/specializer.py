@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lightrt import _native
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Launchable
 from lightrt.compiler.errors import CompileError, Location
+from lightrt.compiler.frontend.core.translator import Recording
 from lightrt.compiler.frontend.guards.guards import Assumption, assume_kind
 from lightrt.compiler.frontend.guards.inputs import Leaf
 from lightrt.compiler.frontend.routes.choice import route_of
@@ -26,6 +28,7 @@ from lightrt.runtime.interop import array_import
 
 if TYPE_CHECKING:
     from lightrt.runtime.build.building import Listed
+    from lightrt.runtime.build.cache import CodeCache
 
 MOST_SPECIALIZATIONS = 4096
 _MANY_INPUTS = 32
@@ -124,12 +127,17 @@ class Specializer:
         from lightrt.runtime.build.cache import CodeCache
 
         gpu = placement.device_of(self._name, translation)
-        built = build(translation.program, gpu, self._record.label, code_cache := CodeCache())
+        program, recording = translation.program, translation.recording
+        if recording:
+            program = replace(program, inputs=(*program.inputs, *recording.stacks, recording.budget))
+        built = build(program, gpu, self._record.label, code_cache := CodeCache())
         if gpu is not None:
             array_import.follow_streams(built.native, gpu, translation)
         if (state := translation.captures.state).assignments:
             variables = translation.captures.describe_state()
             linking.keep_state(built.native, state.slot_count, variables, state.assignments)
+        if recording:
+            self._record_on_tapes(translation, recording, built.native, gpu, code_cache)
         for message, location in built.warnings:
             self._warn(message, location)
         record.device = "CPU" if gpu is None else f"GPU {gpu}"
@@ -142,6 +150,20 @@ class Specializer:
         record.came_from_disk = code_cache.came_from_disk
         self._listings.append((record.signature, built.text, built.code))
         return built.native
+
+    def _record_on_tapes(
+        self, translation: Translation, recording: Recording, code: _native.Code, gpu: int | None, cache: "CodeCache"
+    ) -> None:
+        from lightrt.runtime.build.building import build  # imports LLVM
+
+        forward = translation.program
+        inputs = (*forward.inputs, *recording.stacks, *recording.shadows, *recording.seeds)
+        program = replace(forward, inputs=inputs, body=recording.reverse, results=(recording.adjoints,))
+        reverse = build(program, gpu, self._record.label, cache).native
+        if gpu is not None:
+            array_import.follow_streams(reverse, gpu, translation)
+        counts = len(forward.inputs), len(forward.results), len(recording.seeds)
+        _native.make_recording(code, reverse, *counts, recording.arrays)
 
     def _range_handler(self, translation: Translation) -> Callable[[int, object, tuple[Any, ...]], Any]:
         inputs = translation.captures.inputs

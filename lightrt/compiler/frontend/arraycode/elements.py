@@ -83,7 +83,8 @@ def _extreme(tx: Translator, a: Scalar, b: Scalar, op: str, nan_wins: bool) -> S
     second_wins = apply("or", _ordered(op, b, a), is_nan(b if nan_wins else a))
     if isinstance(a, Complex):  # two of these NaNs can be told apart, and numpy keeps the first
         second_wins = apply("and", second_wins, apply("not", is_nan(a if nan_wins else b)))
-    return chosen(tx, second_wins, b, a)
+    winner = chosen(tx, second_wins, b, a)
+    return mathematics.shared_by_a_tie(tx, winner, a, b)
 
 
 def _direction(tx: Translator, z: Scalar) -> Complex:

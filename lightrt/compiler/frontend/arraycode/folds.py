@@ -76,8 +76,28 @@ def fold_terms(
     loop_over(tx, shape, step, order)
     results = [tx.let(total) for total in totals]
     if type.is_float and held.is_integer:
-        return Number(ir.Apply("bitcast", (_mirrored(results[0]),), type))
+        extreme = tx.let(ir.Apply("bitcast", (_mirrored(results[0]),), type))
+        return Number(_shared_by_ties(tx, extreme, dtype, shape, term, order) if tx.derivative_order else extreme)
     return Complex(results[0], results[1]) if dtype.kind == "c" else Number(results[0])
+
+
+def _shared_by_ties(
+    tx: Translator, extreme: Expr, dtype: np.dtype[Any], shape: Shape, term: Term, order: AxisOrder | None
+) -> Expr:
+    """The least or the greatest of the terms, with the derivative of the mean of those that equal it."""
+    total, count = (Var(name, extreme.type, mutable=True) for name in ("tied", "ties"))
+    zero = const(0, extreme.type)
+    tx.emit(ir.Assign(total, zero), ir.Assign(count, zero))
+
+    def step(indices: Indices) -> None:
+        value = tx.let(parts(as_dtype(tx, term(indices), dtype), extreme.type)[0])
+        is_tied = tx.let(apply("eq", value, extreme))
+        tx.emit(ir.Assign(total, apply("sum", total, select(is_tied, value, zero))))
+        tx.emit(ir.Assign(count, apply("sum", count, cast(is_tied, extreme.type))))
+
+    with tx.setting(trail=(*tx.trail, "ties")):
+        loop_over(tx, shape, step, order)
+    return tx.let(apply("surrogate", extreme, apply("div", total, count)))
 
 
 def sort_key(tx: Translator, value: Expr, op: str) -> Expr:

@@ -14,7 +14,7 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.effects import buffers_in
-from lightrt.compiler.frontend.arraycode.operands import as_array, dtype_of_operand
+from lightrt.compiler.frontend.arraycode.operands import as_array, copied, dtype_of_operand
 from lightrt.compiler.frontend.arraycode.probes import Form, Group, Guess, Kind, Unprobed, probe
 from lightrt.compiler.frontend.arraycode.registry import library_name, option
 from lightrt.compiler.frontend.arrays.outputs import output_of
@@ -94,8 +94,24 @@ def _call(
     buffer = tx.new_buffer()
     result = _result(form, targets, buffer, frozenset(buffers_in(output)))
     tx.require_room(numbers_output(*targets))
-    tx.emit(ir.CallPython(tx.site(name, output, LibraryCall(name, tx.location, run)), tuple(targets), buffer))
-    return result
+    only_reads = _is_new(form) and not any(each == "out" or each.startswith("overwrite") for each in names)
+    site = tx.site(name, output, LibraryCall(name, tx.location, run))
+    tx.emit(ir.CallPython(site, tuple(targets), buffer, only_reads))
+    return _in_own_memory(tx, result) if tx.derivative_order and only_reads else result
+
+
+def _is_new(form: Form) -> bool:
+    """A function that writes an argument returns nothing, or else that argument."""
+    if isinstance(form, Group):
+        return all(map(_is_new, form.items))
+    return isinstance(form, Kind) and not form.is_view
+
+
+def _in_own_memory(tx: Translator, result: Value) -> Value:
+    """Only an array that the kernel has allocated can be given a shadow, should something active be stored in it."""
+    if isinstance(result, Tuple):
+        return replace(result, items=tuple(_in_own_memory(tx, item) for item in result.items))
+    return copied(tx, result) if isinstance(result, View) and result.dtype.kind in "fc" else result
 
 
 def _for_gpu(tx: Translator, name: str) -> Any:

@@ -8,6 +8,7 @@ from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.values import (
+    NONE,
     FieldView,
     InMemory,
     Number,
@@ -23,6 +24,7 @@ from lightrt.compiler.frontend.model.values import (
 )
 from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.operations import cast, const
+from lightrt.language.elements import ArrayForm
 from lightrt.language.storage import Storage
 
 
@@ -45,10 +47,34 @@ def attribute(tx: Translator, field: FieldView, name: str) -> Value | None:
             return Routine(lambda args, keywords: _component(tx, field, tuple(known_value(tx, each) for each in args)))
         case "get_member_field" if form.struct:
             return Routine(lambda args, keywords: _member(tx, field, *args, *keywords.values()))
+        case "grad" | "dual" if form.struct:
+            return replace(field, items=tuple(derivative_field(tx, each, name) for each in field.items))
+        case "grad" | "dual":
+            return derivative_field(tx, field, name)
         case "snode" | "parent" if (origin := origin_of(tx, field)) and form.extents is not None:
             snode = tx.captures.specialize(origin).snode  # a field never moves to another node
             return Static(snode if name == "snode" else snode.parent)
     return None
+
+
+def derivative_field(tx: Translator, field: Value, name: str) -> Value:
+    """`x.grad` or `x.dual`."""
+    if isinstance(field, FieldView) and field.form.struct:
+        return attribute(tx, field, name) or NONE
+    origin = origin_of(tx, field)
+    is_whole = origin and getattr(origin.value, "_form", None) == getattr(field, "form", ArrayForm())
+    if not (origin and is_whole and (shadow := shadow_of(tx, origin, name))):
+        raise tx.error(f"this field has no `{name}`; make it with needs_{name}=True, or call ti.root.lazy_{name}()")
+    return shadow
+
+
+def shadow_of(tx: Translator, field: Reference, name: str) -> Value | None:
+    """The field that holds the adjoints or the tangents of one of Taichi's, if it has one."""
+    slot = {"grad": "_adjoint", "dual": "_tangent"}[name]
+    if not hasattr(type(field.value), slot):
+        return None
+    shadow = tx.captures.attribute(Static(field.value, field), slot)
+    return None if isinstance(shadow, Static) else shadow
 
 
 def origin_of(tx: Translator, field: Value) -> Reference | None:

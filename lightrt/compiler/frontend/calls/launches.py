@@ -5,6 +5,7 @@ and is not compiled again. It reads what it captures through the batch, which th
 """
 
 import ast
+import functools
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -51,7 +52,7 @@ from lightrt.compiler.ir.builder import Diverged
 from lightrt.compiler.ir.dtypes import CONVERTIBLE_KINDS, dtype_of, part_type
 from lightrt.compiler.ir.operations import TRUE, apply, cast
 from lightrt.compiler.ir.outputs import number_output, tuple_output
-from lightrt.compiler.ir.traversal import reads
+from lightrt.compiler.ir.traversal import reads, rewrite
 from lightrt.language import types
 from lightrt.language.elements import ArrayForm, MatrixType
 
@@ -104,8 +105,35 @@ def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value]
     if callee.reference:
         tx.captures.specialize(callee.reference)
     known_value(tx, tx.captures.cell(RELOADS, "the count of reloaded kernels"))
+    arguments = bound_arguments(tx, target, args, keywords)
+    if tx.dialect.is_batch:
+        return launch_with(tx, target, arguments, tx.emit)
+    return launch_with(tx, target, arguments, functools.partial(_inline, tx), is_inlined=True)
+
+
+def _inline(tx: Translator, launch: ir.Launch) -> None:
+    """A derivative has no source that a kernel could inline, so it inlines the program, and gives it its seeds."""
+    from lightrt.compiler.autodiff.inlining import inlined  # imports the passes
+
+    def with_own_seed(stmt: ir.Stmt) -> ir.Body | None:
+        if not isinstance(stmt, ir.Seed):
+            return None
+        with tx.nested() as arm:
+            tx.emit(ir.Assign(stmt.target, tx.stream.draw_bits(tx)))
+        return arm.body
+
+    tx.emit(*rewrite(inlined(launch, tx.sites, as_outermost=False), with_own_seed))
+
+
+def launch_with(
+    tx: Translator,
+    target: Launchable,
+    arguments: dict[str, Value],
+    emit: Callable[[ir.Launch], None],
+    is_inlined: bool = False,
+) -> Value:
     passing = Passing()
-    for name, value in bound_arguments(tx, target, args, keywords).items():
+    for name, value in arguments.items():
         passing.arguments[name] = _passed(tx, passing, target, name, value, target.definition.annotations.get(name))
 
     # The state that it reads is passed as further arguments, and what it assigns comes back with its result.
@@ -138,9 +166,9 @@ def launch(tx: Translator, callee: Static, target: Launchable, args: list[Value]
     which = Var("status", Type.I64)
     results = tuple(tuple(Var("result", slot.type) for slot in result.slots) for result in program.results)
     tx.emit(ir.Assign(tx.launched, apply("add", tx.launched, 1)))
-    tx.emit(ir.Launch(program, (*passing.contents, *captured), which, results, tx.launched, tx.location))
+    emit(ir.Launch(program, (*passing.contents, *captured), which, results, tx.launched, tx.location))
     # To the batch, all that one launch allocates is one buffer. It is the same at each translation, as merges need.
-    own = dict.fromkeys(effects_of(program.body).allocates, tx.new_buffer())
+    own = {} if is_inlined else dict.fromkeys(effects_of(program.body).allocates, tx.new_buffer())
 
     def taken(number: int) -> Value:
         output, slots = program.results[number], iter(results[number])

@@ -12,7 +12,7 @@ import numpy as np
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arrays import field_attributes, iterables
 from lightrt.compiler.frontend.arrays.outputs import site_showing
-from lightrt.compiler.frontend.calls import constructors
+from lightrt.compiler.frontend.calls import constructors, surrogates
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import dtype_named_by, known_value
@@ -258,6 +258,7 @@ _HANDLERS: dict[object, Handler] = {
     primitives.taichi_loop_config: _taichi_loop_config,
     primitives.address_of: field_attributes.address_of,
     **bits.HANDLERS,
+    **surrogates.HANDLERS,
     **constructors.HANDLERS,
     **mathematics.HANDLERS,
 }

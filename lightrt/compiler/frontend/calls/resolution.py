@@ -290,7 +290,7 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
     if isinstance(function, MethodType):
         receiver = tx.captures.attribute(callee, "__self__")
         return call(tx, tx.captures.attribute(callee, "__func__"), [receiver, *args], keywords, name)
-    if tx.dialect.is_batch and (target := launchable(function)):
+    if (target := launchable(function)) and (tx.dialect.is_batch or target.derivative):
         return launches.launch(tx, callee, target, args, keywords)
     if (target := launchable(function)) and target.is_vectorized:
         known_value(tx, callee)

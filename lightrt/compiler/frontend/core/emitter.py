@@ -37,7 +37,7 @@ class Emitter(Builder):
 
     def site(self, purpose: str, output: ir.Output, handler: Callable[[Any], object]) -> ir.Site:
         self.require_room(output)
-        self.sites.append(ir.Site(len(self.sites), purpose, output, handler))
+        self.sites.append(ir.Site(len(self.sites), purpose, output, handler, self.location))
         return self.sites[-1]
 
     def require_room(self, output: ir.Output) -> None:

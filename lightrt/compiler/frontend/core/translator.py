@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator
 from collections.abc import Sequence as PySequence
 from contextlib import contextmanager
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypedDict, Unpack
 
 from lightrt.compiler import ir
 from lightrt.compiler.definition import Launchable
@@ -47,6 +47,19 @@ class Settings(TypedDict, total=False):
     in_declared_loop: bool
     dialect: Dialect
     float_type: ir.Type
+    derivative_order: int
+
+
+class Recording(NamedTuple):
+    """What a program that records on a tape has besides. See derivatives/taping.py."""
+
+    stacks: tuple[ir.Var, ...]  # further inputs of both sweeps
+    budget: ir.Var  # and of the forward one
+    shadows: tuple[ir.Var, ...]  # and of the reverse one, before the seeds
+    seeds: tuple[ir.Var, ...]
+    reverse: ir.Body
+    adjoints: ir.Output  # the result of the reverse sweep
+    arrays: tuple[tuple[int, int], ...]  # the flags of each, and the slot of the context with its first byte, or -1
 
 
 class Translator(Emitter, ABC):
@@ -92,6 +105,8 @@ class Translator(Emitter, ABC):
         self.suits_numba = False  # it holds something that numba has and that release 0.1.0 gave it
         self.doubtful_loops: list[tuple[str, Location]] = []  # each `for v in a` that array code would make an error
         self.assumed_cpu = False  # some array code has been written for the CPU alone
+        self.derivative_order = 0  # how many times this code will be differentiated
+        self.recording: Recording | None = None
         self._allocations: Counter[Hashable] = Counter()
 
         # In a batch:

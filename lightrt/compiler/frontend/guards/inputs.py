@@ -31,6 +31,7 @@ class Inputs:
         self.references: dict[int, Reference] = {}  # of the leaves, by position
         self.wholes: dict[Var, ir.Output] = {}  # for each slot of the context, in order: the value that it is part of
         self.examples: dict[Var, Any] = {}  # what the extents and the real numbers are in the call being compiled
+        self._floats: dict[Var, Reference] = {}
         self._objects: dict[int, ir.Output] = {}
 
     def are_on_gpu(self) -> bool:
@@ -40,6 +41,10 @@ class Inputs:
         """The launch's value that it is a view of, if that is certain."""
         [buffer, *others] = view.buffers
         return None if others or buffer.position is None else self.references[buffer.position]
+
+    def floats_of_class(self, kind: type) -> dict[Var, Reference]:
+        """The slots of the numbers that are passed as instances of this subclass of float."""
+        return {slot: each for slot, each in self._floats.items() if isinstance(each.value, kind)}
 
     def is_writable(self, buffer: ir.Buffer) -> bool:
         if buffer.position is None:
@@ -88,7 +93,7 @@ class Inputs:
             self._add(reference, Leaf(_native.PACK_COMPLEX, position), ir.Output("complex", (real, imag)), (real, imag))
             return Complex(cast(real, type), cast(imag, type), weak, reference)
         if type.is_float:
-            slot = Var(name, Type.F64)
+            self._floats[slot := Var(name, Type.F64)] = reference
             leaf = Leaf(_native.PACK_PY_FLOAT if isinstance(value, float) else _native.PACK_REAL, position)
         else:
             slot = Var(name, Type.U64 if type is Type.U64 else Type.I64)

@@ -94,6 +94,20 @@ class Lookup:
         self.steps.append(step)
         self.assumptions.append(assumption)
 
+    def keep_apart(self, groups: list[list[Reference]]) -> None:
+        """No array of one group may come to overlap an array of another."""
+        positions = tuple(each.position for group in groups for each in group)
+        starts = bytes(at == 0 for group in groups for at, _ in enumerate(group))
+        if (
+            len(groups) > 1
+            and (guard := Capture(_native.FETCH_SELF, positions[0], None, starts, _native.GUARD_APART, positions))
+            not in self._guarded
+        ):
+            self._guarded.add(guard)
+            self.steps.append(guard)
+        shared = "; ".join(" and ".join(each.path for each in group) for group in groups if len(group) > 1)
+        self.assumptions.append(Assumption("the arrays that overlap", _native.GUARD_APART, shared or "none", shared))
+
     def note_holder(self, holder: Reference, is_item: bool, key: Hashable) -> None:
         """Two paths that lead to one variable today may part tomorrow, and two that do not may meet."""
         met = self.state.holders.get((type(holder.value), is_item, key))

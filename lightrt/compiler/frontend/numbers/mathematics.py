@@ -24,7 +24,7 @@ from lightrt.compiler.frontend.numbers import prelude, python_numbers
 from lightrt.compiler.frontend.numbers.arithmetic import binary, compare, complex_function, unary
 from lightrt.compiler.ir import Apply, Expr, Type
 from lightrt.compiler.ir.dtypes import dtype_of
-from lightrt.compiler.ir.operations import LIBM_BINARY, LIBM_UNARY, SIMD_FUNCTIONS, apply, cast, const
+from lightrt.compiler.ir.operations import LIBM_BINARY, LIBM_UNARY, SIMD_FUNCTIONS, apply, cast, const, select
 
 Handler = Callable[..., Value]
 HANDLERS: dict[object, Handler] = {}
@@ -191,7 +191,19 @@ def _numpy_helper(helper: Any, tx: Translator, *values: Value) -> Value:
     type = promoted(tx, *numbers)
     if type.is_integer and helper in _ON_INTEGERS:  # in a form that is recognised as a reduction
         return _typed(tx, binary(tx, _ON_INTEGERS[helper], *numbers))
-    return _typed(tx, tx.inline(helper, *(Number(cast(each.expr, type)) for each in numbers)))
+    if helper is prelude.clip and tx.derivative_order:
+        return _numpy_helper(prelude.minimum, tx, _numpy_helper(prelude.maximum, tx, *values[:2]), values[2])
+    operands = [Number(cast(each.expr, type)) for each in numbers]
+    result = _typed(tx, tx.inline(helper, *operands))
+    return shared_by_a_tie(tx, scalar(tx, result), *operands) if helper in _ON_INTEGERS else result
+
+
+def shared_by_a_tie(tx: Translator, winner: Scalar, a: Scalar, b: Scalar) -> Scalar:
+    """The lesser or the greater of two numbers of one type. If they are equal, each gives half of its derivative."""
+    if not (tx.derivative_order and isinstance(winner, Number) and winner.type.is_float):
+        return winner
+    value, x, y = (tx.let(real(tx, each).expr) for each in (winner, a, b))
+    return Number(apply("surrogate", value, select(apply("eq", x, y), apply("mul", apply("add", x, y), 0.5), value)))
 
 
 for _name, _count in (("gcd", 2), ("lcm", 2), ("isqrt", 1), ("factorial", 1)):

@@ -9,6 +9,10 @@ from lightrt.compiler.frontend.routes.vectorized import VectorizedRoute
 
 
 def route_of(subject: Launchable) -> Route:
+    if subject.derivative:
+        from lightrt.compiler.frontend.routes.derivative import DerivativeRoute  # imports all of autodiff
+
+        return DerivativeRoute()
     if subject.is_vectorized:
         return VectorizedRoute()
     if subject.raw:

@@ -15,6 +15,7 @@ from lightrt.compiler.frontend.model.values import Reference
 from lightrt.compiler.ir import Type
 from lightrt.language import types
 from lightrt.language.storage import ArrayImporter, gpu_of, unwrapped
+from lightrt.language.taped_floats import TapedFloat
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Request:
     importer_of: Callable[[object], ArrayImporter | None]
     in_batch: bool = False  # a batch launches it, so its arguments are values of that batch, and none is listed here
     in_strict_batch: bool = False
+    derivative_order: int = 0  # how many times its caller will have it differentiated
 
     @property
     def is_strict(self) -> bool:
@@ -45,7 +47,7 @@ class Request:
         def is_changing(reference: Reference) -> bool:
             """Whether a number, or each number of a tuple, is passed at every launch rather than compiled in."""
             value, path = reference.value, reference.path
-            if reference.is_argument and not reference.is_template:
+            if isinstance(value, TapedFloat) or (reference.is_argument and not reference.is_template):
                 return True
             if all_constant or (type(value) is int and not Type.I64.least <= value <= Type.I64.most):
                 return False

@@ -18,6 +18,17 @@ from lightrt.compiler.frontend.routes.request import Request
 from lightrt.compiler.frontend.routes.route import Route
 
 
+def return_value(tx: Translator, request: Request, value: Value) -> None:
+    """A batch also gets the state that its launch has assigned."""
+    assigned = state.assigned_so_far(tx) if request.in_batch else {}
+
+    def leave(case: Value) -> Value:
+        result, *values = items_of(tx, case) or ()
+        tx.return_(result_for_batch(tx, output_of(tx, result), dict(zip(assigned, values, strict=True))))
+
+    in_each_case(tx, Tuple((value, *assigned.values())), leave)
+
+
 class SourceRoute(Route):
     name = "lightrt"
 
@@ -25,14 +36,7 @@ class SourceRoute(Route):
         function, definition = request.subject.function, request.subject.definition
 
         def on_return(value: Value) -> None:
-            assigned = state.assigned_so_far(tx) if request.in_batch else {}
-
-            def leave(case: Value) -> Value:
-                result, *values = items_of(tx, case) or ()
-                tx.return_(result_for_batch(tx, output_of(tx, result), dict(zip(assigned, values, strict=True))))
-
-            value = as_annotated(tx, value, definition.annotations.get("return"))
-            in_each_case(tx, Tuple((value, *assigned.values())), leave)
+            return_value(tx, request, as_annotated(tx, value, definition.annotations.get("return")))
 
         if request.in_batch:  # which has converted the plain numbers, and leaves the rest to be done as in any call
             arguments = {

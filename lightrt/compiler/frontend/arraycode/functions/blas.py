@@ -25,11 +25,13 @@ _MOST_UNROLLED_EXTENT = 6
 
 
 def is_small(tx: Translator, kind: str, size: Expr) -> Expr:
+    if tx.derivative_order:  # only our own loops can be differentiated
+        return TRUE
     return apply("le", size, (MOST_IN_LOOPS_ON_GPU if tx.is_on_gpu() else MOST_IN_LOOPS)[kind])
 
 
-def has_routine(name: str) -> bool:
-    return name in _native.LINEAR_ALGEBRA
+def has_routine(tx: Translator, name: str) -> bool:
+    return name in _native.LINEAR_ALGEBRA and not tx.derivative_order
 
 
 def call_routine(tx: Translator, name: str, dimensions: Shape, *matrices: View) -> Expr:

@@ -70,7 +70,7 @@ def _factorized(
         loop_over(tx, batch, one)
         return converted(tx, made, dtype)
 
-    if tx.is_on_gpu() or not blas.has_routine(routine):
+    if tx.is_on_gpu() or not blas.has_routine(tx, routine):
         is_small = blas.small_on_gpu(tx, "factorization", order)
         large = functools.partial(call_for_size, tx, function, Kind(dtype, len(batch) + 2), *operands)
         return snapshot(tx, branch(tx, is_small, lambda: compute(TRUE), large))
