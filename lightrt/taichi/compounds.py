@@ -62,8 +62,8 @@ class Matrix(matrix.Matrix, metaclass=_SameInstances):
         return MatrixType._of((n,) if ndim == 1 else (n, m), dtype).field(*args, **options)
 
     @staticmethod
-    def ndarray(n: int, m: int, dtype: Any, shape: Shape) -> Any:
-        return MatrixType._of((n, m), dtype).ndarray(shape)
+    def ndarray(n: int, m: int, dtype: Any, shape: Shape, needs_grad: bool = False) -> Any:
+        return MatrixType._of((n, m), dtype).ndarray(shape, needs_grad=needs_grad)
 
 
 class Vector(matrix.Vector, metaclass=_SameInstances):
@@ -74,8 +74,8 @@ class Vector(matrix.Vector, metaclass=_SameInstances):
         return MatrixType._of((n,), dtype).field(*args, **options)
 
     @staticmethod
-    def ndarray(n: int, dtype: Any, shape: Shape) -> Any:  # type: ignore[override]
-        return MatrixType._of((n,), dtype).ndarray(shape)
+    def ndarray(n: int, dtype: Any, shape: Shape, needs_grad: bool = False) -> Any:  # type: ignore[override]
+        return MatrixType._of((n,), dtype).ndarray(shape, needs_grad=needs_grad)
 
 
 class Struct(structs.Struct, metaclass=_SameInstances):

@@ -6,7 +6,6 @@ class Missing(NotImplementedError, AttributeError):
 
 
 _FEATURES = {
-    "automatic differentiation": "ad dual grad lazy_dual lazy_grad needs_dual needs_grad stop_grad",
     "sparse data structures": "activate append bitmasked deactivate deactivate_all deactivate_all_snodes dynamic "
     "is_active length no_activate pointer sparse",
     "hardware counters": "CuptiMetric collect_kernel_profiler_metrics get_predefined_cupti_metrics "

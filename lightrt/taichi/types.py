@@ -84,8 +84,6 @@ def ndarray(
     """
     if boundary not in ("unsafe", "clamp"):
         raise ValueError(f"boundary must be 'unsafe' or 'clamp', but is {boundary!r}")
-    if needs_grad:
-        raise _missing("types.ndarray", "needs_grad")
     if shape := tuple(element_shape or [None] * (element_dim or 0)):
         if len(shape) > 2 or element_dim not in (None, len(shape)):
             raise ValueError(f"element_dim={element_dim} and element_shape={element_shape} fit no vector or matrix")

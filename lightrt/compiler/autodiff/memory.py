@@ -93,7 +93,7 @@ class Memory:
             count = out.let(apply("quot", size, dtype.itemsize))
             out.emit(ir.Allocate(None, data, buffer, dtype, (count,), True, False, site))
             for origin, (first, _), place in zip(members, ranges, places, strict=True):
-                within = apply("sub", cast(origin, Type.I64), first)
+                within = out.let(apply("sub", cast(origin, Type.I64), first))  # apart, so that it is no pointer's source
                 shadows[origin] = out.let(apply("offset", data, apply("add", place, within)), f"{origin.name}.shadow")
         return shadows
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arraycode import dispatch
+from lightrt.compiler.frontend.arrays import field_attributes
 from lightrt.compiler.frontend.arrays import components, large_locals
 from lightrt.compiler.frontend.arrays.annotations import as_annotated, as_hinted, members_of, typed_like
 from lightrt.compiler.frontend.arrays.attributes import get_attribute
@@ -282,6 +283,8 @@ def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: boo
         and (found := torch_tensors.attribute(tx, owner, name))
     ):
         return Place(found, lambda new: _refuse(tx, node))
+    if isinstance(owner, View) and name in ("grad", "dual") and field_attributes.origin_of(tx, owner):
+        return Place(field_attributes.derivative_field(tx, owner, name), lambda new: _refuse(tx, node))
     if isinstance(owner, Super) and is_read:
         return Place(members.get_inherited(tx, node, owner, name), lambda new: _refuse(tx, node))
     value = dispatch.attribute(tx, owner, name) if isinstance(owner, View) else None
