@@ -21,3 +21,7 @@ def surrogate(value: T, other: Any, /) -> T:
 def derivative_order() -> int:
     """How many times the code around this call is being differentiated. It is known at compile time."""
     return 0
+
+
+def stop_grad(x: Any) -> None:
+    """Taichi's: all that the kernel reads from this field is a constant to its derivatives."""

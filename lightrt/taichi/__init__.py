@@ -13,6 +13,7 @@ from numpy import acos, asin, atan2, cos, exp, log, sin, sqrt, tan, tanh
 
 from lightrt.compiler.errors import CompileError as _CompileError
 from lightrt.language.decompositions import polar_decompose, solve, svd
+from lightrt.language.derivatives import stop_grad
 from lightrt.language.intrinsics import (
     atomic_add,
     atomic_and,
@@ -40,7 +41,6 @@ from lightrt.runtime.data.devices import sync
 from lightrt.runtime.dispatch.compile_lock import compiling as _compiling
 from lightrt.runtime.dispatch.decorators import data_oriented, func
 from lightrt.runtime.dispatch.decorators import require_function as _require_function
-from lightrt.runtime.dispatch.kernel import Kernel as _Kernel
 from lightrt.taichi import math, types
 from lightrt.taichi import settings as _settings
 from lightrt.taichi.compounds import Matrix, Struct, Vector, dataclass
@@ -66,6 +66,7 @@ from lightrt.taichi.functions import (
 )
 from lightrt.taichi.functions import ignored_hint as _ignored_hint
 from lightrt.taichi.import_hook import install
+from lightrt.taichi.kernels import TaichiKernel as _TaichiKernel
 from lightrt.taichi.kinds import MatrixField, MatrixNdarray, Ndarray, ScalarField, ScalarNdarray, VectorNdarray
 from lightrt.taichi.missing import missing as _missing
 from lightrt.taichi.settings import cfg, init, is_logging_effective, reset, set_logging_level
@@ -111,9 +112,9 @@ __all__ = [
     "kl", "l", "log", "loop_config", "math", "max", "metal", "min", "ndarray", "ndrange", "one", "opengl",
     "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "ref", "rescale_index",
     "reset", "rgb_to_hex", "root", "round", "rsqrt", "select", "set_logging_level", "sin", "solve",
-    "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "svd", "sym_eig", "sync", "tan", "tanh",
-    "template", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan",
-    "x64", "x86_64", "zero",
+    "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "stop_grad", "svd", "sym_eig", "sync",
+    "tan", "tanh", "template", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64",
+    "vulkan", "x64", "x86_64", "zero",
 ]  # fmt: skip
 
 #: The release of Taichi whose language this is.
@@ -142,9 +143,9 @@ TaichiCompilationError = TaichiSyntaxError = TaichiNameError = TaichiTypeError =
 TaichiRuntimeError, TaichiRuntimeTypeError, TaichiAssertionError = RuntimeError, TypeError, AssertionError
 
 
-def kernel(function: _Callable[..., _T]) -> _Kernel[..., _T]:
+def kernel(function: _Callable[..., _T]) -> _TaichiKernel[..., _T]:
     """Compile a function by Taichi's rules, with the options that `init` has set when it is launched."""
-    return _Kernel(_require_function("kernel", function), _settings.DIALECT)
+    return _TaichiKernel(_require_function("kernel", function), _settings.DIALECT)
 
 
 def axes(*numbers: int) -> tuple[int, ...]:

@@ -63,7 +63,7 @@ class Matrix(matrix.Matrix, metaclass=_SameInstances):
 
     @staticmethod
     def ndarray(n: int, m: int, dtype: Any, shape: Shape, needs_grad: bool = False) -> Any:
-        return MatrixType._of((n, m), dtype).ndarray(shape, needs_grad=needs_grad)
+        return fields.ndarray(MatrixType._of((n, m), dtype), shape, needs_grad)
 
 
 class Vector(matrix.Vector, metaclass=_SameInstances):
@@ -75,7 +75,7 @@ class Vector(matrix.Vector, metaclass=_SameInstances):
 
     @staticmethod
     def ndarray(n: int, dtype: Any, shape: Shape, needs_grad: bool = False) -> Any:  # type: ignore[override]
-        return MatrixType._of((n,), dtype).ndarray(shape, needs_grad=needs_grad)
+        return fields.ndarray(MatrixType._of((n,), dtype), shape, needs_grad)
 
 
 class Struct(structs.Struct, metaclass=_SameInstances):

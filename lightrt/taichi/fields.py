@@ -19,9 +19,10 @@ from lightrt.language.elements import (
     flattened,
 )
 from lightrt.language.storage import Storage
-from lightrt.runtime.data import fields
+from lightrt.runtime.data import devices, fields
 from lightrt.runtime.data.margins import padded_zeros
 from lightrt.taichi import settings, snodes
+from lightrt.taichi.derivatives import ADJOINT, TANGENT, Differentiable
 from lightrt.taichi.missing import missing
 from lightrt.taichi.primitive_types import to_taichi_type
 from lightrt.taichi.snodes import FieldsBuilder, SNode  # noqa: F401 (pickles of release 0.1.0 name both here)
@@ -54,11 +55,18 @@ class _InTree:
         return str(self.to_numpy())
 
 
-class Field(_InTree, fields.Field):
+class Field(_InTree, Differentiable, fields.Field):
     """Its elements are read as Python's numbers, and any numbers may be copied into it."""
 
-    __slots__ = ()
+    __slots__ = ("_adjoint", "_relatives", "_tangent")
     __module__ = "lightrt.taichi"
+    _is_placed = True
+
+    @classmethod
+    def _over(cls, array: Any, form: ArrayForm) -> Any:
+        made = super()._over(array, form)
+        made._start_alone()
+        return made
 
     @classmethod
     def _from_pickle(cls, array: Any, form: dict[str, Any]) -> Any:  # type: ignore[override]
@@ -96,7 +104,21 @@ class Field(_InTree, fields.Field):
 
     def get_scalar_field(self, *indices: int) -> Any:
         """One component of every element, in the same memory."""
-        return Field._over(self._array[(..., *self._component(indices))], self._form._replace(element_shape=()))
+        index = self._component(indices)
+        component = Field._over(self._array[(..., *index)], self._form._replace(element_shape=()))
+        self._adopt(component, index)
+        return component
+
+    @property
+    def _holds_floats(self) -> bool:
+        return bool(np.dtype(self.dtype).kind == "f")
+
+    def _declare_like(self) -> Any:
+        return _declare(element_type(self.element_type))
+
+    def _allocate_like(self) -> Any:
+        library = np if self._is_on_host else devices.loaded_cupy()
+        return Field._over(_zeros(self._array.shape, self._array.dtype, library), self._form)
 
     def _component(self, indices: tuple[int, ...]) -> tuple[int, ...]:
         """A vector's may be given with a column of 0."""
@@ -136,6 +158,27 @@ class StructField(_InTree, fields.StructField):
     def field_dict(self) -> dict[str, Any]:
         return self._by_name
 
+    @property
+    def grad(self) -> Any:
+        return self._derivative(ADJOINT)
+
+    @property
+    def dual(self) -> Any:
+        return self._derivative(TANGENT)
+
+    def _derivative(self, slot: str) -> Any:
+        """While some member has none, it is a list of those that can be placed."""
+        members = [each._derivative(slot) for each in self._by_name.values()]
+        if all(
+            isinstance(each, fields.Field | fields.StructField) and not isinstance(each, _Unplaced) for each in members
+        ):
+            return StructField._over(members, self._form)
+        return [each for each in members if each is not None]
+
+    def _provide(self, slot: str) -> None:
+        for member in self._by_name.values():
+            member._provide(slot)
+
     def get_member_field(self, key: str) -> Any:
         return self._by_name[key]
 
@@ -169,6 +212,7 @@ class _Unplaced:
     """Mixed into a field that has no shape yet. Its slot holds a _Declaration in place of its contents."""
 
     __slots__ = ()
+    _is_placed = False
     _slot: Any  # the descriptor of that slot, whose own name is taken below by a refusal
 
     @property
@@ -201,6 +245,7 @@ class _Unplaced:
         snodes.leaves[self] = leaf
         if isinstance(self, Field):
             self._enrol()
+            self._after_placing()
         if isinstance(whole, _UnplacedStructField):
             whole._join_parts()
 
@@ -240,6 +285,8 @@ class _UnplacedField(_Unplaced, Field):
             for index, part in declared.parts.items():
                 part._become(made.get_scalar_field(*index), part._declared.leaf)
             self._become(made, leaf)
+            for index, part in declared.parts.items():
+                self._adopt(part, index)
 
 
 class _UnplacedStructField(_Unplaced, StructField):
@@ -266,6 +313,8 @@ def _declare(element: Element, whole: Any = None) -> Any:
     elif isinstance(element, MatrixType):
         form, parts = ArrayForm(element.shape), dict.fromkeys(np.ndindex(element.shape), element.dtype or float)
     made = object.__new__(fields.with_form(kind, form))
+    if isinstance(made, Field):
+        made._start_alone()
     declared = {key: _declare(element_type(each), made) for key, each in parts.items()}
     made._slot.__set__(made, _Declaration(element, declared, whole))
     return made
@@ -293,8 +342,8 @@ _DESTROYED: dict[type, type] = {
 # Allocation
 
 
-def _zeros(shape: tuple[int, ...], dtype: NumberType) -> Any:
-    library = settings.array_library()
+def _zeros(shape: tuple[int, ...], dtype: NumberType, library: Any = None) -> Any:
+    library = library or settings.array_library()
     return (padded_zeros if library is np else library.zeros)(shape, settings.resolved(dtype))
 
 
@@ -313,12 +362,19 @@ def field(
     layout: object = None,
 ) -> Any:
     """With no shape, it must be placed under `ti.root`. `order` and `layout` change no result, and are ignored."""
-    if needs_grad or needs_dual:
-        raise missing("field", "needs_grad" if needs_grad else "needs_dual")
-    return _declare(element_type(dtype)) if shape is None else _FIELDS.allocate(dtype, shape, offset)
+    made = _declare(element_type(dtype)) if shape is None else _FIELDS.allocate(dtype, shape, offset)
+    if shape is not None:
+        snodes.leaves[made] = snodes.leaf_for(made.shape, made.offset)
+    return _with_derivatives(made, needs_grad, needs_dual)
 
 
 def ndarray(dtype: Any, shape: Shape, needs_grad: bool = False) -> Any:
-    if needs_grad:
-        raise missing("ndarray", "needs_grad")
-    return _NDARRAYS.allocate(dtype, shape)
+    return _with_derivatives(_NDARRAYS.allocate(dtype, shape), needs_grad)
+
+
+def _with_derivatives(made: Any, needs_grad: bool, needs_dual: bool = False) -> Any:
+    for slot in [ADJOINT] * bool(needs_grad) + [TANGENT] * bool(needs_dual):
+        if isinstance(made, Field) and not made._holds_floats:
+            raise RuntimeError(f"only floats have derivatives, but this holds {made.dtype}")
+        made._provide(slot)
+    return made

@@ -10,6 +10,7 @@ from typing import Any, Self
 from lightrt.language.elements import Shape
 from lightrt.language.primitives import at_compile_time
 from lightrt.runtime.data.fields import as_shape
+from lightrt.taichi.derivatives import ADJOINT, TANGENT
 from lightrt.taichi.missing import missing
 
 #: The leaf of each field that has one. A tree does not hold its fields, so a field is freed as any object is.
@@ -48,15 +49,30 @@ class SNode:
         return SNode(tuple(sorted(extents.items())), self, "dense")
 
     def place(self, *placed: Any, offset: Shape | None = None) -> Self:
-        """Allocate fields, their members or their components, which have no shape yet."""
+        """Allocate fields, their members or their components, which have no shape yet.
+
+        A derivative that `needs_grad` has allocated along with its field is left as it is.
+        """
         for each in placed:
             if isinstance(each, list | tuple):
                 self.place(*each, offset=offset)
             elif hasattr(type(each), "_place"):
                 each._place(self._leaf(offset))
-            else:
+            elif not (hasattr(type(each), "_relatives") and each._relatives.is_derivative and each.shape == self.shape):
                 raise RuntimeError(f"only a field with no shape can be placed, but got {each!r}")
         return self
+
+    def lazy_grad(self) -> None:
+        """Give a `.grad` to each field of floats that has been placed under this node."""
+        self._provide(ADJOINT)
+
+    def lazy_dual(self) -> None:
+        self._provide(TANGENT)
+
+    def _provide(self, slot: str) -> None:
+        for each in self._fields():
+            if getattr(type(each), "_holds_floats", None) is None or each._holds_floats:
+                each._provide(slot)
 
     def _leaf(self, offset: Shape | None) -> "SNode":
         return SNode(self._extents, self, "place", None if offset is None else as_shape(offset))

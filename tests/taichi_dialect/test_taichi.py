@@ -140,9 +140,6 @@ def test_random_numbers_follow_the_seed():
 @pytest.mark.parametrize(
     ("use", "feature"),
     [
-        (lambda: ti.ad.Tape, "differentiation"),
-        (lambda: ti.field(float, 1, needs_grad=True), "differentiation"),
-        (lambda: ti.field(float, 1).grad, "differentiation"),
         (lambda: ti.root.pointer(ti.i, 4), "sparse data"),
         (lambda: ti.ui.Camera(), "3-D scenes"),
         (lambda: ti.sparse.grid, "sparse data"),

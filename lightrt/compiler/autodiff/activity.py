@@ -24,7 +24,7 @@ class Activity:
     def __init__(
         self, body: Body, memory: Memory, sources: Iterable[Var], ends: Iterable[Var], constants: Collection[Var] = ()
     ) -> None:
-        """Each of these variables is a float or an origin. `ends` are the targets. Nothing flows through `constants`."""
+        """Each variable is a float or an origin. `ends` are the targets. Nothing flows through `constants`."""
         self._memory = memory
         forwards: _Graph = defaultdict(list)
         backwards: _Graph = defaultdict(list)

@@ -41,7 +41,7 @@ def inlined(launch: ir.Launch, sites: list[ir.Site], as_outermost: bool = True) 
             case ir.Launch():
                 return inlined(stmt, sites)
         site = getattr(stmt, "site", None)
-        return site and (replace(stmt, site=replace(site, number=first_site + site.number)),)  # type: ignore[call-arg]
+        return site and (replace(stmt, site=replace(site, number=first_site + site.number)),)
 
     body = clone(body, inputs | locals_)
     if as_outermost and not program.options.is_batch:

@@ -1,7 +1,7 @@
 """Which memory each pointer of a body leads into, and the shadows of the arrays that the body is given.
 
 An *origin* is the pointer of one given array, of one Allocate, or of one result of a library call. Origins that may
-be the same memory, or that one pointer may lead into, form a *group*. A group has a derivative as a whole or not at all.
+be the same memory, or that one pointer may lead into, form a *group*. A group has a derivative as a whole, or none.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -34,7 +34,8 @@ class Memory:
         self._origins = {origin: {origin} for origin in self._numbers}
         self._parents: dict[Var, Var] = {}
 
-        flows = [(x.target, (x.value,)) for x in statements if isinstance(x, ir.Assign) and x.target.type is Type.PTR]
+        copies = (x for x in statements if isinstance(x, ir.Assign) and x.target.type is Type.PTR)
+        flows: list[tuple[Var, tuple[Expr, ...]]] = [(each.target, (each.value,)) for each in copies]
         flows += ((var, _given(call)) for var, call in self.results.items() if not call.only_reads)
         count = -1
         while count < (count := sum(map(len, self._origins.values()))):
@@ -93,7 +94,8 @@ class Memory:
             count = out.let(apply("quot", size, dtype.itemsize))
             out.emit(ir.Allocate(None, data, buffer, dtype, (count,), True, False, site))
             for origin, (first, _), place in zip(members, ranges, places, strict=True):
-                within = out.let(apply("sub", cast(origin, Type.I64), first))  # apart, so that it is no pointer's source
+                # In a variable of its own, or the shadow's pointer would seem to lead into the array.
+                within = out.let(apply("sub", cast(origin, Type.I64), first))
                 shadows[origin] = out.let(apply("offset", data, apply("add", place, within)), f"{origin.name}.shadow")
         return shadows
 
@@ -110,7 +112,7 @@ def _in_blocks(out: Builder, array: ir.Array) -> tuple[Expr, Expr]:
 
 
 def _packed(out: Builder, ranges: list[tuple[Expr, Expr]]) -> tuple[Expr, list[Expr]]:
-    """Closes the gaps between ranges of addresses. Gives the size of what is left, and where each range starts in it."""
+    """Closes the gaps between ranges of addresses. Gives the size of the rest, and where each range starts in it."""
     if len(ranges) == 1:
         return apply("sub", ranges[0][1], ranges[0][0]), [ZERO]
     pieces = []  # of each range, what none that starts earlier covers

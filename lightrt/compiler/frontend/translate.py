@@ -18,7 +18,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.definition import Launchable
 from lightrt.compiler.errors import CompileError, ForeignCompileError, Location, PastLimit, Unsupported
 from lightrt.compiler.frontend.arrays.annotations import as_parameter
-from lightrt.compiler.frontend.calls import inlining, resolution
+from lightrt.compiler.frontend.calls import inlining, resolution, surrogates
 from lightrt.compiler.frontend.core.merges import MergeSlots, Retranslate
 from lightrt.compiler.frontend.core.randomness import Stream
 from lightrt.compiler.frontend.core.translator import Recording, Translator
@@ -264,7 +264,7 @@ class _FunctionTranslator(Translator):
             self._subject.name,
             definition_site(self._subject.function),
             tuple(self.captures.inputs.wholes),
-            start.body + body.body,
+            start.body + surrogates.with_loads_stopped(self, body.body),
             tuple(self.results),
             tuple(self.sites),
             self.dialect.build,

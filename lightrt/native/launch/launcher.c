@@ -6,8 +6,8 @@ PyObject *miss_handler_name, *unbound_handler_name;
 
 static PyObject *launcher_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(keywords)) {
     /* A class statement does not inherit these two flags (vectorcall: before 3.12). Without them each call
-     * would build a tuple, and each method call a bound method. */
-    if (type->tp_call == LauncherType.tp_call && type->tp_descr_get == LauncherType.tp_descr_get)
+     * would build a tuple, and each method call a bound method. So a subclass's own __get__ must bind as ours does. */
+    if (type->tp_call == LauncherType.tp_call)
         type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
     Launcher *self = (Launcher *)type->tp_alloc(type, 0);
     if (self) {

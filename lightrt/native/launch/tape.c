@@ -233,15 +233,16 @@ void end_twin(void) { current->is_paused = false; }
 
 /* The type */
 
-/* _reverse(begin, end, shadows, seeds): runs the reverse sweeps of these records, and returns the result of the last
+/* _reverse(begin, end[, shadows, seeds]): runs the reverse sweeps of these records, and returns the result of the last
  * that it ran. `shadows` has an address for each region, and `seeds` is a buffer of doubles. */
 static PyObject *tape_reverse(Tape *self, PyObject *args) {
     Py_ssize_t begin, end;
-    Py_buffer shadows, seeds;
-    if (!PyArg_ParseTuple(args, "nny*y*", &begin, &end, &shadows, &seeds))
+    Py_buffer shadows = {0}, seeds = {.buf = ""};
+    if (!PyArg_ParseTuple(args, "nn|y*y*", &begin, &end, &shadows, &seeds))
         return NULL;
     PyObject *result = Py_NewRef(Py_None);
-    if (begin < 0 || end > (Py_ssize_t)self->records.count || (size_t)shadows.len != 8 * self->regions.count) {
+    if (begin < 0 || end > (Py_ssize_t)self->records.count ||
+        (shadows.obj && (size_t)shadows.len != 8 * self->regions.count)) {
         Py_SETREF(result, PyErr_Format(PyExc_ValueError, "these records and shadows are not the tape's"));
     }
     for (Py_ssize_t at = end - 1; result && at >= begin; at--) {
@@ -256,7 +257,7 @@ static PyObject *tape_reverse(Tape *self, PyObject *args) {
             slot[STACK_SIZE * i + STACK_TOP].i = self->records.items[at].tops[i];
         slot += STACK_SLOTS;
         for (size_t i = 0; i < arrays; i++)
-            slot++->i = ((const int64_t *)shadows.buf)[saved[given + i].i];
+            slot++->i = shadows.obj ? ((const int64_t *)shadows.buf)[saved[given + i].i] : 0;
         memset(slot, 0, seed_bytes);
         memcpy(slot, seeds.buf, Py_MIN(seed_bytes, (size_t)seeds.len));
         Py_SETREF(result, run_context(recording->reverse, context));

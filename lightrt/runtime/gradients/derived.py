@@ -34,7 +34,7 @@ class Derived(Kernel[..., Any]):
         return replace(subject, derivative=self._derivative)
 
     @property
-    def _returns_a_value(self) -> bool:  # type: ignore[override]
+    def _returns_a_value(self) -> bool:
         return True
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
@@ -69,9 +69,9 @@ def checked_budget(memory_budget: int) -> int:
     return operator.index(memory_budget)
 
 
-def _derivative(kind: DerivativeKind, f: Callable[..., Any], argnums: _Argnums, memory_budget: int) -> Any:
-    is_bound = isinstance(f, MethodType)
-    kernel = as_kernel(f.__func__ if isinstance(f, MethodType) else f)
+def _derivative(kind: DerivativeKind, f: Any, argnums: _Argnums, memory_budget: int) -> Any:
+    is_bound = hasattr(f, "__func__")
+    kernel = as_kernel(getattr(f, "__func__", f))
     positions = range(len(kernel._signature.parameters))[is_bound:]
 
     def position(number: int) -> int:
@@ -82,7 +82,7 @@ def _derivative(kind: DerivativeKind, f: Callable[..., Any], argnums: _Argnums, 
 
     chosen = tuple(map(position, argnums)) if isinstance(argnums, tuple | list) else position(argnums)
     made = derived(kernel, kind, chosen, memory_budget)
-    return MethodType(made, f.__self__) if isinstance(f, MethodType) else made
+    return MethodType(made, f.__self__) if is_bound else made
 
 
 @at_compile_time

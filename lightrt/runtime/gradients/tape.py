@@ -19,8 +19,8 @@ from lightrt.runtime.gradients.shadow_memory import ShadowMemory, plain_array
 _FIRST, _END, _WRITTEN_FROM, _COLUMNS = 0, 1, 2, 6
 
 _CHANGED_BY_PYTHON = (
-    "Python changed an array before launch {} of the tape, and the gradient depends on that change, which a tape cannot "
-    "see. Make it in a kernel or a batch"
+    "Python changed an array before launch {} of the tape, and the gradient depends on that change, which a tape "
+    "cannot see. Make it in a kernel or a batch"
 )
 
 
@@ -78,10 +78,9 @@ class Tape(Recorder):
         wanted = sources if isinstance(sources, list | tuple) else [sources]
         plain = [_followed(each, "a source") for each in wanted]
         walk = self._walk_back([_followed(each, "the target") for each in targets], seeds, plain)
-        found = [walk.floats[x._node] if isinstance(x, TapedFloat) else walk.shadows.of(x).copy() for x in plain]
         found = [
-            type(x).__mro__[1]._over(g, x._form) if isinstance(x, Field) else g
-            for x, g in zip(wanted, found, strict=True)
+            walk.floats[x._node] if isinstance(x, TapedFloat) else _in_form_of(source, walk.shadows.of(x).copy())
+            for source, x in zip(wanted, plain, strict=True)
         ]
         return type(sources)(found) if isinstance(sources, list | tuple) else found[0]
 
@@ -106,7 +105,7 @@ class Tape(Recorder):
             if walk.shadows.stands_alone[region]
             and (written_from < position or any(a < end and first < b for a, b in varied))
         ]
-        for position, step in reversed(sorted([*self._steps, *checks], key=lambda each: each[0])):
+        for position, step in sorted([*self._steps, *checks], key=lambda each: each[0])[::-1]:
             walk.back_to(position)
             step(walk)
         walk.back_to(0)
@@ -128,6 +127,10 @@ class Tape(Recorder):
 
 def _followed(value: Any, what: str) -> Any:
     return value if isinstance(value, TapedFloat) else plain_array(value, what)
+
+
+def _in_form_of(source: Any, gradient: Any) -> Any:
+    return Field._over(gradient, source._form) if isinstance(source, Field) else gradient
 
 
 def _is_among(array: Any, regions: Any) -> bool:

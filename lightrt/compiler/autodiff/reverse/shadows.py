@@ -134,7 +134,8 @@ class Shadows:
         if not target.mutable:
             self._positions[target] = values
         else:
-            out.emit(*(ir.Assign(*x) for x in zip(self.position(target), values, strict=True) if isinstance(x[0], Var)))
+            pairs = zip(self.position(target), values, strict=True)
+            out.emit(*(ir.Assign(part, value) for part, value in pairs if isinstance(part, Var)))
         return *out.arm.body, stmt
 
     def _free_slot(self, out: Builder, slots: _Slots) -> Expr:

@@ -123,7 +123,7 @@ class Sweeps:
                 return None
             assert isinstance(stmt, ir.Store | ir.Update)
             return tuple(ir.Load(old, stmt.array, stmt.indices) for old in targets(stmt))
-        if pointers_read_by(stmt) and (again := self._nest.reads.get(*targets(stmt))):
+        if pointers_read_by(stmt) and (again := self._nest.reads.get(targets(stmt)[0])):
             return again
         if is_output(stmt) or isinstance(stmt, ir.Fail) or not self._nest.locals.issuperset(origins):
             return ()

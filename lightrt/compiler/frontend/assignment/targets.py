@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.arraycode import dispatch
-from lightrt.compiler.frontend.arrays import field_attributes
-from lightrt.compiler.frontend.arrays import components, large_locals
+from lightrt.compiler.frontend.arrays import components, field_attributes, large_locals
 from lightrt.compiler.frontend.arrays.annotations import as_annotated, as_hinted, members_of, typed_like
 from lightrt.compiler.frontend.arrays.attributes import get_attribute
 from lightrt.compiler.frontend.arrays.subscripts import (

@@ -298,7 +298,7 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
     if definition_of(function):
         with tx.setting(rules=_rules_inside(tx, function)):
             return call(tx, tx.captures.attribute(callee, "__wrapped__"), args, keywords, name)
-    if type(function) is functools.partial:
+    if type(function).__call__ is functools.partial.__call__:
         inner, given, named = (tx.captures.attribute(callee, each) for each in ("func", "args", "keywords"))
         return call(tx, inner, [*(items_of(tx, given) or ()), *args], _as_keywords(tx, named) | keywords, name)
     if isinstance(function, enum.EnumType) and len(args) == 1 and not keywords:

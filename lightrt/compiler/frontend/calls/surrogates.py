@@ -1,15 +1,28 @@
 """The functions that change a derivative and no value."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
+from lightrt.compiler import ir
 from lightrt.compiler.frontend.arraycode.loops import generate, load, order_of
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.scalars import parts, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields
-from lightrt.compiler.frontend.model.values import Complex, Composite, FieldView, Number, Static, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import (
+    NONE,
+    Complex,
+    Composite,
+    FieldView,
+    Number,
+    Static,
+    Tuple,
+    Value,
+    View,
+)
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.ir.operations import apply
+from lightrt.compiler.ir.traversal import rewrite
 from lightrt.language import derivatives
 
 
@@ -38,7 +51,31 @@ def _stop_gradient(tx: Translator, x: Value, /) -> Value:
     return _surrogate(tx, x, Static(0.0))
 
 
-HANDLERS = {
+def _stop_grad(tx: Translator, x: Value) -> Value:
+    if isinstance(x, FieldView):
+        for each in x.items:
+            _stop_grad(tx, each)
+    elif isinstance(x, View):
+        tx.stopped_buffers |= x.buffers
+    else:
+        raise tx.expected("a field", x)
+    return NONE
+
+
+def with_loads_stopped(tx: Translator, body: ir.Body) -> ir.Body:
+    """For a whole kernel, of the fields that it has given to `stop_grad`."""
+
+    def visit(stmt: ir.Stmt) -> ir.Body | None:
+        if not (isinstance(stmt, ir.Load) and stmt.target.type.is_float and stmt.array.buffers <= tx.stopped_buffers):
+            return None
+        loaded = ir.Var(stmt.target.name, stmt.target.type)
+        return replace(stmt, target=loaded), ir.Assign(stmt.target, apply("surrogate", loaded, 0))
+
+    return rewrite(body, visit) if tx.stopped_buffers and tx.derivative_order else body
+
+
+HANDLERS: dict[object, Callable[..., Value]] = {
+    derivatives.stop_grad: _stop_grad,
     derivatives.surrogate: _surrogate,
     derivatives.stop_gradient: _stop_gradient,
     derivatives.derivative_order: lambda tx: Static(tx.derivative_order),

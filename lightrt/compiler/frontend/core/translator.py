@@ -106,6 +106,7 @@ class Translator(Emitter, ABC):
         self.doubtful_loops: list[tuple[str, Location]] = []  # each `for v in a` that array code would make an error
         self.assumed_cpu = False  # some array code has been written for the CPU alone
         self.derivative_order = 0  # how many times this code will be differentiated
+        self.stopped_buffers: set[ir.Buffer] = set()  # what is read from these has no derivative
         self.recording: Recording | None = None
         self._allocations: Counter[Hashable] = Counter()
 

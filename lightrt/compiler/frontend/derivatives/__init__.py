@@ -1,1 +1,1 @@
-"""Kernels that are derived from another. Each is translated as a batch with one launch, which compiler/autodiff rewrites."""
+"""Kernels that are derived from another. Each is a batch with one launch, which compiler/autodiff rewrites."""

@@ -1,7 +1,7 @@
 """Translates the one call of the function that is being differentiated."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from lightrt import _native
@@ -86,7 +86,7 @@ def _meet(a: tuple[int, int], b: tuple[int, int]) -> bool:
     return max(a[0], b[0]) < min(a[1], b[1])
 
 
-def _joined(lists: list[list[object]]) -> Iterator[set[object]]:
+def _joined(lists: Iterable[Iterable[object]]) -> Iterator[set[object]]:
     """The connected components."""
     pending = list(map(set, lists))
     while pending:

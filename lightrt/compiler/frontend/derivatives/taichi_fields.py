@@ -1,4 +1,6 @@
-"""Taichi's derivatives, whose shadows are the user's own `.grad` and `.dual`. A field with no such one is a constant."""
+"""Taichi's derivatives, whose shadows are the user's own `.grad` and `.dual`. A field without one is a constant."""
+
+from dataclasses import replace
 
 from lightrt.compiler import ir
 from lightrt.compiler.autodiff.forward import Tangents
@@ -14,6 +16,8 @@ from lightrt.compiler.frontend.derivatives.taping import Held, record
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import NONE, FieldView, Value, View
 from lightrt.compiler.ir import Expr, Type, Var
+from lightrt.compiler.ir.clone import transform
+from lightrt.compiler.ir.operations import apply, select
 from lightrt.compiler.ir.traversal import rewrite
 
 
@@ -45,7 +49,16 @@ def dual(tx: Translator, derivative: Derivative, arguments: dict[str, Value]) ->
 
 def _between_fields(tx: Translator, trace: Traced, name: str) -> tuple[Region, dict[Var, View]]:
     shadows = {at: view for at, array in trace.call.inputs.items() if (view := _shadow(tx, array, name))}
-    return Region(trace.call, shadows, shadows, constants=trace.call.inputs.keys() - shadows.keys()), shadows
+    call = replace(trace.call, body=transform(trace.call.body, _with_tie_to_second))
+    return Region(call, shadows, shadows, constants=call.inputs.keys() - shadows.keys()), shadows
+
+
+def _with_tie_to_second(expr: ir.Apply) -> Expr:
+    """In Taichi, the second of two equal operands of `min` or `max` takes the whole derivative."""
+    if not (expr.op in ("min", "max") and expr.type.is_float):
+        return expr
+    first, second = expr.args
+    return apply("surrogate", expr, select(apply("lt" if expr.op == "min" else "gt", first, second), first, second))
 
 
 def _shadow(tx: Translator, array: ir.Output, name: str) -> View | None:
