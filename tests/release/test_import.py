@@ -90,7 +90,7 @@ def test_a_public_module_shows_only_what_it_exports(module):
         (lambda: lr.Struct.field({"a": int}, 1), "copy_from fill from_numpy offset shape to_numpy"),
         (lambda: lr.Profiler(), "get save_trace show table timeit to_dict to_html to_json"),
         (lambda: lr.overhead_report(), "clock kernels show to_dict to_html to_json"),
-        (lambda: ti.root, "dense parent place shape"),
+        (lambda: ti.root, "dense lazy_dual lazy_grad parent place shape"),
     ],
 )
 def test_a_public_object_shows_only_what_is_promised(make, names):

@@ -2,6 +2,7 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -98,7 +99,7 @@ class Tape(Recorder):
                 _add_seed(walk.shadows.of(target), seed, _is_among(target, regions))
 
         varied = [_native.byte_range(each) for each in sources if not isinstance(each, TapedFloat)]
-        checks = [
+        checks: list[tuple[int, Callable[[_Pass], None]]] = [
             (position, functools.partial(_refuse_if_it_matters, first, end))
             for position, region in self._changes
             for first, end, written_from in [regions[region, : _WRITTEN_FROM + 1].tolist()]
