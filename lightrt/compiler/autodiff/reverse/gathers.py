@@ -1,9 +1,74 @@
-"""Turns a stencil's scatter into gathers."""
+"""Turns a stencil's scatter into gathers.
+
+Where the program reads x[i - 1] and x[i], its adjoint adds to both, so neighbouring iterations meet. That needs
+atomics on several threads, and cannot be vectorised on one. So the loop keeps the additions at one offset. It leaves
+those at each other offset in a temporary, from which a further loop gathers them, one iteration to an element.
+"""
+
+from dataclasses import replace
 
 from lightrt.compiler import ir
-from lightrt.compiler.autodiff.reverse.ordering import reverse_loop
-from lightrt.compiler.ir import Body
+from lightrt.compiler.analysis.affine import LoopFacts
+from lightrt.compiler.analysis.cost import has_long_loop, is_short
+from lightrt.compiler.analysis.effects import effects_of
+from lightrt.compiler.autodiff.memory import dense_array
+from lightrt.compiler.autodiff.reverse.ordering import move_together, reverse_loop, written_shadows
+from lightrt.compiler.ir import Body, Stmt, Var
+from lightrt.compiler.ir.builder import Builder
+from lightrt.compiler.ir.clone import clone
+from lightrt.compiler.ir.dtypes import dtype_of
+from lightrt.compiler.ir.operations import apply, trip_count
+from lightrt.compiler.ir.traversal import rewrite, walk
+from lightrt.compiler.passes.dead_code import remove_dead_code
+
+#: Each costs a temporary and a pass over it. A wider stencil keeps its scatter.
+_MOST_OFFSETS = 9
 
 
 def gathered(loop: ir.For, body: Body, carries_adjoints: bool, no_memory: ir.Site) -> Body:
-    return (reverse_loop(loop, body, carries_adjoints),)
+    """The reverse of `loop`, given the adjoint of one iteration."""
+    deferred = [] if is_short(loop) or has_long_loop(body) or effects_of(body).allocates else _deferred(loop, body)
+    out = Builder()
+    extents = [out.let(trip_count(axis.begin, axis.end), "trips") for axis in loop.axes] if deferred else []
+    at = tuple(apply("sub", axis.index, axis.begin) for axis in loop.axes)
+    temporaries = {id(x): dense_array("scattered", x.operand.type, extents) for each in deferred for x in each}
+    for array in temporaries.values():
+        assert isinstance(array.data, Var)
+        [buffer] = array.buffers
+        out.emit(ir.Allocate(None, array.data, buffer, dtype_of(array.element), array.extents, False, False, no_memory))
+
+    def leave(stmt: Stmt) -> Body | None:
+        if isinstance(stmt, ir.Update) and id(stmt) in temporaries:
+            return (ir.Store(temporaries[id(stmt)], at, stmt.operand),)
+        return None
+
+    def gathering(updates: list[ir.Update]) -> ir.For:
+        """It keeps the conditions and the indices of those updates, and nothing else."""
+        wanted = set(map(id, updates))
+
+        def visit(stmt: Stmt) -> Body | None:
+            if isinstance(stmt, ir.Update) and id(stmt) in wanted:
+                share = Var("share", stmt.operand.type)
+                return ir.Load(share, temporaries[id(stmt)], at), replace(stmt, operand=share)
+            return () if isinstance(stmt, ir.Store | ir.Update) else None
+
+        return reverse_loop(loop, remove_dead_code(rewrite(body, visit)), carries_adjoints=False)
+
+    out.emit(reverse_loop(loop, rewrite(body, leave), carries_adjoints))
+    return *out.arm.body, *(copy for each in deferred for copy in clone((gathering(each),)))
+
+
+def _deferred(loop: ir.For, body: Body) -> list[list[ir.Update]]:
+    """Of each shadow that the loop only adds to, at a few offsets from its indices: the updates at all but the first."""
+    facts, deferred = LoopFacts(loop.axes, body), list[list[ir.Update]]()
+    repeated = {id(stmt) for inner in walk(body) if isinstance(inner, ir.For) for stmt in walk(inner.body)}
+    for accesses in written_shadows(body):
+        updates = [x for x in accesses if isinstance(x, ir.Update) and id(x) not in repeated]
+        if len(updates) == len(accesses) and all(move_together(facts, loop.axes, [each]) for each in updates):
+            offsets: list[list[ir.Update]] = []
+            for update in updates:
+                alike = next((x for x in offsets if move_together(facts, loop.axes, [x[0], update])), [])
+                offsets += [] if alike else [alike]
+                alike.append(update)
+            deferred += offsets[1:] if len(offsets) <= _MOST_OFFSETS else []
+    return deferred
