@@ -22,9 +22,10 @@ def inlined(launch: ir.Launch, sites: list[ir.Site], as_outermost: bool = True) 
     # Each copy has variables of its own, and its mutable ones start from zero at each launch.
     inputs = {var: replace(var) for var in program.inputs}
     locals_ = {var: replace(var) for stmt in walk(body) for var in targets(stmt) if var.mutable}
-    given = (slot for each in launch.arguments for slot in context_slots(each))
+    given = dict(zip(inputs, (slot for each in launch.arguments for slot in context_slots(each)), strict=True))
+    constants = {var: slot for var, slot in given.items() if isinstance(slot, ir.Const)}
     held = {var: replace(var, mutable=True) for var in targets(launch)}
-    start = [*map(ir.Assign, inputs.values(), given), *map(_zeroed, (*locals_.values(), *held.values()))]
+    start = [*map(ir.Assign, inputs.values(), given.values()), *map(_zeroed, (*locals_.values(), *held.values()))]
     end, first_site = ir.Label("launched"), len(sites)
     sites += (replace(site, number=first_site + site.number) for site in program.sites)
 
@@ -43,7 +44,7 @@ def inlined(launch: ir.Launch, sites: list[ir.Site], as_outermost: bool = True) 
         site = getattr(stmt, "site", None)
         return site and (replace(stmt, site=replace(site, number=first_site + site.number)),)
 
-    body = clone(body, inputs | locals_)
+    body = clone(body, {**inputs, **constants, **locals_})
     if as_outermost and not program.options.is_batch:
         body = rewrite(body, _marked_as_outermost)
     body = rewrite(body, visit)
