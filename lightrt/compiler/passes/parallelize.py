@@ -145,7 +145,9 @@ class _Parallelizer:
         if not _is_users(stmt):
             return self._other(stmt)
         if stmt.as_outermost:
-            return self.outermost(stmt)
+            body = self.outermost(stmt) or (stmt,)
+            self._nested += ((each, ir.Order.INDEPENDENT) for each in walk(body) if isinstance(each, ir.Stage))
+            return body
         if is_short(stmt):
             return self._serial(stmt)
         try:
