@@ -267,3 +267,16 @@ def test_a_program_can_ask_what_is_supported():
 def test_what_is_missing_says_so_before_anything_is_placed(use, feature):
     with pytest.raises(NotImplementedError, match=feature):
         use()
+
+
+def test_the_files_that_programs_import_these_names_from_exist(run_script):
+    script = """
+import lightrt.taichi
+lightrt.taichi.install()
+from taichi._lib import core
+from taichi.lang.impl import current_cfg
+from taichi.lang.util import cook_dtype, to_numpy_type
+from taichi.types.primitive_types import integer_types
+print(core.GGUI_AVAILABLE, current_cfg().arch.name, to_numpy_type(cook_dtype(float)).__name__, integer_types[0])
+"""
+    assert run_script(script) == "False x64 float32 i8"
