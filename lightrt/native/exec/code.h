@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     Entry entry;
     struct Code *reverse; /* owned */
+    int gpu;              /* or -1 */
     Py_ssize_t context_slots, result_count, seed_count, array_count;
     struct {
         int flags;

@@ -7,13 +7,14 @@
 #include <structmember.h>
 
 /* Each stack is an owner, data, a top and a capacity. They hold float32, float64 and int64, in that order. */
-enum { STACKS = 3, STACK_OWNER = 0, STACK_TOP = 2, STACK_SIZE = 4, STACK_SLOTS = STACKS * STACK_SIZE };
+enum { STACKS = 3, STACK_OWNER = 0, STACK_TOP = 2, STACK_CAPACITY, STACK_SIZE = 4, STACK_SLOTS = STACKS * STACK_SIZE };
 
 /* What a launch does with an array. The host can read all the bytes that a readable one spans. */
 enum { TAPE_WRITTEN = 1, TAPE_NEW = 2, TAPE_READABLE = 4 };
 
 enum { RANGE_OWNER, RANGE_FIRST, RANGE_END, RANGE_SLOTS };
-enum { MOST_SAMPLES = 256, RECORDS_BETWEEN_SIGNAL_CHECKS = 1024 };
+enum { NOWHERE_YET = -2, ON_CPU = -1 };
+enum { MOST_SAMPLES = 256, MOST_SPARE_BYTES = 128 << 20, RECORDS_BETWEEN_SIGNAL_CHECKS = 1024 };
 
 /* The bytes that an array spans. Python reads these as rows of int64. */
 typedef struct {
@@ -36,23 +37,33 @@ typedef struct {
         size_t count, capacity; \
     }
 
+/* What a tape fills as it records. */
+typedef struct {
+    Slot stacks[2][STACK_SLOTS]; /* for the launches on the CPU, and for those on a GPU */
+    VECTOR(Record) records;
+    VECTOR(Slot) slots;
+} Store;
+
 /* Only the thread that has it open may use a tape. */
 typedef struct {
     PyObject_HEAD
     PyObject *twins;   /* a dict, by kernel */
     PyObject *changes; /* a list of (record, region): Python changed the region before that launch */
-    Slot stacks[STACK_SLOTS];
+    Store store;
+    int gpu; /* where its arrays are: a GPU's number, ON_CPU, or NOWHERE_YET */
     long long budget;
     int64_t held_bytes; /* in the records, and in the arrays that the launches made */
     char is_open, is_paused, is_broken;
-    VECTOR(Record) records;
-    VECTOR(Slot) slots;
     VECTOR(Region) regions;
     uint32_t *table; /* open addressing by a region's first byte; an entry is its number plus one */
     size_t table_size;
 } Tape;
 
 static _Thread_local Tape *current;
+
+/* An optimisation makes a tape for each step. Each takes over the host's memory of the last, which spares it the page
+ * faults that would otherwise take half of its time. The runtime lock protects this. */
+static Store spare;
 static PyObject *twin_maker_name;
 
 static bool grow(void *items, size_t *capacity, size_t needed, size_t item_size) {
@@ -100,16 +111,20 @@ static bool has_room_for_regions(Tape *self, size_t more) {
 
 /* Of all its words, or of an even sample of them. Each is weighted by its place, so that a permutation shows too. */
 static uint64_t fingerprint_of(const Region *region) {
-    size_t bytes = (size_t)(region->end - region->first), words = bytes / 8;
+    size_t bytes = (size_t)(region->end - region->first), pairs = bytes / 16;
     const char *first = (const char *)(intptr_t)region->first;
-    uint64_t word = 0, sum = 0, sums = 0;
-    for (size_t i = 0, step = words <= MOST_SAMPLES ? 1 : words / MOST_SAMPLES | 1; i < words; i += step) {
-        memcpy(&word, first + 8 * i, 8);
-        sums += sum += word ^ word >> 32;
+    typedef uint64_t Pair __attribute__((vector_size(16)));
+    Pair pair, sum = {0}, sums = {0};
+    for (size_t i = 0, step = pairs / MOST_SAMPLES | 1; i < pairs; i += step) {
+        memcpy(&pair, first + 16 * i, 16);
+        sums += sum += pair ^ pair >> 32;
     }
-    if (bytes % 8)
-        memcpy(&word, first + bytes - 4, 4);
-    return sums + 3 * sum + word;
+    uint64_t result = sums[0] + 3 * sums[1];
+    for (uint32_t word, at = 0; at < bytes % 16; at += 4) {
+        memcpy(&word, first + 16 * pairs + at, 4);
+        result = result * 31 + word;
+    }
+    return result;
 }
 
 /* A tape sees only launches. So before each, it looks whether Python has changed an array since the last one. */
@@ -122,7 +137,7 @@ static bool note_changes(Tape *self, const Recording *recording, const Slot *con
         if (!region || now == region->fingerprint)
             continue;
         region->fingerprint = now;
-        PyObject *change = Py_BuildValue("nI", (Py_ssize_t)self->records.count, number - 1);
+        PyObject *change = Py_BuildValue("nI", (Py_ssize_t)self->store.records.count, number - 1);
         int failed = !change || PyList_Append(self->changes, change);
         Py_XDECREF(change);
         if (failed)
@@ -147,7 +162,7 @@ static int64_t note_region(Tape *self, const Slot *range, int flags) {
     }
     Region *region = &self->regions.items[*entry - 1];
     if (flags & TAPE_WRITTEN)
-        region->written_from = Py_MIN(region->written_from, (int64_t)self->records.count - 1);
+        region->written_from = Py_MIN(region->written_from, (int64_t)self->store.records.count - 1);
     if (region->is_readable && (is_new || flags & TAPE_WRITTEN))
         region->fingerprint = fingerprint_of(region);
     return *entry - 1;
@@ -155,17 +170,27 @@ static int64_t note_region(Tape *self, const Slot *range, int flags) {
 
 /* Recording */
 
-static void take_stacks(Tape *self, const Slot *stacks) {
+static Slot *stacks_for(Tape *self, const Recording *recording) { return self->store.stacks[recording->gpu != ON_CPU]; }
+
+static void set_stacks(Slot *stacks, const Slot *given) {
     for (int i = STACK_OWNER; i < STACK_SLOTS; i += STACK_SIZE)
-        if (unlikely(stacks[i].p != self->stacks[i].p))
-            Py_XSETREF(self->stacks[i].p, Py_XNewRef(stacks[i].p));
-    memcpy(self->stacks, stacks, sizeof self->stacks);
+        if (unlikely(given[i].p != stacks[i].p))
+            Py_XSETREF(stacks[i].p, Py_XNewRef(given[i].p));
+    memcpy(stacks, given, STACK_SLOTS * sizeof(Slot));
 }
 
-static int64_t top_of(const Tape *self, int stack) { return self->stacks[STACK_SIZE * stack + STACK_TOP].i; }
+/* `member` is STACK_TOP or STACK_CAPACITY. */
+static int64_t bytes_in(const Slot *stacks, int member) {
+    return 4 * stacks[member].i + 8 * (stacks[STACK_SIZE + member].i + stacks[2 * STACK_SIZE + member].i);
+}
 
-static int64_t bytes_used(const Tape *self) {
-    return self->held_bytes + 4 * top_of(self, 0) + 8 * (top_of(self, 1) + top_of(self, 2));
+static bool keeps_to_one_device(Tape *self, const Recording *recording) {
+    if (recording->array_count || recording->gpu != ON_CPU) {
+        if (self->gpu != NOWHERE_YET && self->gpu != recording->gpu)
+            return PyErr_SetString(PyExc_TypeError, "the launches of one tape must all be on one device"), false;
+        self->gpu = recording->gpu;
+    }
+    return true;
 }
 
 /* The entry of a twin that records. Only a tape launches one. */
@@ -174,12 +199,14 @@ static int run_and_record(const Slot *context, Frame *frame) {
     Code *code = frame->code;
     const Recording *recording = &code->recording;
     size_t given = (size_t)recording->context_slots, arrays = (size_t)recording->array_count;
-    if (!HAS_ROOM(self->records, 1) || !HAS_ROOM(self->slots, given + arrays) || !has_room_for_regions(self, arrays) ||
+    Slot *stacks = stacks_for(self, recording);
+    if (!keeps_to_one_device(self, recording) || !HAS_ROOM(self->store.records, 1) ||
+        !HAS_ROOM(self->store.slots, given + arrays) || !has_room_for_regions(self, arrays) ||
         !note_changes(self, recording, context))
         return STATUS_ABANDONED;
     Slot extended[given + STACK_SLOTS + 1];
     memcpy(extended, context, given * sizeof(Slot));
-    memcpy(extended + given, self->stacks, sizeof self->stacks);
+    memcpy(extended + given, stacks, STACK_SLOTS * sizeof(Slot));
     extended[given + STACK_SLOTS].i = Py_MAX(self->budget - self->held_bytes, 0);
 
     char was_broken = self->is_broken;
@@ -188,18 +215,20 @@ static int run_and_record(const Slot *context, Frame *frame) {
     hold_gil(frame);
     if (status < STATUS_OK || status >= recording->result_count) /* the second is from a failure on a GPU */
         return status;
-    take_stacks(self, frame->values);
-    Slot *saved = self->slots.items + self->slots.count;
-    self->records.items[self->records.count++] = (Record){
-        (Code *)Py_NewRef(code), self->slots.count, {top_of(self, 0), top_of(self, 1), top_of(self, 2)}};
-    self->slots.count += given + arrays;
+    set_stacks(stacks, frame->values);
+    Slot *saved = self->store.slots.items + self->store.slots.count;
+    Record *record = &self->store.records.items[self->store.records.count++];
+    *record = (Record){.code = (Code *)Py_NewRef(code), .start = self->store.slots.count};
+    for (int i = 0; i < STACKS; i++)
+        record->tops[i] = stacks[STACK_SIZE * i + STACK_TOP].i;
+    self->store.slots.count += given + arrays;
     self->held_bytes += (int64_t)(sizeof(Record) + (given + arrays) * sizeof(Slot));
     memcpy(saved, context, given * sizeof(Slot));
     const Slot *ranges = frame->values + STACK_SLOTS;
     for (size_t i = 0; i < arrays; i++)
         if ((saved[given + i].i = note_region(self, ranges + RANGE_SLOTS * i, recording->arrays[i].flags)) < 0)
             return STATUS_ABANDONED;
-    if (unlikely(bytes_used(self) > self->budget)) {
+    if (unlikely(self->held_bytes + bytes_in(stacks, STACK_TOP) > self->budget)) {
         PyErr_Format(PyExc_MemoryError,
                      "the tape would pass its memory budget of %lld bytes. The arrays are as a plain call leaves them. "
                      "Give a larger memory_budget, or put the loop in a batch under lr.grad, which takes checkpoints",
@@ -241,20 +270,20 @@ static PyObject *tape_reverse(Tape *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "nn|y*y*", &begin, &end, &shadows, &seeds))
         return NULL;
     PyObject *result = Py_NewRef(Py_None);
-    if (begin < 0 || end > (Py_ssize_t)self->records.count ||
+    if (begin < 0 || end > (Py_ssize_t)self->store.records.count ||
         (shadows.obj && (size_t)shadows.len != 8 * self->regions.count)) {
         Py_SETREF(result, PyErr_Format(PyExc_ValueError, "these records and shadows are not the tape's"));
     }
     for (Py_ssize_t at = end - 1; result && at >= begin; at--) {
-        const Recording *recording = &self->records.items[at].code->recording;
-        const Slot *saved = self->slots.items + self->records.items[at].start;
+        const Recording *recording = &self->store.records.items[at].code->recording;
+        const Slot *saved = self->store.slots.items + self->store.records.items[at].start;
         size_t given = (size_t)recording->context_slots, arrays = (size_t)recording->array_count;
         size_t seed_bytes = (size_t)recording->seed_count * sizeof(Slot);
         Slot context[given + STACK_SLOTS + arrays + seed_bytes / sizeof(Slot)], *slot = context + given;
         memcpy(context, saved, given * sizeof(Slot));
-        memcpy(slot, self->stacks, sizeof self->stacks);
+        memcpy(slot, stacks_for(self, recording), STACK_SLOTS * sizeof(Slot));
         for (int i = 0; i < STACKS; i++)
-            slot[STACK_SIZE * i + STACK_TOP].i = self->records.items[at].tops[i];
+            slot[STACK_SIZE * i + STACK_TOP].i = self->store.records.items[at].tops[i];
         slot += STACK_SLOTS;
         for (size_t i = 0; i < arrays; i++)
             slot++->i = shadows.obj ? ((const int64_t *)shadows.buf)[saved[given + i].i] : 0;
@@ -271,21 +300,6 @@ static PyObject *tape_reverse(Tape *self, PyObject *args) {
 
 static PyObject *tape_regions(Tape *self, PyObject *Py_UNUSED(unused)) {
     return PyBytes_FromStringAndSize((char *)self->regions.items, (Py_ssize_t)(self->regions.count * sizeof(Region)));
-}
-
-/* Returns the owner of the first region that each kernel used, from which Python learns the devices. */
-static PyObject *tape_some_owners(Tape *self, PyObject *Py_UNUSED(unused)) {
-    PyObject *owners = PyDict_New();
-    for (size_t i = 0; owners && i < self->records.count; i++) {
-        const Record *record = &self->records.items[i];
-        const Recording *recording = &record->code->recording;
-        if (!recording->array_count || (i >= 2 && (record->code == record[-1].code || record->code == record[-2].code)))
-            continue;
-        int64_t region = self->slots.items[record->start + (size_t)recording->context_slots].i;
-        if (PyDict_SetItem(owners, (PyObject *)record->code, self->regions.items[region].owner))
-            Py_CLEAR(owners);
-    }
-    return owners;
 }
 
 static PyObject *tape_open(Tape *self, PyObject *Py_UNUSED(unused)) {
@@ -310,17 +324,40 @@ static PyObject *tape_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObjec
     Tape *self = (Tape *)type->tp_alloc(type, 0);
     if (self && !((self->twins = PyDict_New()) && (self->changes = PyList_New(0))))
         Py_CLEAR(self);
+    if (self) {
+        HOLD_RUNTIME_LOCK;
+        self->gpu = NOWHERE_YET;
+        self->store = spare;
+        spare = (Store){0};
+    }
     return (PyObject *)self;
 }
 
+/* Keeps the store as the spare, unless it is large. */
+static void retire(Store *store) {
+    static const Slot none[STACK_SLOTS];
+    set_stacks(store->stacks[1], none);
+    store->records.count = store->slots.count = 0;
+    for (int i = 0; i < STACKS; i++)
+        store->stacks[0][STACK_SIZE * i + STACK_TOP].i = 0;
+    size_t bytes = store->records.capacity * sizeof(Record) + store->slots.capacity * sizeof(Slot);
+    if (bytes && bytes + (size_t)bytes_in(store->stacks[0], STACK_CAPACITY) <= MOST_SPARE_BYTES) {
+        HOLD_RUNTIME_LOCK;
+        Store older = spare;
+        spare = *store;
+        *store = older;
+    }
+    set_stacks(store->stacks[0], none);
+    PyMem_Free(store->records.items);
+    PyMem_Free(store->slots.items);
+}
+
 static void tape_dealloc(Tape *self) {
-    for (size_t i = 0; i < self->records.count; i++)
-        Py_DECREF(self->records.items[i].code);
+    for (size_t i = 0; i < self->store.records.count; i++)
+        Py_DECREF(self->store.records.items[i].code);
     for (size_t i = 0; i < self->regions.count; i++)
         Py_DECREF(self->regions.items[i].owner);
-    take_stacks(self, (Slot[STACK_SLOTS]){0});
-    PyMem_Free(self->records.items);
-    PyMem_Free(self->slots.items);
+    retire(&self->store);
     PyMem_Free(self->regions.items);
     PyMem_Free(self->table);
     Py_XDECREF(self->twins);
@@ -337,7 +374,8 @@ static PyTypeObject TapeType = {
     .tp_dealloc = (destructor)tape_dealloc,
     .tp_members = (PyMemberDef[]){
         {"_budget", T_LONGLONG, offsetof(Tape, budget), 0, NULL},
-        {"_count", T_PYSSIZET, offsetof(Tape, records.count), READONLY, NULL},
+        {"_count", T_PYSSIZET, offsetof(Tape, store.records.count), READONLY, NULL},
+        {"_gpu", T_INT, offsetof(Tape, gpu), READONLY, NULL},
         {"_changes", T_OBJECT, offsetof(Tape, changes), READONLY, NULL},
         {"_is_paused", T_BOOL, offsetof(Tape, is_paused), 0, NULL},
         {"_is_broken", T_BOOL, offsetof(Tape, is_broken), READONLY, NULL},
@@ -347,7 +385,6 @@ static PyTypeObject TapeType = {
         {"_open", AS_METHOD(tape_open), METH_NOARGS, NULL},
         {"_close", AS_METHOD(tape_close), METH_NOARGS, NULL},
         {"_regions", AS_METHOD(tape_regions), METH_NOARGS, NULL},
-        {"_some_owners", AS_METHOD(tape_some_owners), METH_NOARGS, NULL},
         {"_reverse", AS_METHOD(tape_reverse), METH_VARARGS, NULL},
         {0},
     },
@@ -357,14 +394,14 @@ static PyObject *py_current_tape(PyObject *Py_UNUSED(module), PyObject *Py_UNUSE
     return Py_NewRef(current ? (PyObject *)current : Py_None);
 }
 
-/* make_recording(forward, reverse, context slots, results, seeds, arrays) puts an entry that records in front of the
- * forward code's own. Each array is its flags, and the slot of the context that has its first byte, or -1. */
+/* make_recording(forward, reverse, gpu, context slots, results, seeds, arrays) puts an entry that records in front of
+ * the forward code's own. Each array is its flags, and the slot of the context that has its first byte, or -1. */
 static PyObject *py_make_recording(PyObject *Py_UNUSED(module), PyObject *args) {
     Code *code;
     PyObject *arrays;
     Recording made = {0};
-    if (!PyArg_ParseTuple(args, "O!O!nnnO!", &CodeType, &code, &CodeType, &made.reverse, &made.context_slots,
-                          &made.result_count, &made.seed_count, &PyTuple_Type, &arrays) ||
+    if (!PyArg_ParseTuple(args, "O!O!innnO!", &CodeType, &code, &CodeType, &made.reverse, &made.gpu,
+                          &made.context_slots, &made.result_count, &made.seed_count, &PyTuple_Type, &arrays) ||
         !(made.arrays = allocate_zeroed(made.array_count = PyTuple_GET_SIZE(arrays), sizeof *made.arrays)))
         return NULL;
     Py_INCREF(made.reverse);
@@ -383,7 +420,8 @@ int tape_init(PyObject *module) {
         {"make_recording", py_make_recording, METH_VARARGS, NULL},
         {0},
     };
-    static const Constant constants[] = {CONSTANT(TAPE_WRITTEN), CONSTANT(TAPE_NEW), CONSTANT(TAPE_READABLE), {0}};
+    static const Constant constants[] = {CONSTANT(TAPE_WRITTEN), CONSTANT(TAPE_NEW), CONSTANT(TAPE_READABLE),
+                                         CONSTANT(NOWHERE_YET),  CONSTANT(ON_CPU),   {0}};
     return !(twin_maker_name = PyUnicode_InternFromString("_twin_of")) || PyModule_AddType(module, &TapeType) ||
            PyModule_AddFunctions(module, functions) || add_constants(module, constants);
 }

@@ -163,7 +163,7 @@ class Specializer:
         if gpu is not None:
             array_import.follow_streams(reverse, gpu, translation)
         counts = len(forward.inputs), len(forward.results), len(recording.seeds)
-        _native.make_recording(code, reverse, *counts, recording.arrays)
+        _native.make_recording(code, reverse, _native.ON_CPU if gpu is None else gpu, *counts, recording.arrays)
 
     def _range_handler(self, translation: Translation) -> Callable[[int, object, tuple[Any, ...]], Any]:
         inputs = translation.captures.inputs

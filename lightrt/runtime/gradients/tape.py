@@ -89,7 +89,10 @@ class Tape(Recorder):
         self._require_whole()
         regions = np.frombuffer(self._regions(), np.int64).reshape(-1, _COLUMNS)
         arrays = [each for each in (*targets, *sources) if not isinstance(each, TapedFloat)]
-        if len(places := {*map(gpu_of, (*arrays, *self._some_owners().values()))}) > 1:
+        places = set(map(gpu_of, arrays))
+        if self._gpu != _native.NOWHERE_YET:
+            places.add(None if self._gpu == _native.ON_CPU else self._gpu)
+        if len(places) > 1:
             raise TypeError("the arrays of a tape, its target and its sources must all be on one device")
         walk = _Pass(self, ShadowMemory(regions[:, : _END + 1], arrays, next(iter(places), None)), self._count)
         for target, seed in zip(targets, seeds, strict=True):

@@ -200,7 +200,8 @@ class Checkpoints:
 
 
 def _copies(targets: list[ir.Array], sources: list[ir.Array]) -> Body:
-    return tuple(stmt for pair in zip(targets, sources, strict=True) for stmt in copy(*pair))
+    """They run once for many turns, so they are not worth much code."""
+    return tuple(stmt for pair in zip(targets, sources, strict=True) for stmt in copy(*pair, rare=True))
 
 
 def _until(is_over: Expr, body: Body) -> Stmt:
