@@ -1,5 +1,6 @@
 """Functions that change a derivative and no value. The compiler recognises them; their bodies are for plain Python."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, TypeVar
 
@@ -16,6 +17,11 @@ def stop_gradient(x: T, /) -> T:
 def surrogate(value: T, other: Any, /) -> T:
     """`value`, with the derivative of `other`. So a rule for a derivative can be written in the kernel language."""
     return value
+
+
+def as_constant(function: Callable[..., T], /, *args: Any) -> T:
+    """The result of the call, with no derivative. So the function need not have one."""
+    return function(*args)
 
 
 def derivative_order() -> int:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.dependence import Access, computed_from
-from lightrt.compiler.autodiff.memory import Memory
+from lightrt.compiler.autodiff.memory import Memory, pointers_of
 from lightrt.compiler.autodiff.rules import differentiable_parts
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir import Apply, Body, Expr, Stmt, Var
@@ -58,7 +58,9 @@ class Activity:
     def of_statement(self, stmt: Stmt) -> bool:
         """Whether anything in it, at any depth, bears on a derivative."""
         return any(
-            (isinstance(each, ir.Store | ir.Update) and self.of_access(each)) or any(x in self for x in targets(each))
+            (isinstance(each, ir.Store | ir.Update) and self.of_access(each))
+            or (isinstance(each, ir.LinearAlgebra) and self.of_pointer(pointers_of(each)[-1]))
+            or any(x in self for x in targets(each))
             for each in walk((stmt,))
         )
 
@@ -82,6 +84,9 @@ class Activity:
                 if isinstance(stmt, ir.Store):
                     return floats(stmt.value), memory
                 return floats(stmt.operand) + memory, [*memory, *targets(stmt)]
+            case ir.LinearAlgebra():  # the front end leaves only a product where it may be active
+                *matrices, result = pointers_of(stmt)
+                return groups(self._memory.origins(*matrices)), groups(self._memory.origins(result))
             case ir.Call() | ir.CallPython():
                 given = groups(self._memory.given_to(stmt))
                 results = groups(var for var in stmt.targets if var.type.is_float or var in self._memory.results)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from lightrt.compiler import ir
+from lightrt.compiler.autodiff.products import Product, add_product, is_product
 from lightrt.compiler.autodiff.region import Region
 from lightrt.compiler.autodiff.rules import chained, differentiable_operands, partials
 from lightrt.compiler.ir import Apply, Body, Expr, Stmt, Type, Var
@@ -57,6 +58,11 @@ class Tangents:
                 out.emit(replace(stmt, array=self.shadow(stmt.array), value=self._or_zero(out, stmt.value)))
             case ir.Update() if active.of_access(stmt) and active.of(stmt.operand):
                 out.emit(ir.Update(self.shadow(stmt.array), stmt.indices, stmt.op, self._or_zero(out, stmt.operand)))
+            case ir.LinearAlgebra() if is_product(stmt) and active.of_statement(stmt):
+                left, right, result = Product.of(stmt)
+                total, site = self.shadow(result), self._region.call.no_memory  # which is new, and so zero
+                out.emit(*add_product(total, self.shadow(left), right, site) if active.of_pointer(left.data) else ())
+                out.emit(*add_product(total, left, self.shadow(right), site) if active.of_pointer(right.data) else ())
             case ir.Allocate() if stmt.data in active:
                 [buffer] = self._region.memory.shadow_buffers([stmt.data])
                 twin = replace(stmt, owner=None, data=self._target(stmt.data), buffer=buffer, zeroed=True)

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 from lightrt.compiler import ir
 from lightrt.compiler.autodiff.forward import Tangents
-from lightrt.compiler.autodiff.memory import array_of, copy, dense_array
+from lightrt.compiler.autodiff.memory import allocation_of, array_of, copy, dense_array
 from lightrt.compiler.autodiff.region import Call, Region
 from lightrt.compiler.autodiff.replaying import Log
 from lightrt.compiler.errors import CompileError
 from lightrt.compiler.ir import Body, Expr, Type, Var
 from lightrt.compiler.ir.builder import Builder
 from lightrt.compiler.ir.clone import substitute
-from lightrt.compiler.ir.dtypes import dtype_of
 from lightrt.compiler.ir.operations import ONE, ZERO, apply, cast, const, is_below, product_of
 from lightrt.compiler.ir.outputs import parts_of
 from lightrt.compiler.ir.traversal import assigned, walk
@@ -99,9 +98,7 @@ def _refuse_library_draws(region: Region) -> None:
 
 def _new_array(out: Builder, call: Call, type: Type, extents: Sequence[Expr]) -> Block:
     owner, array = Var("new.owner", Type.PTR), dense_array("new", type, extents)
-    assert isinstance(array.data, Var)
-    [buffer] = array.buffers
-    out.emit(ir.Allocate(owner, array.data, buffer, dtype_of(type), array.extents, False, False, call.no_memory))
+    out.emit(allocation_of(array, call.no_memory, owner))
     return Block(owner, array)
 
 

@@ -13,7 +13,7 @@ from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.analysis.dependence import byte_range
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.builder import Builder
-from lightrt.compiler.ir.dtypes import part_type
+from lightrt.compiler.ir.dtypes import dtype_of, part_type
 from lightrt.compiler.ir.operations import ZERO, apply, cast, const, fold, product_of, select
 from lightrt.compiler.ir.outputs import parts_of
 from lightrt.compiler.ir.traversal import variables, walk
@@ -73,6 +73,8 @@ class Memory:
                     written.add(stmt.data)
                 case ir.Draw():
                     written.update(self.origins(*stmt.operands))
+                case ir.LinearAlgebra():
+                    written.update(self.origins(*pointers_of(stmt)[-1:]))
                 case ir.Call() | ir.CallPython(only_reads=False):
                     written.update(self.given_to(stmt))
         return written
@@ -103,6 +105,11 @@ class Memory:
 def _given(call: ir.Call | ir.CallPython) -> tuple[Expr, ...]:
     arguments = call.arguments if isinstance(call, ir.Call) else call.site.output
     return tuple(part.slots[1] for part in parts_of(arguments) if part.kind == "array")
+
+
+def pointers_of(routine: ir.LinearAlgebra) -> list[Expr]:
+    """The last is that of its result."""
+    return [each for each in routine.operands if each.type is Type.PTR]
 
 
 def _in_blocks(out: Builder, array: ir.Array) -> tuple[Expr, Expr]:
@@ -150,6 +157,13 @@ def dense_array(name: str, element: Type, extents: Sequence[Expr], data: Expr | 
     data = data or Var(name, Type.PTR)
     strides = tuple(product_of(extents[axis + 1 :], const(element.bytes)) for axis in range(len(extents)))
     return ir.Array(name, element, data, tuple(extents), strides, True, frozenset([ir.Buffer(data)]))
+
+
+def allocation_of(array: ir.Array, no_memory: ir.Site, owner: Var | None = None) -> ir.Allocate:
+    """Defines the pointer of a `dense_array`."""
+    assert isinstance(array.data, Var)
+    [buffer] = array.buffers
+    return ir.Allocate(owner, array.data, buffer, dtype_of(array.element), array.extents, False, False, no_memory)
 
 
 def copy(target: ir.Array, source: ir.Array, starts: Sequence[Expr] = (), rare: bool = False) -> Body:

@@ -5,13 +5,12 @@ through the tape. A stack that must grow is copied, so a pointer into it is good
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lightrt.compiler import ir
-from lightrt.compiler.autodiff.memory import copy, dense_array
+from lightrt.compiler.autodiff.memory import allocation_of, copy, dense_array
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.builder import Builder
-from lightrt.compiler.ir.dtypes import dtype_of
 from lightrt.compiler.ir.operations import FALSE, TRUE, ZERO, apply, cast, const, fold, product_of
 
 _LEAST_CAPACITY = 256
@@ -115,9 +114,8 @@ class Stacks:
         if self.budget:
             wanted = apply("max", apply("min", wanted, apply("quot", self.budget, type.bytes)), needed)
         owner, new = Var("owner", Type.PTR), dense_array("tape", type, (out.let(stack.top),))
-        assert isinstance(new.data, Var)
-        [buffer], capacity = new.buffers, out.let(wanted)
-        out.emit(ir.Allocate(owner, new.data, buffer, dtype_of(type), (capacity,), False, False, self._no_memory))
+        capacity = out.let(wanted)
+        out.emit(allocation_of(replace(new, extents=(capacity,)), self._no_memory, owner))
         out.emit(*copy(new, dense_array("tape", type, new.extents, out.let(stack.data)), rare=True))
         out.emit(ir.Assign(stack.owner, owner), ir.Assign(stack.data, new.data), ir.Assign(stack.capacity, capacity))
         if not self.budget:

@@ -11,12 +11,11 @@ from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.analysis.cost import has_long_loop, is_short
 from lightrt.compiler.analysis.effects import effects_of
-from lightrt.compiler.autodiff.memory import dense_array
+from lightrt.compiler.autodiff.memory import allocation_of, dense_array
 from lightrt.compiler.autodiff.reverse.ordering import move_together, reverse_loop, written_shadows
 from lightrt.compiler.ir import Body, Stmt, Var
 from lightrt.compiler.ir.builder import Builder
 from lightrt.compiler.ir.clone import clone
-from lightrt.compiler.ir.dtypes import dtype_of
 from lightrt.compiler.ir.operations import apply, trip_count
 from lightrt.compiler.ir.traversal import rewrite, walk
 from lightrt.compiler.passes.dead_code import remove_dead_code
@@ -32,10 +31,7 @@ def gathered(loop: ir.For, body: Body, carries_adjoints: bool, no_memory: ir.Sit
     extents = [out.let(trip_count(axis.begin, axis.end), "trips") for axis in loop.axes] if deferred else []
     at = tuple(apply("sub", axis.index, axis.begin) for axis in loop.axes)
     temporaries = {id(x): dense_array("scattered", x.operand.type, extents) for each in deferred for x in each}
-    for array in temporaries.values():
-        assert isinstance(array.data, Var)
-        [buffer] = array.buffers
-        out.emit(ir.Allocate(None, array.data, buffer, dtype_of(array.element), array.extents, False, False, no_memory))
+    out.emit(*(allocation_of(each, no_memory) for each in temporaries.values()))
 
     def leave(stmt: Stmt) -> Body | None:
         if isinstance(stmt, ir.Update) and id(stmt) in temporaries:

@@ -24,7 +24,7 @@ from lightrt.compiler.ir.traversal import bodies, targets, variables, walk
 #: An array that an iteration reads at this many places, as a stencil does, is smaller as a snapshot than as rows.
 _MANY_PLACES = 3
 
-_UNREPEATABLE = (ir.Call, ir.CallPython, ir.Draw, ir.Seed)
+_UNREPEATABLE = (ir.Call, ir.CallPython, ir.Draw, ir.Seed, ir.LinearAlgebra)
 
 #: The loops from a nest down to a statement in it. None stands for one that may end early.
 _Loops = tuple[ir.For | None, ...]

@@ -15,6 +15,8 @@ from dataclasses import dataclass, field, replace
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.cost import total_trips
 from lightrt.compiler.analysis.liveness import Liveness
+from lightrt.compiler.autodiff.memory import copy
+from lightrt.compiler.autodiff.products import Product, add_product, is_product, transposed
 from lightrt.compiler.autodiff.region import Region, in_order, is_sum
 from lightrt.compiler.autodiff.replaying import is_output
 from lightrt.compiler.autodiff.reverse.adjoints import Adjoints
@@ -22,7 +24,7 @@ from lightrt.compiler.autodiff.reverse.checkpoints import Checkpoints, can_have_
 from lightrt.compiler.autodiff.reverse.gathers import gathered
 from lightrt.compiler.autodiff.reverse.nests import Nest, NotANest, pointers_read_by
 from lightrt.compiler.autodiff.reverse.shadows import Shadows
-from lightrt.compiler.autodiff.stacks import DOUBLING, Stacks
+from lightrt.compiler.autodiff.stacks import DOUBLING, Stacks, tape_array
 from lightrt.compiler.autodiff.structuring import Turns, turns_of
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.clone import clone, substitute
@@ -135,6 +137,8 @@ class Sweeps:
 
     def _simple(self, scope: _Scope, stmt: Stmt, later: Later) -> None:
         self._know(scope, uses(stmt))
+        if isinstance(stmt, ir.LinearAlgebra) and is_product(stmt) and self._region.active.of_statement(stmt):
+            self._product(scope, Product.of(stmt), later)
         scope.forward += rewrite((stmt,), self._run)
         scope.adjoints.append(self._adjoints.statement(stmt, scope.known))
         if isinstance(stmt, ir.Allocate) and stmt.data in self._region.active:
@@ -151,6 +155,23 @@ class Sweeps:
                 scope.replay += substitute(again, scope.known)
             else:
                 self._keep(scope, target)
+
+    def _product(self, scope: _Scope, product: Product, later: Later) -> None:
+        """The adjoint of each factor needs the other, which is saved whole unless it can be read again."""
+        shadows, site = self._setting.shadows, self._region.call.no_memory
+        saved, adjoint = list[ir.Array](), list[Stmt]()
+        for factor, other in (product[:2], product[1::-1]):
+            if not self._region.active.of_pointer(factor.data):
+                continue
+            if not self._repeat(ir.Load(Var("x", other.element), other, ()), later):
+                saved.append(snapshot := tape_array("matrix", other.element, other.extents))
+                scope.forward += *self._stacks.push([snapshot], self._growth), *copy(snapshot, other)
+                other = snapshot
+            other = transposed(substitute(other, scope.known))
+            total, seed = (shadows.array(each, scope.known) for each in (factor, product.result))
+            adjoint += add_product(total, *((seed, other) if factor is product.left else (other, seed)), site)
+        pops = (stmt for each in reversed(saved) for stmt in self._stacks.pop([substitute(each, scope.known)]))
+        scope.adjoints.append((*pops, *adjoint))
 
     def _assign(self, scope: _Scope, target: Var, again: Body | None) -> None:
         if again is None:

@@ -2,18 +2,19 @@
 
 import functools
 import inspect
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lightrt.compiler.frontend.arraycode.functions import creation, factorizations, joining, products  # noqa: F401 (they fill the registry)
+from lightrt.compiler.frontend.arraycode.functions import creation, derivative_rules, factorizations, joining, products  # noqa: F401 (they fill the registry)
 from lightrt.compiler.frontend.arraycode.functions.indexing import ufunc_at
 from lightrt.compiler.frontend.arraycode.functions.reductions import ufunc_accumulate, ufunc_reduce
 from lightrt.compiler.frontend.arraycode.functions.ufuncs import OPERATORS, call_ufunc, ufunc_outer
 from lightrt.compiler.frontend.arraycode.library_calls import call_library
 from lightrt.compiler.frontend.arraycode.registry import FUNCTIONS, METHODS, Handler, NotFused
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Static, Value, View
+from lightrt.compiler.frontend.model.values import Static, Tuple, Value, View
 
 _UFUNC_METHODS: dict[str, Handler] = {
     "outer": ufunc_outer,
@@ -40,6 +41,12 @@ def call_method(tx: Translator, array: View, name: str, args: list[Value], keywo
 
 
 def call_function(tx: Translator, function: Any, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    rule, rank = derivative_rules.OF_LIBRARY_CALLS.get(function, (None, 0))
+    match args:
+        case [View(axes=axes) as array] if rule and tx.derivative_order and not keywords:
+            if len(axes) == rank and array.dtype.kind == "f":
+                result = tx.inline(rule, array)
+                return replace(result, names=("sign", "logabsdet")) if isinstance(result, Tuple) else result
     handler, owner = FUNCTIONS.get(function), getattr(function, "__self__", None)
     if handler is None and isinstance(function, np.ufunc) and name.startswith("numpy."):
         handler = functools.partial(call_ufunc, function)

@@ -51,7 +51,7 @@ from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.builder import Diverged
 from lightrt.compiler.ir.dtypes import CONVERTIBLE_KINDS, dtype_of, part_type
 from lightrt.compiler.ir.operations import TRUE, apply, cast
-from lightrt.compiler.ir.outputs import number_output, tuple_output
+from lightrt.compiler.ir.outputs import context_slots, number_output, tuple_output
 from lightrt.compiler.ir.traversal import reads, rewrite
 from lightrt.language import types
 from lightrt.language.elements import ArrayForm, MatrixType
@@ -135,6 +135,11 @@ def launch_with(
     passing = Passing()
     for name, value in arguments.items():
         passing.arguments[name] = _passed(tx, passing, target, name, value, target.definition.annotations.get(name))
+
+    if tx.derivative_order:  # which chooses by size between loops and BLAS
+        given = (slot for each in passing.contents for slot in context_slots(each))
+        sizes = ((var, tx.extents.example(slot)) for var, slot in zip(passing.slots, given, strict=True))
+        tx.captures.inputs.examples |= {var: size for var, size in sizes if size is not None}
 
     # The state that it reads is passed as further arguments, and what it assigns comes back with its result.
     call, state = (target, tx.location, *passing.kinds), dict[str, Value]()

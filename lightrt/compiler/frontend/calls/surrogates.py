@@ -29,6 +29,10 @@ from lightrt.language import derivatives
 def _surrogate(tx: Translator, value: Value, other: Value, /) -> Value:
     if tensors.is_among(value, other):
         return tensors.componentwise(tx, lambda *pair: _surrogate(tx, *pair), value, other)
+    if isinstance(array := value, View) and isinstance(rule := other, View):
+        return generate(
+            tx, array.shape, array.dtype, lambda at: _surrogate(tx, load(tx, array, at), load(tx, rule, at))
+        )
     if not (tx.derivative_order and isinstance(value, Number | Complex) and value.type.is_float):
         return value
     pairs = zip(parts(value, value.type), parts(scalar(tx, other), value.type), strict=True)
@@ -49,6 +53,12 @@ def _stop_gradient(tx: Translator, x: Value, /) -> Value:
     if isinstance(x, Static) and (items := items_of(tx, x)) is not None:
         return _stop_gradient(tx, Tuple(items))
     return _surrogate(tx, x, Static(0.0))
+
+
+def _as_constant(tx: Translator, function: Value, /, *args: Value) -> Value:
+    stopped = [_stop_gradient(tx, each) for each in args]
+    with tx.setting(derivative_order=0):
+        return tx.call(function, stopped, {}, "a function")
 
 
 def _stop_grad(tx: Translator, x: Value) -> Value:
@@ -75,6 +85,7 @@ def with_loads_stopped(tx: Translator, body: ir.Body) -> ir.Body:
 
 
 HANDLERS: dict[object, Callable[..., Value]] = {
+    derivatives.as_constant: _as_constant,
     derivatives.stop_grad: _stop_grad,
     derivatives.surrogate: _surrogate,
     derivatives.stop_gradient: _stop_gradient,

@@ -13,7 +13,7 @@ from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import View
 from lightrt.compiler.ir import Expr, Type, Var
-from lightrt.compiler.ir.operations import ONE, TRUE, all_of, apply, const
+from lightrt.compiler.ir.operations import FALSE, ONE, TRUE, all_of, apply, const
 from lightrt.compiler.ir.traversal import rewrite
 
 #: A product with at most this many multiplications, or a factorisation of at most this order, is quicker in our own
@@ -25,13 +25,19 @@ _MOST_UNROLLED_EXTENT = 6
 
 
 def is_small(tx: Translator, kind: str, size: Expr) -> Expr:
-    if tx.derivative_order:  # only our own loops can be differentiated
-        return TRUE
+    if tx.derivative_order:  # such code has only the way that `is_large_now` has chosen
+        return FALSE
     return apply("le", size, (MOST_IN_LOOPS_ON_GPU if tx.is_on_gpu() else MOST_IN_LOOPS)[kind])
 
 
-def has_routine(tx: Translator, name: str) -> bool:
-    return name in _native.LINEAR_ALGEBRA and not tx.derivative_order
+def is_large_now(tx: Translator, kind: str, size: Expr) -> bool:
+    """For code that is differentiated. A call of the library keeps the loops around it from being parallel, so it is
+    made only if the call being compiled is worth it. Either way serves every size."""
+    return not tx.is_on_gpu() and (tx.extents.example(size) or 0) > MOST_IN_LOOPS[kind]
+
+
+def has_routine(name: str) -> bool:
+    return name in _native.LINEAR_ALGEBRA
 
 
 def call_routine(tx: Translator, name: str, dimensions: Shape, *matrices: View) -> Expr:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lightrt.compiler.frontend.arraycode.functions import blas, small_matrices
+from lightrt.compiler.frontend.arraycode.functions import blas, derivative_rules, small_matrices
 from lightrt.compiler.frontend.arraycode.library_calls import call_for_size
 from lightrt.compiler.frontend.arraycode.loops import Indices, Shape, load, loop_over, new_array, store
 from lightrt.compiler.frontend.arraycode.operands import as_array, converted, stand_in
@@ -25,6 +25,10 @@ from lightrt.compiler.ir.operations import FALSE, TRUE, ZERO, apply
 
 #: Works on single matrices: the operands, and then the result. Gives whether it failed.
 _Method = Callable[..., Expr]
+
+
+#: The derivative of a large one, which LAPACK computes. That of any other follows our own loops.
+_BY_NEWTON = {"solve": derivative_rules.solve, "inv": derivative_rules.inv}
 
 
 def _square(tx: Translator, value: Value) -> View:
@@ -70,7 +74,11 @@ def _factorized(
         loop_over(tx, batch, one)
         return converted(tx, made, dtype)
 
-    if tx.is_on_gpu() or not blas.has_routine(tx, routine):
+    if tx.derivative_order:
+        if routine in _BY_NEWTON and not batch and dtype.kind == "f" and blas.is_large_now(tx, "factorization", order):
+            return tx.inline(_BY_NEWTON[routine], *operands)
+        return compute(TRUE)
+    if tx.is_on_gpu() or not blas.has_routine(routine):
         is_small = blas.small_on_gpu(tx, "factorization", order)
         large = functools.partial(call_for_size, tx, function, Kind(dtype, len(batch) + 2), *operands)
         return snapshot(tx, branch(tx, is_small, lambda: compute(TRUE), large))

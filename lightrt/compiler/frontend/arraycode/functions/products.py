@@ -92,7 +92,9 @@ def matmul(tx: Translator, x1: Value, x2: Value, /, out: Value = NONE) -> Value:
         second = second if columns else (views.at(right, len(batch) + 1, ZERO), outer + "k")
         return contract(tx, [first, second], kept, dtype)
 
-    if dtype.kind not in "fc" or not (tx.is_on_gpu() or blas.has_routine(tx, "matmul")):
+    if dtype.kind not in "fc" or not (tx.is_on_gpu() or blas.has_routine("matmul")):
+        return into(tx, out, in_loops())
+    if tx.derivative_order and (batch or dtype.kind == "c" or not blas.is_large_now(tx, "matmul", size)):
         return into(tx, out, in_loops())
     if tx.is_on_gpu():
         is_small = blas.small_on_gpu(tx, "matmul", size)
