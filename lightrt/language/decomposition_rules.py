@@ -1,6 +1,10 @@
 """The derivatives of the decompositions, in closed form. Their iterations would give NaN at repeated values.
 
 Each rule takes the factors of a matrix and a change of that matrix, and gives the changes of the factors.
+
+Where two values are equal, their vectors have no derivative, though a function such as U @ log(S) @ U.T has one. It is
+the limit of (log(a) - log(b)) / (a - b), which only the user's own code can work out. So if the derivative depends on
+the vectors, equal values are *parted* by a little more than rounding, and that code then takes the difference.
 """
 
 import math
@@ -8,22 +12,46 @@ from typing import Any
 
 import numpy as np
 
-from lightrt.language.derivatives import derivative_order, stop_gradient, surrogate
+from lightrt.language.derivatives import derivative_order, is_active, stop_gradient, surrogate
 from lightrt.language.intrinsics import select
 from lightrt.language.matrix import Matrix, Vector
 from lightrt.language.primitives import epsilon, inlined, require
 
 
 @inlined
-def with_rule(decompose: Any, rule: Any, A: Any) -> Any:
-    """The factors of A. `change` is zero, but has the derivative of A, so the rule's result has that of the factors."""
+def differentiable_svd(decompose: Any, A: Any) -> Any:
     if not derivative_order():
         return decompose(A)
+    U, S, V = decompose(stop_gradient(A))
+    values = _parted(Vector([S[k, k] for k in range(A.n)]), -1)
+    parted = Matrix([[values[i] if i == j else 0 for j in range(A.n)] for i in range(A.n)])
+    U, moving, V = _with_rule((U, parted, V), _of_svd, A)
+    return U, surrogate(select(is_active(U, V), parted, S), moving), V
+
+
+@inlined
+def differentiable_sym_eig(decompose: Any, A: Any) -> Any:
+    if not derivative_order():
+        return decompose(A)
+    values, V = decompose(stop_gradient(A))
+    parted = _parted(values, 1)
+    moving, V = _with_rule((parted, V), _of_sym_eig, A)
+    return surrogate(select(is_active(V), parted, values), moving), V
+
+
+@inlined
+def differentiable_polar(decompose: Any, A: Any) -> Any:
+    return _with_rule(decompose(stop_gradient(A)), _of_polar, A) if derivative_order() else decompose(A)
+
+
+@inlined
+def _with_rule(factors: Any, rule: Any, A: Any) -> Any:
+    """`change` is zero, but has the derivative of A. So what the rule makes of it has that of the factors."""
     require(derivative_order() <= 2, "a decomposition has a first and a second derivative, and no third")
-    factors, change = decompose(stop_gradient(A)), A - stop_gradient(A)
+    change = A - stop_gradient(A)
     if derivative_order() == 2:  # applied half way, the rule is right to the second order
-        return _changed(factors, rule(_changed(factors, rule(factors, change / 2, math.nan)), change, 0.0))
-    return _changed(factors, rule(factors, change, 0.0))
+        return _changed(factors, rule(_changed(factors, rule(factors, change / 2, True)), change, False))
+    return _changed(factors, rule(factors, change, False))
 
 
 @inlined
@@ -32,26 +60,35 @@ def _changed(factors: Any, changes: Any) -> Any:
 
 
 @inlined
-def _is_negligible(gap: Any, scale: Any) -> Any:
-    """Dividing by a smaller gap would lose more to rounding than taking it for zero does."""
-    return abs(gap) <= epsilon(gap) ** 0.5 * scale
+def _least_gap(scale: Any) -> Any:
+    """The values move by up to this, and a difference across it is good to epsilon ** 0.4."""
+    return epsilon(scale) ** 0.6 * scale
 
 
 @inlined
-def _turn(coupling: Any, gap: Any, scale: Any, if_repeated: float) -> Any:
-    """The angle by which two vectors turn into each other. Between those of one value it is arbitrary."""
-    is_repeated = _is_negligible(gap, scale)
-    return coupling * select(is_repeated, if_repeated, 1 / select(is_repeated, 1, gap))
+def _parted(values: Any, direction: int) -> Any:
+    """They ascend, or with a `direction` of -1 descend. The second stays where it is."""
+    rising, gap = values * direction, _least_gap(abs(values).max())
+    first = min(rising[0], rising[1] - gap)
+    return Vector([first, rising[1], *[max(rising[k], rising[1] + gap) for k in range(2, values.n)]]) * direction
 
 
 @inlined
-def of_svd(factors: Any, change: Any, if_repeated: float) -> Any:
+def _turn(coupling: Any, gap: Any, scale: Any, is_second: bool) -> Any:
+    """The angle by which two vectors turn into each other. Across a small gap, a second derivative would be all
+    rounding, so there it is NaN."""
+    is_small = abs(gap) <= (epsilon(gap) ** (1 / 3) * scale if is_second else _least_gap(scale) / 2)
+    return coupling * select(is_small, math.nan if is_second else 0.0, 1 / select(is_small, 1, gap))
+
+
+@inlined
+def _of_svd(factors: Any, change: Any, is_second: bool) -> Any:
     """What the turns of U and V cannot account for goes off the diagonal of S, so that U @ S @ V.T stays right."""
     U, S, V = factors
     P, n, scale = U.transpose() @ change @ V, U.n, abs(S[0, 0])
     pairs = [(i, j) for i in range(n) for j in range(n)]
-    even = [0 if i == j else _turn(P[i, j] + P[j, i], S[j, j] - S[i, i], scale, if_repeated) for i, j in pairs]
-    odd = [0 if i == j else _turn(P[i, j] - P[j, i], S[j, j] + S[i, i], scale, if_repeated) for i, j in pairs]
+    even = [0 if i == j else _turn(P[i, j] + P[j, i], S[j, j] - S[i, i], scale, is_second) for i, j in pairs]
+    odd = [0 if i == j else _turn(P[i, j] - P[j, i], S[j, j] + S[i, i], scale, is_second) for i, j in pairs]
     left = Matrix([[(even[n * i + j] + odd[n * i + j]) / 2 for j in range(n)] for i in range(n)])
     right = Matrix([[(even[n * i + j] - odd[n * i + j]) / 2 for j in range(n)] for i in range(n)])
     rest = [[P[i, j] - left[i, j] * S[j, j] + S[i, i] * right[i, j] for j in range(n)] for i in range(n)]
@@ -59,7 +96,7 @@ def of_svd(factors: Any, change: Any, if_repeated: float) -> Any:
 
 
 @inlined
-def of_polar(factors: Any, change: Any, if_repeated: float) -> Any:
+def _of_polar(factors: Any, change: Any, is_second: bool) -> Any:
     """R turns by the skew W with W @ S + S @ W = M - M.T, which needs no distinct values."""
     R, S = factors
     M = R.transpose() @ change
@@ -76,10 +113,10 @@ def of_polar(factors: Any, change: Any, if_repeated: float) -> Any:
 
 
 @inlined
-def of_sym_eig(factors: Any, change: Any, if_repeated: float) -> Any:
+def _of_sym_eig(factors: Any, change: Any, is_second: bool) -> Any:
     values, V = factors
     P, n, scale = V.transpose() @ (change + change.transpose()) @ V / 2, V.n, np.abs(values).max()
     turns = [
-        [0 if i == j else _turn(P[i, j], values[j] - values[i], scale, if_repeated) for j in range(n)] for i in range(n)
+        [0 if i == j else _turn(P[i, j], values[j] - values[i], scale, is_second) for j in range(n)] for i in range(n)
     ]
     return Vector([P[k, k] for k in range(n)]), V @ Matrix(turns)

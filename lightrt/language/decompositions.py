@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lightrt.language.decomposition_rules import of_polar, of_svd, of_sym_eig, with_rule
+from lightrt.language.decomposition_rules import differentiable_polar, differentiable_svd, differentiable_sym_eig
 from lightrt.language.intrinsics import select
 from lightrt.language.matrix import Matrix, Vector
 from lightrt.language.primitives import epsilon, inlined, require, typed_like
@@ -22,7 +22,7 @@ def svd(A: Any, dt: Any = None) -> Any:
 
     V is a rotation. Of a 3x3 matrix U is one too, so S[2, 2] has the determinant's sign. Of a 2x2, S is not negative.
     """
-    return with_rule(_svd, of_svd, _as_floats(_square(A), dt))
+    return differentiable_svd(_svd, _as_floats(_square(A), dt))
 
 
 @inlined
@@ -35,7 +35,7 @@ def _svd(A: Any) -> Any:
 @inlined
 def polar_decompose(A: Any, dt: Any = None) -> Any:
     """(R, S) with A = R @ S, R orthogonal and S symmetric. Of a 3x3 matrix, R is a rotation."""
-    return with_rule(_polar_decompose, of_polar, _as_floats(_square(A), dt))
+    return differentiable_polar(_polar_decompose, _as_floats(_square(A), dt))
 
 
 @inlined
@@ -53,7 +53,7 @@ def _polar_decompose(A: Any) -> Any:
 @inlined
 def sym_eig(A: Any, dt: Any = None) -> Any:
     """The eigenvalues of a symmetric matrix, in ascending order, and its eigenvectors as columns."""
-    return with_rule(_sym_eig, of_sym_eig, _as_floats(_square(A), dt))
+    return differentiable_sym_eig(_sym_eig, _as_floats(_square(A), dt))
 
 
 @inlined

@@ -24,8 +24,14 @@ def as_constant(function: Callable[..., T], /, *args: Any) -> T:
     return function(*args)
 
 
+def is_active(*matrices: Any) -> bool:
+    """In code that is differentiated: whether the derivative depends on that of any of these."""
+    return False
+
+
 def derivative_order() -> int:
-    """How many times the code around this call is being differentiated. It is known at compile time."""
+    """How many times the code around this call is being differentiated. It is known at compile time, but
+    must be called outside `static(...)`, whose calls Python runs."""
     return 0
 
 

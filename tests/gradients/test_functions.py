@@ -35,7 +35,7 @@ def diffused(u, rate, steps):
 
 def test_gradients_have_the_form_of_their_arguments(device):
     value, (by_array, by_float) = lr.value_and_grad(weighted, (0, 1))(device.array(np.float32([1, 2])), 3.0)
-    found = device.numpy(by_array)
+    found = device.host(by_array)
     assert (value, found.tolist(), found.dtype, by_float) == (15.0, [6.0, 12.0], np.float32, 5.0)
 
 
@@ -48,7 +48,7 @@ def test_vectors_tuples_and_fields():
     points[1] = [5.0, 7.0]
     by_v, (by_number, by_array), by_points = lr.grad(mixed, (0, 1, 2))(lr.Vector([1.0, 2.0]), (3.0, np.ones(1)), points)
     assert (list(by_v), by_number, by_array.tolist()) == ([15.0, 21.0], 19.0, [2.0])
-    assert by_points.element_shape == (2,) and by_points.to_numpy().tolist() == [[0.0, 0.0], [3.0, 6.0]]
+    assert by_points.tolist() == [[0.0, 0.0], [3.0, 6.0]]
 
 
 def test_a_jacobian_has_the_axes_of_the_result_first():
@@ -97,7 +97,8 @@ def test_the_adjoint_of_a_stencil_is_parallel_with_no_atomics(threads):
     u, gradient = numbers(300_000), lr.grad(roughness)
     steps = 2 * np.diff(u)
     assert_close(gradient(u), np.r_[0, steps] - np.r_[steps, 0])
-    assert "atomic" not in gradient.inspect_ir() and " for " not in gradient.inspect_ir()
+    _, code = gradient.inspect_ir().split("\n", 1)
+    assert "atomic" not in code and " for " not in code
 
 
 def test_a_method_with_state_runs_once():

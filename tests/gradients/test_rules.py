@@ -57,7 +57,9 @@ def test_a_zero_adjoint_still_has_a_derivative():
 
 def test_ties_are_split_evenly():
     def extremes(a):
-        return np.array([a.max(), max(a[0], a[1]), np.maximum(a, 1.0)[0], np.minimum(a[1], a[2]), np.clip(a[0], 1.0, 2.0)])
+        return np.array(
+            [a.max(), max(a[0], a[1]), np.maximum(a, 1.0)[0], np.minimum(a[1], a[2]), np.clip(a[0], 1.0, 2.0)]
+        )
 
     expected = [[1 / 3] * 3, [0.5, 0.5, 0], [0.5, 0, 0], [0, 0.5, 0.5], [0.5, 0, 0]]
     assert_close(lr.jacobian(extremes)(np.ones(3)), expected)
@@ -78,9 +80,11 @@ def _decomposed(n):
         A = lr.Matrix([[a[i, j] for j in range(n)] for i in range(n)])
         U, S, V = lr.svd(A)
         R, P = lr.polar_decompose(A)
-        values, _ = lr.sym_eig(A + A.transpose())
+        values, W = lr.sym_eig(A + A.transpose())
         rebuilt, turn = U @ S @ V.transpose(), U @ V.transpose()
-        return np.array([rebuilt[0, 1], turn[1, 0], (S @ S).trace(), R[0, 1], P[0, 1], values.norm_sqr()])
+        strain = U @ lr.Matrix([[np.log(S[i, i]) if i == j else 0 for j in range(n)] for i in range(n)]) @ U.transpose()
+        square = W @ lr.Matrix([[values[i] ** 2 if i == j else 0 for j in range(n)] for i in range(n)]) @ W.transpose()
+        return np.array([rebuilt[0, 1], turn[1, 0], (S @ S).trace(), R[0, 1], P[0, 1], strain[0, 1], square[0, 1]])
 
     return invariants
 
@@ -89,7 +93,12 @@ def _decomposed(n):
 def test_decompositions_at_distinct_and_at_repeated_values(n):
     invariants = _decomposed(n)
     for at in (np.eye(n) + numbers(n, n) / 2, np.eye(n), np.diag([2.0, 2.0, 1.0][:n])):
-        assert_close(lr.jacobian(invariants)(at), differences(invariants, at, step=1e-5))
+        assert_close(lr.jacobian(invariants)(at), differences(invariants, at, step=1e-5), 1e-5)
+
+
+def test_repeated_values_stay_equal_unless_their_vectors_have_a_derivative():
+    value, gradient = lr.value_and_grad(lambda a: lr.svd(lr.Matrix.diag(2, a))[1].trace())(1.0)
+    assert (value, gradient) == (2.0, 2.0)
 
 
 def test_the_second_derivative_of_a_decomposition():

@@ -43,9 +43,9 @@ def test_overwritten_arrays_and_a_seed(device):
         grown(x, on_device)
     for _ in range(2):  # asking changes nothing
         by_x, by_rate = tape.gradient(x, [x, on_device], seed=device.array(seed))
-        assert_close(device.numpy(by_x), seed @ differences(grown, start, rate))
-        assert_close(device.numpy(by_rate), seed @ differences(grown, start, rate, by=1))
-    assert_close(device.numpy(x), grown(start, rate), 1e-12)
+        assert_close(device.host(by_x), seed @ differences(grown, start, rate))
+        assert_close(device.host(by_rate), seed @ differences(grown, start, rate, by=1))
+    assert_close(device.host(x), grown(start, rate), 1e-12)
 
 
 def test_floats_are_followed_through_python_and_into_launches():

@@ -11,7 +11,8 @@ from lightrt.compiler.autodiff.rules import Node, lowered
 from lightrt.compiler.autodiff.structuring import structured
 from lightrt.compiler.errors import Location
 from lightrt.compiler.ir import Body, Expr, Stmt, Var
-from lightrt.compiler.ir.operations import apply, cast
+from lightrt.compiler.ir.clone import transform
+from lightrt.compiler.ir.operations import apply, cast, const
 from lightrt.compiler.ir.traversal import reads, rewrite, walk
 from lightrt.compiler.passes.copies import propagate_copies
 from lightrt.compiler.passes.dead_code import remove_dead_code
@@ -44,6 +45,7 @@ class Region:
         ends = [end for each in targets for end in (self.memory.origins(each) or [each]) if isinstance(end, Var)]
         self.active = Activity(body, self.memory, sources, ends, constants)
         self.active.refuse_what_has_no_derivative(body, call.location)
+        body = transform(body, lambda x: const(self.active.of(x.args[0]), x.type) if x.op == "is_active" else x)
         self.body = rewrite(body, self._with_sums_alone_unordered)
         self.active = Activity(self.body, self.memory, sources, ends, constants)
 

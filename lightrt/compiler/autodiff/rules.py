@@ -93,7 +93,7 @@ _GAUSS = 2 / math.sqrt(math.pi)
 RULES: dict[str, Callable[..., tuple[_Factor | None, ...]]] = {
     **dict.fromkeys(("add", "sum", "accurate_sum"), lambda r, x, y: (1, 1)),
     **dict.fromkeys(("mul", "product", "scale"), lambda r, x, y: (y, x)),
-    **dict.fromkeys(("floor", "ceil", "trunc", "rint", "bitcast"), lambda r, x: (None,)),
+    **dict.fromkeys(("floor", "ceil", "trunc", "rint", "bitcast", "is_active"), lambda r, x: (None,)),
     **dict.fromkeys(("fmod", "remainder"), lambda r, x, y: (1, (r - x) / y)),
     "sub": lambda r, x, y: (1, -1),
     "div": lambda r, x, y: (1 / y, -r / y),
@@ -187,7 +187,7 @@ def chained(seed: Expr, partial: Expr) -> Expr:
 
 
 def lowered(node: Node) -> Node:
-    """Without the two operations that only differentiation needs, for code that will not be differentiated again."""
+    """Without the operations that only differentiation needs, for code that will not be differentiated again."""
 
     def lower(expr: Apply) -> Expr:
         if expr.op == "scale":

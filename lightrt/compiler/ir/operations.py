@@ -66,8 +66,9 @@ OPERATIONS: dict[str, Operation] = {
     "ge": Operation(1, operator.ge, ">=", True),
     "likely": Operation(0),  # its operand, a bool that is nearly always true; passes.versioning removes it
     "fetch": Operation(0),  # its operand, a local that the next statement steps atomically; see passes.shared_counters
-    # These two exist only in code that is to be differentiated. See autodiff/rules.py.
+    # These three exist only in code that is to be differentiated. See autodiff/rules.py.
     "surrogate": Operation(0),  # the value of the first operand, with the derivative of the second
+    "is_active": Operation(0),  # 1 if its operand turns out to have a derivative that a target needs, else 0
     "scale": Operation(),  # a mul that gives zero if its first operand is zero, whatever the second
     "select": Operation(),  # (bool, value, value)
     "cast": Operation(),  # to the type of the result; a float must fit an integer type if it is used

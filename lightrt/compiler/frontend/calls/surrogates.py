@@ -21,7 +21,7 @@ from lightrt.compiler.frontend.model.values import (
     View,
 )
 from lightrt.compiler.frontend.numbers import tensors
-from lightrt.compiler.ir.operations import apply
+from lightrt.compiler.ir.operations import apply, fold
 from lightrt.compiler.ir.traversal import rewrite
 from lightrt.language import derivatives
 
@@ -55,6 +55,12 @@ def _stop_gradient(tx: Translator, x: Value, /) -> Value:
     return _surrogate(tx, x, Static(0.0))
 
 
+def _is_active(tx: Translator, *matrices: Value) -> Value:
+    first, *others = (scalar(tx, item) for each in matrices if isinstance(each, Composite) for item in each.items)
+    total = fold("add", (parts(each, first.type)[0] for each in others), parts(first, first.type)[0])
+    return Number(tx.let(apply("ne", apply("is_active", total), 0)))
+
+
 def _as_constant(tx: Translator, function: Value, /, *args: Value) -> Value:
     stopped = [_stop_gradient(tx, each) for each in args]
     with tx.setting(derivative_order=0):
@@ -85,6 +91,7 @@ def with_loads_stopped(tx: Translator, body: ir.Body) -> ir.Body:
 
 
 HANDLERS: dict[object, Callable[..., Value]] = {
+    derivatives.is_active: _is_active,
     derivatives.as_constant: _as_constant,
     derivatives.stop_grad: _stop_grad,
     derivatives.surrogate: _surrogate,

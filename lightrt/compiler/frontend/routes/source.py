@@ -54,6 +54,9 @@ class SourceRoute(Route):
     def fall_back(self, error: CompileError, request: Request) -> Route | BaseException:
         if not isinstance(error, Unsupported):
             return error
+        if request.derivative_order:
+            error.add_note("Such a function is given to numba, whose code cannot be differentiated")
+            return error
         if request.is_strict:
             error.add_note("Such a function is given to numba, which strict=True refuses")
             return error

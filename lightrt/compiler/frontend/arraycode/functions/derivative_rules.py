@@ -9,28 +9,33 @@ import numpy as np
 
 from lightrt.language.derivatives import as_constant, derivative_order, stop_gradient, surrogate
 from lightrt.language.intrinsics import static
+from lightrt.language.primitives import inlined
 
 
 def solve(a: Any, b: Any) -> Any:
     """A step of iterative refinement changes no value, and makes one more derivative right."""
     x, inverse = as_constant(np.linalg.solve, a, b), as_constant(np.linalg.inv, a)
-    for _ in static(range(derivative_order())):
+    order = derivative_order()
+    for _ in static(range(order)):
         x = surrogate(x, x + inverse @ (b - a @ x))
     return x
 
 
 def inv(a: Any) -> Any:
     x = inverse = as_constant(np.linalg.inv, a)
-    for _ in static(range(derivative_order())):
+    order = derivative_order()
+    for _ in static(range(order)):
         x = surrogate(x, x - inverse @ (a @ x))
     return x
 
 
+@inlined
 def _log_growth(a: Any) -> Any:
     """log(det(a) / det(stop_gradient(a))), by the series of trace(log(1 + x))."""
     x = as_constant(np.linalg.inv, a) @ (a - stop_gradient(a))
     power, total = x, np.trace(x)
-    for k in static(range(2, derivative_order() + 1)):
+    order = derivative_order()
+    for k in static(range(2, order + 1)):
         power = -power @ x
         total += np.trace(power) / k
     return total
