@@ -10,6 +10,7 @@ import numpy as np
 
 import lightrt as lr
 from kernels import command
+from kernels.adam import Adam
 
 DT = 0.01
 
@@ -45,14 +46,12 @@ def mismatch(k, start, seen, steps):
     return total / len(seen)
 
 
-def fit(k, start, seen, steps, rounds):
-    """Improve `k` in place by Adam, and return the mismatch before each round."""
-    losses, mean, square = np.empty(rounds), np.zeros_like(k), np.zeros_like(k)
-    for n in range(1, rounds + 1):
-        losses[n - 1], slope = lr.value_and_grad(mismatch)(k, start, seen, steps)
-        mean += 0.1 * (slope - mean)
-        square += 0.001 * (slope**2 - square)
-        k -= 0.02 * mean / (1 - 0.9**n) / (np.sqrt(square / (1 - 0.999**n)) + 1e-12)
+def fit(adam, start, seen, steps, rounds):
+    """Improve the stiffnesses that `adam` holds, and return the mismatch before each round."""
+    losses = np.empty(rounds)
+    for n in range(rounds):
+        losses[n], gradient = lr.value_and_grad(mismatch)(adam.values, start, seen, steps)
+        adam.step(gradient)
     return losses
 
 
@@ -77,7 +76,7 @@ def demonstrate(fit: command.Advance, size: int, rounds: int) -> tuple[np.ndarra
     """Watch a chain for 1,000 steps, and recover its stiffnesses from 20 frames."""
     truth, start = problem(size)
     seen, k = watch(truth, start, frames=20, steps=50), np.ones_like(truth)
-    losses = fit(k, start, seen, 50, rounds)
+    losses = fit(Adam(k, rate=0.02), start, seen, 50, rounds)
     print(f"The mismatch fell from {losses[0]:.1e} to {losses[-1]:.1e}.")
     print(f"The worst stiffness was off by {abs(1 - truth).max():.1e}, and is now off by {abs(k - truth).max():.1e}.")
     return seen, losses, truth, k
