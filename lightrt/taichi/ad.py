@@ -82,7 +82,7 @@ class Tape(Recorder):
         self._require_whole()
         self.gradient_evaluated = True
         if self.loss is not None:
-            self.loss._adjoint._array.fill(1)
+            self.loss._adjoint.from_numpy(np.ones(self.loss._array.shape))
         end = self._count
         with self._paused():
             for position, step in reversed(self._steps):

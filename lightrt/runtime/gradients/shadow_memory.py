@@ -1,5 +1,7 @@
 """The adjoints of all the memory that a tape has seen, in one zeroed block."""
 
+import contextlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from lightrt import _native
 from lightrt.compiler.frontend.guards.objects import borrow
 from lightrt.language.storage import gpu_of, is_array, unwrapped
 from lightrt.runtime.data import devices
+from lightrt.runtime.gradients.derived import as_kernel
 from lightrt.runtime.interop.array_import import importer_of
 
 #: A shadow keeps its array's place within a block of this many bytes, and so its alignment.
@@ -52,6 +55,12 @@ class ShadowMemory:
             return np.ndarray(array.shape, array.dtype, self._block, offset, array.strides)
         return type(self._block)(array.shape, array.dtype, self._block.data + offset, array.strides)
 
+    def copy_of(self, array: Any) -> Any:
+        return _run(_copy, self.of(array))
+
+    def add(self, array: Any, weights: Any) -> None:
+        _run(_add, self.of(array), weights)
+
     def is_zero(self, first: int, end: int) -> bool:
         """Minus zero counts as zero."""
         place = int(self._place(first))
@@ -59,3 +68,20 @@ class ShadowMemory:
 
     def _place(self, addresses: Any) -> Any:
         return addresses + self._shifts[self._firsts.searchsorted(addresses, "right") - 1]
+
+
+def _copy(shadow: Any) -> Any:
+    return shadow.copy()
+
+
+def _add(shadow: Any, weights: Any) -> None:
+    shadow[...] += weights
+
+
+def _run(function: Callable[..., Any], shadow: Any, *others: Any) -> Any:
+    """On a GPU it is a kernel of our own, like the rest of the walk, and no part of any tape that is open."""
+    if isinstance(shadow, np.ndarray):
+        return function(shadow, *others)
+    tape = _native.current_tape()
+    with tape._paused() if tape else contextlib.nullcontext():
+        return as_kernel(function)(shadow, *others)

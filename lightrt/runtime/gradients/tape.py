@@ -80,7 +80,7 @@ class Tape(Recorder):
         plain = [_followed(each, "a source") for each in wanted]
         walk = self._walk_back([_followed(each, "the target") for each in targets], seeds, plain)
         found = [
-            walk.floats[x._node] if isinstance(x, TapedFloat) else _in_form_of(source, walk.shadows.of(x).copy())
+            walk.floats[x._node] if isinstance(x, TapedFloat) else _in_form_of(source, walk.shadows.copy_of(x))
             for source, x in zip(wanted, plain, strict=True)
         ]
         return type(sources)(found) if isinstance(sources, list | tuple) else found[0]
@@ -99,7 +99,7 @@ class Tape(Recorder):
             if isinstance(target, TapedFloat):
                 walk.floats[target._node] += 1.0 if seed is None else float(seed)
             else:
-                _add_seed(walk.shadows.of(target), seed, _is_among(target, regions))
+                walk.shadows.add(target, _weights(target, seed, _is_among(target, regions)))
 
         varied = [_native.byte_range(each) for each in sources if not isinstance(each, TapedFloat)]
         checks: list[tuple[int, Callable[[_Pass], None]]] = [
@@ -142,17 +142,17 @@ def _is_among(array: Any, regions: Any) -> bool:
     return bool(((regions[:, _FIRST] < end) & (first < regions[:, _END])).any()) or not array.size
 
 
-def _add_seed(shadow: Any, seed: Any, is_known: bool) -> None:
+def _weights(target: Any, seed: Any, is_known: bool) -> Any:
     if not is_known:
         raise ValueError(
             "no launch under the tape has used the target; compute it in a kernel, inside the `with` block"
         )
-    if seed is None and shadow.size != 1:
-        raise ValueError(f"the target has the shape {shadow.shape}, so it needs a seed of that shape")
+    if seed is None and target.size != 1:
+        raise ValueError(f"the target has the shape {target.shape}, so it needs a seed of that shape")
     weights = 1.0 if seed is None else seed if np.isscalar(seed) else plain_array(seed, "a seed")
-    if np.shape(weights) not in ((), shadow.shape):
-        raise ValueError(f"the target has the shape {shadow.shape}, but its seed has {np.shape(weights)}")
-    shadow += weights
+    if np.shape(weights) not in ((), target.shape):
+        raise ValueError(f"the target has the shape {target.shape}, but its seed has {np.shape(weights)}")
+    return weights
 
 
 def _refuse_if_it_matters(first: int, end: int, walk: _Pass) -> None:
