@@ -30,7 +30,7 @@ def _options():
 def _try(seed, size, gpu):
     program = generate(seed, size)
     if gpu and not program.suits_a_gpu:
-        return {"programs left out, as they draw from numpy": 1}
+        return {"programs left out, as they need the CPU": 1}
     try:
         return {"programs": 1} | check(program, gpu)
     except Exception:

@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass, replace
 
 from .data import Data, Layout
-from .grammar import ARRAYS, HELPERS, Writer, indented
+from .grammar import Writer
+from .statements import ARRAYS, HELPERS, indented
 
 FEATURES = (
-    "aliasing", "aliasing", "arrays", "arrays", "carries", "generator", "grid", "helpers", "inner_loops", "jumps",
-    "jumps", "random", "rebinding", "rebinding", "scatters", "scratch", "state", "vectors",
+    "aliasing", "aliasing", "arrays", "arrays", "carries", "generator", "grid", "helpers", "indices", "inner_loops",
+    "jumps", "jumps", "library", "random", "rebinding", "rebinding", "scatters", "scratch", "state", "vectors", "views",
 )  # fmt: skip
 
 #: The kinds of program, with their weights at size 1, where the quickest to compile is favoured, and at larger sizes.
@@ -39,7 +40,8 @@ class Program:
 
     @property
     def suits_a_gpu(self):
-        return "box.rng" not in self.source
+        """numpy's generators are the host's, and the fake driver cannot run cupy's sort."""
+        return not re.search(r"box\.rng|np\.sort", self.source)
 
     def loss(self):
         filename = f"<gradients {self.seed}>"
@@ -53,8 +55,15 @@ def _function(name, decorator, lines):
 
 
 def _body(writer, most, in_time=False):
-    lines = [line for _ in range(writer.rng.randint(1, most)) for line in writer.outer()]
-    return ["n, s = len(a), 0.5", *(writer.in_time(lines) if in_time else lines)]
+    rng = writer.rng
+    lines = [line for _ in range(rng.randint(1, most)) for line in writer.outer()]
+    if in_time:
+        lines = writer.in_time(lines)
+        for _ in range(rng.randint(0, most)):
+            more = writer.in_time(writer.outer()) if rng.random() < 0.25 else writer.outer()
+            around = rng.choice(["for _ in range(2):", f"if {writer.condition(None)}:"])
+            lines = rng.choice([more + lines, lines + more, more + lines, lines + more, [around, *indented(lines)]])
+    return ["n, s = len(a), 0.5", *lines]
 
 
 def _launches(writer):
@@ -64,10 +73,8 @@ def _launches(writer):
     for name in names:
         writer.is_kernel, array = rng.random() < 0.8, writer.array()
         returns_array = "arrays" in writer.features and "jumps" not in writer.features and rng.random() < 0.5
-        body = [
-            *_body(writer, max(writer.size - 1, 1)),
-            f"return s * np.sin({writer.row(1)})" if returns_array else "return s",
-        ]
+        result = f"s * np.sin({writer.row(1)})" if returns_array else "s"
+        body = [*_body(writer, max(writer.size - 1, 1)), f"return {result}"]
         functions.append(_function(name, "kernel" if writer.is_kernel else "batch", body))
         arrays = rng.choices(ARRAYS, k=3) if "aliasing" in writer.features else rng.sample(ARRAYS, 3)
         call = f"{name}({', '.join(arrays)}, ....)"
@@ -103,7 +110,8 @@ def generate(seed, size=2):
         functions = _second_derivative(writer)
     else:
         lines = [*_body(writer, size, form == "time loop"), *writer.result()]
-        functions = [_function("loss", "kernel" if writer.is_kernel else "batch", lines)]
+        options = rng.choice([*[""] * 8, "(fast_math=True)", "(parallel=False)"])
+        functions = [_function("loss", f"kernel{options}" if writer.is_kernel else "batch", lines)]
 
     names = set(re.findall(r"\w+", "".join(functions))) | {*ARRAYS, "w"}
     helpers = [f"{each.strip()}\n" for each in HELPERS.split("\n\n") if each[4:].partition("(")[0] in names]

@@ -60,6 +60,8 @@ class Trial:
         given, memory = self.arguments(device)
         result = call(given, memory)
         left = {f"array {at}": device.host(each) for at, each in enumerate(memory)} | {"lr.random": _next_random()}
+        if "k" in given:
+            left["k"] = device.host(given["k"])
         if box := given.get("box"):
             left |= {"box.x": device.host(box.x), "box.t": box.t, "box.count": box.count, "box.rng": box.rng.random()}
         return Outcome(result, left)
