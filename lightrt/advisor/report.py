@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lightrt.advisor.findings import Finding
-from lightrt.profiling.page import Outline, Page, Row, Table, counted, duration, percent
+from lightrt.profiling.drawing.page import Outline, Page, Row, Table, counted, duration, percent
 from lightrt.profiling.report import Report
 
 _ON_DECORATORS = (

@@ -8,7 +8,7 @@ from lightrt.advisor import findings
 from lightrt.advisor.report import AdviceReport
 from lightrt.advisor.watching import Watcher
 from lightrt.cli import script
-from lightrt.profiling.page import printable
+from lightrt.profiling.drawing.page import printable
 
 
 def advise_on_script(options: argparse.Namespace) -> int:

@@ -7,8 +7,8 @@ import lightrt
 from lightrt import _native
 from lightrt._host import usable_cores
 from lightrt.cli.cache import describe_cache
+from lightrt.profiling.drawing.page import counted, duration
 from lightrt.profiling.figures import Clock
-from lightrt.profiling.page import counted, duration
 from lightrt.runtime.data.devices import working_cupy
 from lightrt.runtime.settings import get_num_threads
 

@@ -7,21 +7,21 @@ from lightrt.compiler import ir
 from lightrt.compiler.ir import Body
 from lightrt.compiler.ir.verify import checked
 from lightrt.compiler.passes.accumulators import accumulate_in_registers
-from lightrt.compiler.passes.copies import propagate_copies
+from lightrt.compiler.passes.arraycode.copies import propagate_copies
+from lightrt.compiler.passes.arraycode.fusion import fuse
+from lightrt.compiler.passes.arraycode.garbage import collect_garbage
+from lightrt.compiler.passes.arraycode.interchange import interchange_loops
+from lightrt.compiler.passes.arraycode.versioning import version_loops
+from lightrt.compiler.passes.checks.nest_checks import hoist_nest_checks
+from lightrt.compiler.passes.checks.proven_checks import drop_proven_checks
+from lightrt.compiler.passes.checks.repeated_checks import merge_repeated_checks
 from lightrt.compiler.passes.dead_code import remove_dead_code
-from lightrt.compiler.passes.fusion import fuse
-from lightrt.compiler.passes.garbage import collect_garbage
 from lightrt.compiler.passes.gpu.device_scalars import keep_scalars_on_device
 from lightrt.compiler.passes.gpu.split_reductions import split_reductions
 from lightrt.compiler.passes.gpu.statement_fusion import fuse_statements
-from lightrt.compiler.passes.interchange import interchange_loops
 from lightrt.compiler.passes.launch_fusion import fuse_launches
-from lightrt.compiler.passes.nest_checks import hoist_nest_checks
-from lightrt.compiler.passes.parallelize import SerialLoop, parallelize
-from lightrt.compiler.passes.proven_checks import drop_proven_checks
-from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
+from lightrt.compiler.passes.parallel.parallelize import SerialLoop, parallelize
 from lightrt.compiler.passes.updates import find_updates
-from lightrt.compiler.passes.versioning import version_loops
 from lightrt.profiling.passes import timed_pass
 
 

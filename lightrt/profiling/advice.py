@@ -5,8 +5,8 @@ from pathlib import Path
 
 from lightrt import _native
 from lightrt.profiling.callers import CallingLoop
+from lightrt.profiling.drawing.page import duration, percent
 from lightrt.profiling.figures import KernelReport
-from lightrt.profiling.page import duration, percent
 from lightrt.profiling.records import Cause
 
 #: With fewer, the means are those of cold caches, and the total is too small to matter.

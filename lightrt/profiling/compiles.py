@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from lightrt._stored import Record
-from lightrt.profiling.page import Outline, Page, counted, duration, percent
+from lightrt.profiling.drawing.page import Outline, Page, counted, duration, percent
 from lightrt.profiling.passes import Pass
 from lightrt.profiling.records import all_records
 from lightrt.profiling.report import Report

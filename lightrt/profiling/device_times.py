@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 from lightrt import _native
+from lightrt.profiling.drawing.page import Row, Table, duration
 from lightrt.profiling.labels import ProfileLabel
-from lightrt.profiling.page import Row, Table, duration
 
 #: Launches and nanoseconds, which the launcher adds to.
 Totals: TypeAlias = dict[ProfileLabel, tuple[int, float]]

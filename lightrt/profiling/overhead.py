@@ -10,11 +10,11 @@ from lightrt._stored import Record
 from lightrt.profiling import device_times
 from lightrt.profiling.advice import advise
 from lightrt.profiling.callers import calling_loops, summed_loops
+from lightrt.profiling.drawing.page import Page
 from lightrt.profiling.estimates import Estimate, estimate_all
 from lightrt.profiling.figures import BatchedReport, Clock, KernelReport, LibraryCallReport, SpecializationReport
 from lightrt.profiling.labels import STEPS, Namesakes
 from lightrt.profiling.overhead_page import overhead_page
-from lightrt.profiling.page import Page
 from lightrt.profiling.records import ArrayLine, KernelRecord, LaunchSite, Miss, SpecializationRecord, all_records
 from lightrt.profiling.report import Report
 

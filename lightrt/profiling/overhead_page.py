@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from lightrt.profiling.drawing.page import Outline, Page, Row, Table, counted, duration, percent
 from lightrt.profiling.figures import BatchedReport, Clock, KernelReport, Timings
 from lightrt.profiling.labels import STEPS
-from lightrt.profiling.page import Outline, Page, Row, Table, counted, duration, percent
 from lightrt.profiling.records import ArrayLine
 
 _HEADINGS = ("per launch", "launches", *STEPS, "overhead", "between", "median", "compile")

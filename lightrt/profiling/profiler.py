@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
 
 from lightrt import _native
 from lightrt.profiling import device_times, tree
+from lightrt.profiling.drawing.page import Page, counted, duration
 from lightrt.profiling.figures import Clock
 from lightrt.profiling.labels import ProfileLabel
-from lightrt.profiling.page import Page, counted, duration
 from lightrt.profiling.report import Report
 from lightrt.profiling.trace import write_trace
 

@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Any, TextIO
 
-from lightrt.profiling.page import Page
+from lightrt.profiling.drawing.page import Page
 
 
 class Report:
@@ -24,18 +24,18 @@ class Report:
 
     def to_html(self) -> str:
         """A fragment that needs no script or style sheet."""
-        from lightrt.profiling import markup
+        from lightrt.profiling.drawing import markup
 
         return markup.render(self._page())
 
     def show(self, file: TextIO | None = None) -> None:
         """Print it: with colour and bars on a terminal, and as plain text anywhere else."""
-        from lightrt.profiling import terminal
+        from lightrt.profiling.drawing import terminal
 
         terminal.show(self._page(), file)
 
     def __str__(self) -> str:
-        from lightrt.profiling import terminal
+        from lightrt.profiling.drawing import terminal
 
         return terminal.plain_text(self._page(), sys.stdout)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lightrt.profiling.drawing.page import Row, Table, duration, percent
 from lightrt.profiling.labels import STEPS, Namesakes, ProfileLabel
-from lightrt.profiling.page import Row, Table, duration, percent
 
 TOTAL, OUTSIDE, CLOCK = "Total", "(outside any launch)", "(reading the clock)"
 

@@ -45,7 +45,10 @@ from lightrt.taichi import math, types
 from lightrt.taichi import settings as _settings
 from lightrt.taichi.compounds import Matrix, Struct, Vector, dataclass
 from lightrt.taichi.fields import Field, StructField, field, ndarray
-from lightrt.taichi.functions import (
+from lightrt.taichi.import_hook import install
+from lightrt.taichi.kernels import TaichiKernel as _TaichiKernel
+from lightrt.taichi.kinds import MatrixField, MatrixNdarray, Ndarray, ScalarField, ScalarNdarray, VectorNdarray
+from lightrt.taichi.library.functions import (
     assume_in_range,
     bit_shr,
     ceil,
@@ -64,10 +67,7 @@ from lightrt.taichi.functions import (
     sym_eig,
     zero,
 )
-from lightrt.taichi.functions import ignored_hint as _ignored_hint
-from lightrt.taichi.import_hook import install
-from lightrt.taichi.kernels import TaichiKernel as _TaichiKernel
-from lightrt.taichi.kinds import MatrixField, MatrixNdarray, Ndarray, ScalarField, ScalarNdarray, VectorNdarray
+from lightrt.taichi.library.functions import ignored_hint as _ignored_hint
 from lightrt.taichi.missing import missing as _missing
 from lightrt.taichi.settings import cfg, init, is_logging_effective, reset, set_logging_level
 from lightrt.taichi.snodes import FieldsBuilder, SNode, root

@@ -40,9 +40,9 @@ from lightrt.language.shading import (
 )
 from lightrt.taichi import types as _types
 from lightrt.taichi.compounds import UnsignedType as _UnsignedType
-from lightrt.taichi.functions import ceil, floor, round
+from lightrt.taichi.library.functions import ceil, floor, round
+from lightrt.taichi.library.transforms import rot_by_axis, rot_yaw_pitch_roll, rotation3d, scale, translate
 from lightrt.taichi.missing import missing as _missing
-from lightrt.taichi.transforms import rot_by_axis, rot_yaw_pitch_roll, rotation3d, scale, translate
 
 __all__ = [
     "acos", "asin", "atan2", "cconj", "cdiv", "ceil", "cexp", "cinv", "clamp", "clog", "clz", "cmul", "cos", "cpow",

@@ -11,12 +11,13 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from lightrt.profiling import device_times, terminal
+from lightrt.profiling import device_times
 from lightrt.profiling.compiles import compile_report
+from lightrt.profiling.drawing import terminal
+from lightrt.profiling.drawing.page import Page, Row, Table, counted, duration, percent
 from lightrt.profiling.figures import Clock
 from lightrt.profiling.labels import STEPS
 from lightrt.profiling.overhead import reset_overhead
-from lightrt.profiling.page import Page, Row, Table, counted, duration, percent
 from lightrt.profiling.profiler import Profiler
 from lightrt.taichi import settings
 from lightrt.taichi.missing import missing

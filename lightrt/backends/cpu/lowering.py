@@ -13,8 +13,8 @@ from lightrt.compiler.analysis.special_values import is_special_test, tested_var
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import apply, cast, const, from_end, is_below
 from lightrt.compiler.ir.traversal import assigned, targets, walk
-from lightrt.compiler.passes.compensation import compensate_sums
-from lightrt.compiler.passes.memory_planning import plan_scratch
+from lightrt.compiler.passes.arraycode.compensation import compensate_sums
+from lightrt.compiler.passes.arraycode.memory_planning import plan_scratch
 
 Access = ir.Load | ir.Store | ir.Update
 

@@ -19,7 +19,7 @@ from lightrt.compiler.ir.operations import (
     trip_count,
 )
 from lightrt.compiler.ir.traversal import leaves_early, rewrite
-from lightrt.compiler.passes.check_hoisting import hoist_checks
+from lightrt.compiler.passes.checks.check_hoisting import hoist_checks
 
 #: In the units of Operation.cost: between ten microseconds and a millisecond.
 FUEL = 1 << 20

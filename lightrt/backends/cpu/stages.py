@@ -10,8 +10,8 @@ from lightrt.compiler.analysis.workload import workload
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, all_of, apply, const, select
 from lightrt.compiler.ir.traversal import assigned, reads, walk
-from lightrt.compiler.passes.compensation import add_back, add_exactly
-from lightrt.compiler.passes.flattening import flatten
+from lightrt.compiler.passes.arraycode.compensation import add_back, add_exactly
+from lightrt.compiler.passes.arraycode.flattening import flatten
 
 #: Work that is over before the launcher could decide anything about it.
 _TRIVIAL_WORK = 1024

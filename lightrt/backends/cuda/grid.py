@@ -20,7 +20,7 @@ from lightrt.compiler.analysis.cost import FULL_GPU, total_trips
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.operations import ONE, TRUE, all_of, apply, const, fold, is_below, product_of, trip_count
 from lightrt.compiler.ir.traversal import walk
-from lightrt.compiler.passes.nest_checks import without_usual_checks
+from lightrt.compiler.passes.checks.nest_checks import without_usual_checks
 
 DIMENSIONS = 3
 

@@ -1,4 +1,4 @@
-"""Gives device memory to a program's scratch arrays. passes/memory_planning.py chooses their cells, as on the CPU.
+"""Gives device memory to a program's scratch arrays. As on the CPU, the pass memory_planning chooses their cells.
 
 Outside the stages, what would be on a processor's stack is in the workspace, and a cell that grows becomes a cupy
 array. So a time loop allocates in its first turn only, and a launch on small arrays never does.
@@ -22,8 +22,8 @@ from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, apply, const, fold, product_of
 from lightrt.compiler.ir.traversal import rewrite, walk
-from lightrt.compiler.passes.garbage import collect_garbage
-from lightrt.compiler.passes.memory_planning import plan_scratch
+from lightrt.compiler.passes.arraycode.garbage import collect_garbage
+from lightrt.compiler.passes.arraycode.memory_planning import plan_scratch
 
 #: In a stage, the number of the thread in its grid.
 THREAD = Var("thread", Type.I64)

@@ -33,7 +33,7 @@ from lightrt.compiler.ir.traversal import (
     variables,
     walk,
 )
-from lightrt.compiler.passes.flattening import flatten
+from lightrt.compiler.passes.arraycode.flattening import flatten
 
 #: A failure on the device must end a loop that would go on for long, or for ever. So the host looks for one after this
 #: many turns, by when the driver's queue has made it wait anyway. It is a power of two.

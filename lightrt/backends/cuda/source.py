@@ -19,7 +19,7 @@ from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.operations import TRUE, ZERO, all_of, apply, product_of, trip_count
 from lightrt.compiler.ir.traversal import rewrite, walk
-from lightrt.compiler.passes.compensation import compensate_sums
+from lightrt.compiler.passes.arraycode.compensation import compensate_sums
 
 #: What the prelude must agree on with the launcher.
 _CONSTANTS = (

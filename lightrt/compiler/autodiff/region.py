@@ -14,9 +14,9 @@ from lightrt.compiler.ir import Body, Expr, Stmt, Var
 from lightrt.compiler.ir.clone import transform
 from lightrt.compiler.ir.operations import apply, cast, const
 from lightrt.compiler.ir.traversal import reads, rewrite, walk
-from lightrt.compiler.passes.copies import propagate_copies
+from lightrt.compiler.passes.arraycode.copies import propagate_copies
 from lightrt.compiler.passes.dead_code import remove_dead_code
-from lightrt.compiler.passes.reductions import as_step, rejoined
+from lightrt.compiler.passes.parallel.reductions import as_step, rejoined
 
 
 @dataclass(frozen=True)

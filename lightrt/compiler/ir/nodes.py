@@ -263,7 +263,7 @@ class For:
     rare: bool = False  # seldom runs, so it is worth keeping small and not worth making fast
     why_serial: str = ""  # for a warning, if one thread of a GPU is left to run it for long
     as_outermost: bool = False  # it is to be parallel as an outermost loop would, though it may stand inside another
-    # Of array code, until passes.fusion and passes.versioning have used them:
+    # Of array code, until the passes fusion and versioning have used them:
     defines: Array | None = None  # the Allocate just before; the stores that end the body are all that the loop does
     staged: tuple[Array, ...] = ()  # temporaries that exist only so that all is read before the loop writes anything
 

@@ -64,8 +64,8 @@ OPERATIONS: dict[str, Operation] = {
     "le": Operation(1, operator.le, "<=", True),
     "gt": Operation(1, operator.gt, ">", True),
     "ge": Operation(1, operator.ge, ">=", True),
-    "likely": Operation(0),  # its operand, a bool that is nearly always true; passes.versioning removes it
-    "fetch": Operation(0),  # its operand, a local that the next statement steps atomically; see passes.shared_counters
+    "likely": Operation(0),  # its operand, a bool that is nearly always true; versioning.py removes it
+    "fetch": Operation(0),  # its operand, a local that the next statement steps atomically; see shared_counters.py
     # These three exist only in code that is to be differentiated. See autodiff/rules.py.
     "surrogate": Operation(0),  # the value of the first operand, with the derivative of the second
     "is_active": Operation(0),  # 1 if its operand turns out to have a derivative that a target needs, else 0

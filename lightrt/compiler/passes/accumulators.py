@@ -13,7 +13,7 @@ from lightrt.compiler.ir import Body, Stmt
 from lightrt.compiler.ir.clone import clone
 from lightrt.compiler.ir.operations import all_of
 from lightrt.compiler.ir.traversal import leaves_early, rewrite, walk
-from lightrt.compiler.passes.reductions import Privatized, privatize_elements
+from lightrt.compiler.passes.parallel.reductions import Privatized, privatize_elements
 
 
 def accumulate_in_registers(body: Body) -> Body:

@@ -16,7 +16,7 @@ from lightrt.compiler.ir import Body, Expr, Stmt, Var
 from lightrt.compiler.ir.clone import substitute
 from lightrt.compiler.ir.operations import FALSE, cast
 from lightrt.compiler.ir.traversal import assigned, operands, reads, rewrite, variables, with_bodies
-from lightrt.compiler.passes.reductions import as_step
+from lightrt.compiler.passes.parallel.reductions import as_step
 
 #: The stored value is followed back through this many variables.
 _LONGEST_SPELLING = 4

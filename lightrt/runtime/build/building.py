@@ -15,7 +15,7 @@ from lightrt.compiler.errors import Location, PastLimit
 from lightrt.compiler.ir.printer import format_program
 from lightrt.compiler.ir.traversal import rewrite, walk
 from lightrt.compiler.passes.gpu.device_scalars import returns_numbers, runs_on_gpu
-from lightrt.compiler.passes.parallelize import SerialLoop
+from lightrt.compiler.passes.parallel.parallelize import SerialLoop
 from lightrt.compiler.pipeline import optimize
 from lightrt.profiling.labels import ProfileLabel
 from lightrt.profiling.passes import timed_pass

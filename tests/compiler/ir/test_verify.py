@@ -11,8 +11,8 @@ from lightrt.compiler.ir.clone import clone
 from lightrt.compiler.ir.operations import ONE, TRUE, ZERO, apply, const
 from lightrt.compiler.ir.traversal import assigned, reads
 from lightrt.compiler.ir.verify import InvalidIR, verify
+from lightrt.compiler.passes.checks.proven_checks import drop_proven_checks
 from lightrt.compiler.passes.dead_code import remove_dead_code
-from lightrt.compiler.passes.proven_checks import drop_proven_checks
 from lightrt.compiler.pipeline import optimize
 from tests.compiler.small_ir import SITE, array, integer, loop, program
 

@@ -70,7 +70,7 @@ def write_from(
 ) -> None:
     """A loop that calls put(indices, *elements of sources), and may write anything. The sources have its shape.
 
-    They are copied first. passes/versioning.py removes the copies wherever nothing can overlap.
+    They are copied first. passes/arraycode/versioning.py removes the copies wherever nothing can overlap.
     """
     shape = tuple(map(tx.let, shape))
     copies = [copied(tx, each, order=order) if isinstance(each, View) else each for each in sources]

@@ -83,7 +83,7 @@ def as_counter(tx: Translator, target: ast.expr) -> Number | None:
 
 
 def step_counter(tx: Translator, counter: Number, op: str, operand: Value, put: Callable[[Value], None]) -> Number:
-    """An atomic step, in the form that passes/shared_counters.py looks for. Returns the old value."""
+    """An atomic step, in the form that passes/parallel/shared_counters.py looks for. Returns the old value."""
     stepped = updated(tx, op, counter, snapshot(tx, operand))
     old = Number(tx.let(apply("fetch", counter.expr)), counter.weak)
     put(stepped)

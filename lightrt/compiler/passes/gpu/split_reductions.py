@@ -37,10 +37,10 @@ from lightrt.compiler.ir.operations import (
     trip_count,
 )
 from lightrt.compiler.ir.traversal import bounds, rewrite, variables, walk
-from lightrt.compiler.passes.collapsing import collapses
+from lightrt.compiler.passes.checks.nest_checks import without_usual_checks
 from lightrt.compiler.passes.dead_code import remove_dead_code
-from lightrt.compiler.passes.nest_checks import without_usual_checks
-from lightrt.compiler.passes.staging import KeepSerial, Staged, as_array_stage, as_stage
+from lightrt.compiler.passes.parallel.collapsing import collapses
+from lightrt.compiler.passes.parallel.staging import KeepSerial, Staged, as_array_stage, as_stage
 
 #: One thread is through fewer terms than this before two more launches could start.
 _LEAST_TERMS = 128

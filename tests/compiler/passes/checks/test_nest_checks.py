@@ -4,7 +4,7 @@ import pytest
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import apply, const
-from lightrt.compiler.passes.nest_checks import hoist_nest_checks
+from lightrt.compiler.passes.checks.nest_checks import hoist_nest_checks
 from tests.compiler.small_ir import Failed, Interpreter, array, checked_load, integer, loop, valid
 
 A, TOTAL = array("a"), integer("total", mutable=True)

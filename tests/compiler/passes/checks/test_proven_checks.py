@@ -4,7 +4,7 @@ import pytest
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import apply, const
-from lightrt.compiler.passes.proven_checks import drop_proven_checks
+from lightrt.compiler.passes.checks.proven_checks import drop_proven_checks
 from tests.compiler.small_ir import array, checked_load, found, integer, loop, valid
 
 

@@ -2,7 +2,7 @@
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import apply, const
-from lightrt.compiler.passes.repeated_checks import merge_repeated_checks
+from lightrt.compiler.passes.checks.repeated_checks import merge_repeated_checks
 from tests.compiler.small_ir import array, checked_load, found, integer, valid
 
 

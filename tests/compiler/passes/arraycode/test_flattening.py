@@ -4,7 +4,7 @@ import pytest
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import ONE, TRUE, ZERO
-from lightrt.compiler.passes.flattening import flatten
+from lightrt.compiler.passes.arraycode.flattening import flatten
 from tests.compiler.small_ir import Interpreter, array, integer, valid
 
 a, i, j = array("a", 2), integer("i"), integer("j")

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from lightrt.profiling.page import COLOURS, Outline, Page, Table, printable
+from lightrt.profiling.drawing.page import COLOURS, Outline, Page, Table, printable
 
 _BLOCK = "\N{BLACK SQUARE}"
 _BAR_WIDTH = 20

@@ -13,7 +13,7 @@ from lightrt.compiler.ir import Body, Expr
 from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, apply
 from lightrt.compiler.ir.traversal import leaves_early, reads, rewrite, walk
 from lightrt.compiler.limits import MOST_OVERLAP_TESTS
-from lightrt.compiler.passes.reductions import (
+from lightrt.compiler.passes.parallel.reductions import (
     FAMILIES,
     Privatized,
     privatize_counter,
@@ -21,7 +21,7 @@ from lightrt.compiler.passes.reductions import (
     privatize_local,
     survives_narrowing,
 )
-from lightrt.compiler.passes.shared_counters import share_counter
+from lightrt.compiler.passes.parallel.shared_counters import share_counter
 
 #: The loops whose author vouches for the independence of their iterations.
 VOUCHED_FOR = (ir.Order.DECLARED, ir.Order.CONFIGURED, ir.Order.TRUSTED)

@@ -4,7 +4,7 @@ import pytest
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import apply
-from lightrt.compiler.passes.check_hoisting import hoist_checks
+from lightrt.compiler.passes.checks.check_hoisting import hoist_checks
 from tests.compiler.small_ir import Failed, Interpreter, array, checked_load, integer, loop, valid
 
 a, out = array("a"), array("out")

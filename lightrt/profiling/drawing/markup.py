@@ -4,7 +4,7 @@ import html
 import itertools
 from collections.abc import Mapping
 
-from lightrt.profiling.page import COLOURS, Outline, Page, Row, Table, printable
+from lightrt.profiling.drawing.page import COLOURS, Outline, Page, Row, Table, printable
 
 _PAGE = "font: 13px/1.45 system-ui, sans-serif; font-variant-numeric: tabular-nums; overflow-x: auto"
 _CELL = "padding: 3px 8px; border-bottom: 1px solid #8883; vertical-align: top"

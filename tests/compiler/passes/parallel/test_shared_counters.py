@@ -5,7 +5,7 @@ import pytest
 from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import apply, const
 from lightrt.compiler.passes.dead_code import remove_dead_code
-from lightrt.compiler.passes.staging import KeepSerial, as_stage
+from lightrt.compiler.passes.parallel.staging import KeepSerial, as_stage
 
 from ..small_ir import RETURN, array, found, integer, loop, valid
 

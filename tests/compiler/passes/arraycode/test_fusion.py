@@ -7,8 +7,8 @@ import pytest
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import ONE, ZERO, apply, const
-from lightrt.compiler.passes.copies import propagate_copies
-from lightrt.compiler.passes.fusion import fuse
+from lightrt.compiler.passes.arraycode.copies import propagate_copies
+from lightrt.compiler.passes.arraycode.fusion import fuse
 from tests.compiler.small_ir import (
     Interpreter,
     array,

@@ -5,8 +5,8 @@ import dataclasses
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.operations import apply, const
-from lightrt.compiler.passes.garbage import collect_garbage
-from lightrt.compiler.passes.memory_planning import plan_scratch
+from lightrt.compiler.passes.arraycode.garbage import collect_garbage
+from lightrt.compiler.passes.arraycode.memory_planning import plan_scratch
 from tests.compiler.small_ir import Interpreter, array, array_loop, found, integer, loop, mapped, producer, valid
 
 a, out = array("a"), array("out")

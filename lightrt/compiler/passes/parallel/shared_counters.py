@@ -7,7 +7,7 @@ A private accumulator cannot serve, because each iteration uses the value so far
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Apply, Body, Type, Var
 from lightrt.compiler.ir.traversal import assigned, reads, with_bodies
-from lightrt.compiler.passes.reductions import Privatized, as_step
+from lightrt.compiler.passes.parallel.reductions import Privatized, as_step
 
 
 def share_counter(loop: Privatized, var: Var) -> bool:

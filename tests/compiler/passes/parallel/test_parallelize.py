@@ -6,7 +6,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.errors import CompileError
 from lightrt.compiler.ir.operations import ONE, ZERO, apply, const
 from lightrt.compiler.passes.dead_code import remove_dead_code
-from lightrt.compiler.passes.parallelize import parallelize
+from lightrt.compiler.passes.parallel.parallelize import parallelize
 from tests.compiler.small_ir import Interpreter, array, found, integer, loop, valid
 
 a, b, i, x = array("a"), array("b"), integer("i"), integer("x")

@@ -24,8 +24,8 @@ from lightrt.compiler.ir.clone import clone
 from lightrt.compiler.ir.operations import FALSE, TRUE, all_of, fold
 from lightrt.compiler.ir.traversal import rewrite, walk, with_bodies
 from lightrt.compiler.limits import MOST_NESTED_STAGES
-from lightrt.compiler.passes.collapsing import collapses
-from lightrt.compiler.passes.staging import (
+from lightrt.compiler.passes.parallel.collapsing import collapses
+from lightrt.compiler.passes.parallel.staging import (
     VOUCHED_FOR,
     Dependent,
     KeepSerial,

@@ -4,7 +4,7 @@ import numpy as np
 
 from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import ZERO, apply
-from lightrt.compiler.passes.interchange import interchange_loops
+from lightrt.compiler.passes.arraycode.interchange import interchange_loops
 from tests.compiler.small_ir import Interpreter, array, array_loop, found, integer, loop, valid
 
 table, out = array("table", 2), array("out")

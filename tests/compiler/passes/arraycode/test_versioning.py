@@ -6,7 +6,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.operations import ONE, ZERO, apply, select
 from lightrt.compiler.ir.traversal import reads
-from lightrt.compiler.passes.versioning import version_loops
+from lightrt.compiler.passes.arraycode.versioning import version_loops
 from tests.compiler.small_ir import Interpreter, array, array_loop, found, mapped, producer, valid
 
 a, b = array("a"), array("b")

@@ -14,7 +14,7 @@ from lightrt.compiler.ir import Body, Expr, Stmt, Var
 from lightrt.compiler.ir.clone import clone, substitute
 from lightrt.compiler.ir.operations import FALSE, TRUE, all_of
 from lightrt.compiler.ir.traversal import reads, rewrite, walk, with_bodies
-from lightrt.compiler.passes.fusion import computed_at, part_read
+from lightrt.compiler.passes.arraycode.fusion import computed_at, part_read
 
 
 def version_loops(body: Body) -> Body:

@@ -1,0 +1,1 @@
+"""The passes that drop index checks, merge them, or take them out of loops."""

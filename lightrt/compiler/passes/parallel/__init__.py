@@ -1,0 +1,1 @@
+"""Turns loops into stages. parallelize.py is the pass, and the others are its steps."""

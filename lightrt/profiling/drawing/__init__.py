@@ -1,0 +1,1 @@
+"""A report's page, and the two ways to draw it: as text and as HTML."""

@@ -1,0 +1,1 @@
+"""Taichi's functions that are written in the kernel language."""
