@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import lightrt as lr
-
-from ...conftest import Cpu
-from ...oracle import check
-from ...support import sample
+from tests.conftest import Cpu
+from tests.oracle import check
+from tests.support import sample
 
 CHANNELS = "for c in range({}):\n  for i in range(a.shape[1]):\n    for j in range(1, a.shape[2]):\n      {}"
 

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import lightrt as lr
-
-from ...oracle import check
-from ...support import FLOATS, INTEGERS, LARGE, MEDIUM, sample
+from tests.oracle import check
+from tests.support import FLOATS, INTEGERS, LARGE, MEDIUM, sample
 
 
 @lr.kernel

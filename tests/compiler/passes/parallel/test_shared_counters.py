@@ -6,8 +6,7 @@ from lightrt.compiler import ir
 from lightrt.compiler.ir.operations import apply, const
 from lightrt.compiler.passes.dead_code import remove_dead_code
 from lightrt.compiler.passes.parallel.staging import KeepSerial, as_stage
-
-from ..small_ir import RETURN, array, found, integer, loop, valid
+from tests.compiler.small_ir import RETURN, array, found, integer, loop, valid
 
 count, old, i, out = integer("count", mutable=True), integer("old"), integer("i"), array("out")
 FETCH, STEP = ir.Assign(old, apply("fetch", count)), ir.Assign(count, apply("add", count, 2))
