@@ -43,6 +43,7 @@ PROGRAMS = [
     "mandelbrot_zoom", "mass_spring_game", "mpm128", "mpm3d", "mpm88", "mpm99", "nbody", "odop_solar", "pbf2d",
     "physarum", "snow_phaseField", "stable_fluid", "two_stream_instability", "vortex_rings", "waterwave",
     "fullscreen", "implicit_mass_spring", "rasterizer", "simple_uv",
+    "ad_gravity", "fem99", "fem128", "mpm_lagrangian_forces",
 ]  # fmt: skip
 DRAW_RANDOM_NUMBERS = {"laplace_equation", "physarum"}
 
