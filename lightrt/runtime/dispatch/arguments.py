@@ -11,7 +11,7 @@ from lightrt.compiler.definition import Annotation, accepts, describe_annotation
 from lightrt.compiler.dialect import Rules
 from lightrt.compiler.frontend.guards.inputs import Leaf
 from lightrt.compiler.frontend.guards.objects import UnusableObject, array_flags, borrow, describe_value, is_number
-from lightrt.compiler.frontend.model.values import describe_object
+from lightrt.compiler.frontend.model.descriptions import describe_object
 from lightrt.compiler.frontend.translate import Translation
 from lightrt.compiler.ir.dtypes import CONVERTIBLE_KINDS
 from lightrt.language import types

@@ -20,9 +20,9 @@ from lightrt.compiler.frontend.arraycode.loops import (
 )
 from lightrt.compiler.frontend.arraycode.operands import as_array
 from lightrt.compiler.frontend.arrays.subscripts import sliced
-from lightrt.compiler.frontend.core.merges import assign_at_once, assignments, storage_for
 from lightrt.compiler.frontend.core.scalars import parts, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
+from lightrt.compiler.frontend.core.storage import assign_at_once, assignments, storage_for
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.values import Complex, Number, Scalar, Slice, Static, Value, View

@@ -22,6 +22,7 @@ from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import describe_value, is_number
 from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     NONE,
     Complex,
@@ -35,7 +36,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
 )
 from lightrt.compiler.ir import Type, Var
 from lightrt.compiler.ir.dtypes import part_type

@@ -13,7 +13,8 @@ from lightrt.compiler import ir
 from lightrt.compiler.frontend.arraycode.operands import dtype_of_operand
 from lightrt.compiler.frontend.core.extents import Extents
 from lightrt.compiler.frontend.guards.objects import is_number, is_random_source
-from lightrt.compiler.frontend.model.values import Number, Scalar, View, describe_object
+from lightrt.compiler.frontend.model.descriptions import describe_object
+from lightrt.compiler.frontend.model.values import Number, Scalar, View
 from lightrt.compiler.ir.dtypes import is_supported
 
 #: A call with the true extents is the surest to work, but it is made only while that is cheap.

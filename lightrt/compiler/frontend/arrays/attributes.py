@@ -13,6 +13,7 @@ from lightrt.compiler.frontend.core.scalars import as_python, conjugate, is_scal
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     ABSENT,
     Complex,
@@ -27,7 +28,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
     enum_of,
     python_int,
 )

@@ -9,7 +9,8 @@ from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.scalars import integer, real
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Number, Slice, Tensor, Value, describe_shape, is_in_memory
+from lightrt.compiler.frontend.model.descriptions import describe_shape
+from lightrt.compiler.frontend.model.values import Number, Slice, Tensor, Value, is_in_memory
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.ir import Expr
 from lightrt.compiler.ir.operations import apply, const, select

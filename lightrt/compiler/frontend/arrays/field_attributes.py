@@ -7,6 +7,7 @@ from lightrt.compiler.frontend.arrays.subscripts import item_in_place
 from lightrt.compiler.frontend.core.constants import known_value
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     NONE,
     FieldView,
@@ -19,7 +20,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
     python_int,
 )
 from lightrt.compiler.ir import Type

@@ -13,6 +13,7 @@ from lightrt.compiler.frontend.core.constants import items_of, known_value
 from lightrt.compiler.frontend.core.scalars import is_scalar, parts
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     Choice,
     Complex,
@@ -29,7 +30,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
     enum_of,
 )
 from lightrt.compiler.ir import Type

@@ -14,6 +14,7 @@ from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import integer, is_scalar, parts, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields, views
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     ABSENT,
     NONE,
@@ -31,7 +32,6 @@ from lightrt.compiler.frontend.model.values import (
     Value,
     View,
     ViewAxis,
-    describe,
     is_array_like,
     is_in_memory,
     python_int,

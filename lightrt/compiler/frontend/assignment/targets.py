@@ -29,6 +29,7 @@ from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax, views
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     NONE,
     Choice,
@@ -48,7 +49,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
     is_in_memory,
 )
 from lightrt.compiler.frontend.numbers.tensors import spread

@@ -14,17 +14,8 @@ from lightrt.compiler.frontend.core.conversions import convert
 from lightrt.compiler.frontend.core.scalars import parts, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import (
-    Complex,
-    InMemory,
-    Number,
-    Scalar,
-    Struct,
-    Tensor,
-    Value,
-    View,
-    describe,
-)
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Complex, InMemory, Number, Scalar, Struct, Tensor, Value, View
 from lightrt.compiler.frontend.numbers.arithmetic import binary
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.operations import apply, cast

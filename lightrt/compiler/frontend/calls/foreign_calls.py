@@ -18,6 +18,7 @@ from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     NONE,
     Choice,
@@ -31,7 +32,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
 )
 from lightrt.compiler.frontend.objects import dicts
 from lightrt.compiler.ir import Var

@@ -17,9 +17,9 @@ from lightrt.compiler.frontend.arrays.annotations import as_hinted, zero_of
 from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import items_of
-from lightrt.compiler.frontend.core.merges import assign_at_once
 from lightrt.compiler.frontend.core.scope import Bindings, Scope, refuse_iterator
 from lightrt.compiler.frontend.core.snapshots import snapshot
+from lightrt.compiler.frontend.core.storage import assign_at_once
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import ABSENT, NONE, ByReference, Reference, Routine, Static, Tuple, Value

@@ -25,6 +25,7 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import python_dtype
 from lightrt.compiler.frontend.model import fields, views
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     NONE,
     Complex,
@@ -43,7 +44,6 @@ from lightrt.compiler.frontend.model.values import (
     Value,
     View,
     as_member,
-    describe,
     enum_of,
 )
 from lightrt.compiler.frontend.objects import dicts

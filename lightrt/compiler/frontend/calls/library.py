@@ -20,6 +20,7 @@ from lightrt.compiler.frontend.core.conversions import convert, truth
 from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar, parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     NONE,
     Choice,
@@ -35,7 +36,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
     enum_of,
 )
 from lightrt.compiler.frontend.numbers import bits, mathematics, tensors

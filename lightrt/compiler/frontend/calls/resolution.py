@@ -35,6 +35,7 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_library_code, is_random_source
 from lightrt.compiler.frontend.model import syntax
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     NONE,
     ByReference,
@@ -50,7 +51,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
     is_in_memory,
 )
 from lightrt.compiler.frontend.numbers import prelude, tensors

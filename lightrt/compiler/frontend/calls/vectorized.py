@@ -15,7 +15,8 @@ from lightrt.compiler.frontend.core.randomness import Stream
 from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Complex, Scalar, Static, Value, View, describe, is_array_like
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Complex, Scalar, Static, Value, View, is_array_like
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.dtypes import dtype_of
 

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Callable
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.core.merges import assign_at_once, assignments, storage_for, widened
 from lightrt.compiler.frontend.core.scalars import is_scalar, real
 from lightrt.compiler.frontend.core.scope import Bindings
+from lightrt.compiler.frontend.core.storage import assign_at_once, assignments, storage_for, widened
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model.values import Number, Tensor, Value, as_member, enum_of
 from lightrt.compiler.ir import Expr, Type

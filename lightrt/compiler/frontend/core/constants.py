@@ -9,17 +9,8 @@ import numpy as np
 from lightrt.compiler import ir
 from lightrt.compiler.frontend.core import constant_arrays
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import (
-    Derivation,
-    Dict,
-    Number,
-    Scalar,
-    Static,
-    Tensor,
-    Tuple,
-    Value,
-    describe,
-)
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Derivation, Dict, Number, Scalar, Static, Tensor, Tuple, Value
 from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.compiler.limits import MOST_ITEMS
 from lightrt.language.elements import MatrixType

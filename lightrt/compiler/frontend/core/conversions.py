@@ -13,6 +13,7 @@ from lightrt.compiler.frontend.core.emitter import located
 from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar, parts, real, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
+from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     Choice,
     Complex,
@@ -24,7 +25,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
 )
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.dtypes import part_type

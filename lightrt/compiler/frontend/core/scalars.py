@@ -9,7 +9,8 @@ from lightrt.compiler.frontend.core.constants import derivation_of
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_number
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import Complex, Number, Scalar, Static, Value, View, describe
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Complex, Number, Scalar, Static, Value, View
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import apply, cast, const

@@ -17,9 +17,10 @@ from lightrt.compiler import ir
 from lightrt.compiler.definition import Annotation, Definition
 from lightrt.compiler.errors import Location
 from lightrt.compiler.frontend.core import spills
-from lightrt.compiler.frontend.core.merges import NOTHING, MergeSlot, assign_at_once, kind_of, spilled_like
+from lightrt.compiler.frontend.core.merges import NOTHING, MergeSlot, kind_of
 from lightrt.compiler.frontend.core.promotion import with_default_type
 from lightrt.compiler.frontend.core.snapshots import snapshot
+from lightrt.compiler.frontend.core.storage import assign_at_once, spilled_like
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import (

@@ -19,8 +19,9 @@ from lightrt.compiler.foreign import ForeignCompiler
 from lightrt.compiler.frontend.core.emitter import Emitter
 from lightrt.compiler.frontend.core.extents import Extents
 from lightrt.compiler.frontend.guards.captures import Captures
+from lightrt.compiler.frontend.model.descriptions import describe, describe_object
 from lightrt.compiler.frontend.model.spill_log import SpillLog
-from lightrt.compiler.frontend.model.values import Reference, Value, View, describe, describe_object
+from lightrt.compiler.frontend.model.values import Reference, Value, View
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.source import Source
 

@@ -18,17 +18,8 @@ from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.derivatives.calls import Traced, traced
 from lightrt.compiler.frontend.derivatives.quantities import distinct, floats_of, leaves, map_leaves, with_sources
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import (
-    FieldView,
-    Number,
-    Static,
-    Struct,
-    Tensor,
-    Tuple,
-    Value,
-    View,
-    describe,
-)
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import FieldView, Number, Static, Struct, Tensor, Tuple, Value, View
 from lightrt.compiler.ir import Var
 from lightrt.compiler.ir.dtypes import dtype_of
 from lightrt.compiler.ir.operations import const

@@ -10,7 +10,8 @@ from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import fields
-from lightrt.compiler.frontend.model.values import Dict, FieldView, Number, Struct, Tensor, Tuple, Value, View, describe
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Dict, FieldView, Number, Struct, Tensor, Tuple, Value, View
 from lightrt.compiler.ir import Var
 
 

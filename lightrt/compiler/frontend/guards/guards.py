@@ -12,7 +12,8 @@ import numpy as np
 
 from lightrt import _native
 from lightrt.compiler.frontend.guards.objects import describe_kind, is_number
-from lightrt.compiler.frontend.model.values import Reference, describe_object
+from lightrt.compiler.frontend.model.descriptions import describe_object
+from lightrt.compiler.frontend.model.values import Reference
 from lightrt.language.storage import unwrapped
 
 

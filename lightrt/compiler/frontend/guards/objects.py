@@ -8,7 +8,7 @@ import numpy as np
 
 from lightrt import _native
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import describe_object
+from lightrt.compiler.frontend.model.descriptions import describe_object
 from lightrt.compiler.ir import Type
 from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.language.storage import ArrayImporter, gpu_of, is_array, is_cupy, unwrapped

@@ -14,7 +14,8 @@ from lightrt.compiler.frontend.core.promotion import as_type, common_type, inexa
 from lightrt.compiler.frontend.core.scalars import all_weak, from_truth, is_natural, parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Complex, Derivation, Number, Scalar, Static, Tensor, Value, describe
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Complex, Derivation, Number, Scalar, Static, Tensor, Value
 from lightrt.compiler.frontend.numbers import prelude, python_numbers, taichi_numbers, tensors
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.operations import apply, cast, const, is_below, select

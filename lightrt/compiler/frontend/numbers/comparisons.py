@@ -14,18 +14,8 @@ from lightrt.compiler.frontend.core.constants import items_of, known_value, spec
 from lightrt.compiler.frontend.core.conversions import truth
 from lightrt.compiler.frontend.core.scalars import from_truth, is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import (
-    Choice,
-    Conflict,
-    Dict,
-    Static,
-    Tensor,
-    Tuple,
-    Value,
-    View,
-    describe,
-    enum_of,
-)
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Choice, Conflict, Dict, Static, Tensor, Tuple, Value, View, enum_of
 from lightrt.compiler.frontend.numbers import arithmetic
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.operations import FALSE, all_of, apply, const, select

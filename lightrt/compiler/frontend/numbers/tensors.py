@@ -8,7 +8,8 @@ from lightrt.compiler.frontend.core.promotion import as_type, promoted, with_def
 from lightrt.compiler.frontend.core.scalars import all_weak, is_scalar, real
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model.values import Number, Static, Tensor, Value, describe, describe_shape, each_once
+from lightrt.compiler.frontend.model.descriptions import describe, describe_shape
+from lightrt.compiler.frontend.model.values import Number, Static, Tensor, Value, each_once
 from lightrt.language.elements import MOST_COMPONENTS, TOO_MANY_COMPONENTS
 
 

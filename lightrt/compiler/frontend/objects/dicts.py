@@ -23,18 +23,8 @@ from lightrt.compiler.frontend.core.scalars import from_truth
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_number
-from lightrt.compiler.frontend.model.values import (
-    ABSENT,
-    NONE,
-    Dict,
-    Number,
-    Routine,
-    Static,
-    Tuple,
-    Value,
-    describe,
-    dict_of,
-)
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import ABSENT, NONE, Dict, Number, Routine, Static, Tuple, Value, dict_of
 from lightrt.compiler.frontend.numbers import arithmetic
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.operations import apply, const

@@ -13,7 +13,8 @@ from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import InMemory, Records, Static, Value, View, describe
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import InMemory, Records, Static, Value, View
 from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.compiler.ir.operations import apply, const
 

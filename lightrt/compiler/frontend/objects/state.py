@@ -27,6 +27,7 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_library
 from lightrt.compiler.frontend.guards.state import Variable
+from lightrt.compiler.frontend.model.descriptions import describe, describe_object
 from lightrt.compiler.frontend.model.values import (
     NONE,
     Choice,
@@ -46,8 +47,6 @@ from lightrt.compiler.frontend.model.values import (
     Tuple,
     Value,
     View,
-    describe,
-    describe_object,
 )
 from lightrt.compiler.frontend.objects import dicts
 from lightrt.compiler.ir import Type

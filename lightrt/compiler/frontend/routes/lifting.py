@@ -23,7 +23,8 @@ from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_library_code, is_random_source
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import Composite, RandomSource, Static, Tuple, Value, View, describe
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Composite, RandomSource, Static, Tuple, Value, View
 from lightrt.compiler.frontend.routes import frozen
 from lightrt.compiler.frontend.routes.request import Request
 from lightrt.compiler.frontend.routes.route import Route

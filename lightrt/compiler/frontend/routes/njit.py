@@ -7,7 +7,8 @@ from lightrt.compiler.errors import ArgumentMisuse, CompileError, ForeignCompile
 from lightrt.compiler.frontend.calls import foreign_calls
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import is_number
-from lightrt.compiler.frontend.model.values import Value, describe_object
+from lightrt.compiler.frontend.model.descriptions import describe_object
+from lightrt.compiler.frontend.model.values import Value
 from lightrt.compiler.frontend.routes.request import Request
 from lightrt.compiler.frontend.routes.route import Route, SlowPath
 from lightrt.language.storage import unwrapped

@@ -11,7 +11,8 @@ from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import describe_value
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import Complex, FieldView, Number, Static, Value, View, describe
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Complex, FieldView, Number, Static, Value, View
 from lightrt.compiler.frontend.routes.request import Request
 from lightrt.compiler.frontend.routes.route import Route, SlowPath
 from lightrt.compiler.ir import Expr, Type

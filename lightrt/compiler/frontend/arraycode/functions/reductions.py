@@ -32,7 +32,8 @@ from lightrt.compiler.frontend.core.scalars import parts, real, scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import views
-from lightrt.compiler.frontend.model.values import NONE, Complex, Number, Scalar, Static, Value, View, describe
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import NONE, Complex, Number, Scalar, Static, Value, View
 from lightrt.compiler.frontend.numbers.arithmetic import binary
 from lightrt.compiler.ir import Expr, Type
 from lightrt.compiler.ir.dtypes import dtype_of, is_supported
