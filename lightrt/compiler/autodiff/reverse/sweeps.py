@@ -217,9 +217,10 @@ class Sweeps:
         stacks, locals_ = Stacks(self._region.call.no_memory), changed - loop.carried
         forward, reverse = Sweeps(self._setting, stacks, nest).of(loop.body, known, frozenset())
         mutable = dict.fromkeys(var for stmt in walk(loop.body) for var in targets(stmt) if var.mutable)
-        start = (*stacks.start(), *self._adjoints.cleared(var for var in mutable if var in locals_), *nest.restore)
-        # The replay has variables of its own, so that it cannot disturb the program's.
-        body = substitute((*start, *forward, *reverse), known | {var: replace(var) for var in mutable})
+        cleared = self._adjoints.cleared(var for var in mutable if var in locals_)
+        # The replay has variables of its own, and so have the adjoints of its locals: code elsewhere may use the same.
+        own = {var: replace(var) for var in (*mutable, *assigned(cleared))}
+        body = substitute((*stacks.start(), *cleared, *nest.restore, *forward, *reverse), known | own)
         body = self._pruned(body, locals_)
 
         needed = set(reads(body))
