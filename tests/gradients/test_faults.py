@@ -1,7 +1,7 @@
 """Small programs that each stand for a kind of fault that generated ones have shown."""
 
 import lightrt as lr
-from tests.gradients.differences import assert_close, numbers
+from tests.gradients.differences import assert_close, differences, numbers
 
 
 def test_a_loops_local_leaves_no_adjoint_to_earlier_code():
@@ -19,3 +19,22 @@ def test_a_loops_local_leaves_no_adjoint_to_earlier_code():
         return lr.grad(square_first)(a)[0]
 
     assert_close(lr.grad(slope)(numbers(2)), [2, 0])
+
+
+def test_a_declared_loop_may_call_a_helper_that_returns_from_a_loop():
+    def squared_below(x, limit):
+        for _ in range(3):
+            x = x * x
+            if x < limit:
+                return x
+        return -x
+
+    @lr.kernel
+    def total(a):
+        s = 0.0
+        for i in a:
+            s += squared_below(a[i], 0.2)
+        return s
+
+    for derivative in lr.grad, lr.jacobian:
+        assert_close(derivative(total)(numbers(6)), differences(total, numbers(6)))

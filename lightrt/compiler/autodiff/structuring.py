@@ -13,8 +13,9 @@ from typing import NamedTuple
 from lightrt.compiler import ir
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.clone import substitute
-from lightrt.compiler.ir.operations import FALSE, TRUE, apply, fold
-from lightrt.compiler.ir.traversal import bodies, rewrite, targets, uses, variables, with_bodies
+from lightrt.compiler.ir.operations import FALSE, TRUE, apply, const, fold
+from lightrt.compiler.ir.traversal import bodies, rewrite, targets, uses, variables, walk, with_bodies
+from lightrt.compiler.passes.dead_code import remove_dead_code
 
 
 class Turns(NamedTuple):
@@ -49,11 +50,11 @@ def mentions_pointer(expr: Expr) -> bool:
 
 def structured(body: Body, live: Collection[Var]) -> Body:
     """`body` has no Return. The variables that are `live` after it are still defined after it."""
-    body, _ = _Structurer().body(body)
+    body, _ = _Structurer().body(remove_dead_code(body, live))
     escaping: dict[Var, None] = {}
     _find_escapes(body, {}, set(), escaping)
     held = {var: replace(var, mutable=True) for var in escaping}
-    body = rewrite(substitute(body, held), _with_plain_targets)
+    body = rewrite(rewrite(substitute(body, held), _with_plain_targets), _with_locals_cleared)
     return *body, *(ir.Assign(var, held[var]) for var in held if var in live)
 
 
@@ -133,3 +134,12 @@ def _with_plain_targets(stmt: Stmt) -> Body | None:
         return (with_bodies(replace(stmt, axes=axes), lambda body: copies + rewrite(body, _with_plain_targets)),)
     assert plain.keys().isdisjoint(uses(stmt))
     return substitute(stmt, plain), *copies
+
+
+def _with_locals_cleared(stmt: Stmt) -> Body | None:
+    """Flags hide that every path to a read passes an assignment, so the loop would seem to carry these variables."""
+    if not isinstance(stmt, ir.For):
+        return None
+    locals_ = (var for each in walk(stmt.body) for var in targets(each) if var.mutable and var not in stmt.carried)
+    cleared = (ir.Assign(var, const(0, var.type)) for var in dict.fromkeys(locals_))
+    return (replace(stmt, body=(*cleared, *rewrite(stmt.body, _with_locals_cleared))),)

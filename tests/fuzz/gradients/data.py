@@ -1,5 +1,6 @@
 """The arguments of a generated program."""
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,6 +44,11 @@ class Data:
         """The arguments that hold floats, as views of `memory`, which is like `values()`."""
         a, b, c = (layout.of(memory, self.n) for layout in self.layouts)
         return {"a": a, "b": b, "c": c, "g": memory[3], "w": memory[5]}
+
+    def overlapped(self):
+        """The first of each two arrays that overlap."""
+        pairs = itertools.combinations(self.floats(self.values()).items(), 2)
+        return {name for (name, first), (_, second) in pairs if np.may_share_memory(first, second)}
 
     def indices(self):
         return np.random.default_rng(self.seed + 1).integers(0, self.n, self.n)

@@ -99,6 +99,17 @@ def _layouts(rng, may_overlap):
     return tuple(Layout(buffer, rng.choice(steps), rng.choice([0, 0, 0, 1, -1, 2])) for buffer in buffers)
 
 
+def _with_writes(source, arrays, is_launch):
+    """Arrays that overlap have one gradient, that of their memory, only if the function writes to one of them."""
+    if not arrays:
+        return source
+    passed = ", ".join(arrays)
+    lines = [f"{each}[0] *= 0.9" for each in arrays]
+    helper = _function("touch", "kernel" if is_launch else "func", lines).replace("...", passed)
+    start = re.search(r"^(@.*\n)?def (inner|loss)\(.*\n", source, re.MULTILINE)
+    return f"{source[: start.start()]}{helper}\n{start[0]}    touch({passed})\n{source[start.end() :]}"
+
+
 def generate(seed, size=2):
     rng = random.Random(seed)
     [form] = rng.choices(list(FORMS), [weights[size > 1] for weights in FORMS.values()])
@@ -130,14 +141,16 @@ def generate(seed, size=2):
         moved = (Layout(at, old.step, rng.randint(-1, 1)) for at, old in zip(buffers, data[0].layouts, strict=True))
         data.insert(rng.randrange(2), replace(data[0], layouts=tuple(moved)))
     is_long = dtype == "float64" and not writer.is_quadratic and form != "second derivative" and rng.random() < 0.2
+    long = replace(data[-1], n=LONG, steps=min(steps, 2)) if is_long else None
+    overlapped = {name for each in (*data, long) if each for name in each.overlapped()}
     return Program(
         seed=seed,
         form=form,
-        source=source,
+        source=_with_writes(source, sorted(overlapped), is_launch=form == "launches"),
         parameters=parameters,
         by=tuple(name for name in floats if name in chosen),
         data=tuple(data),
-        long=replace(data[-1], n=LONG, steps=min(steps, 2)) if is_long else None,
+        long=long,
         budget=budget,
         uses_a_tape=not writer.keeps_a_float and (size > 1 or form == "launches" or rng.random() < 0.2),
     )
