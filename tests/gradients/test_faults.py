@@ -1,5 +1,7 @@
 """Small programs that each stand for a kind of fault that generated ones have shown."""
 
+import numpy as np
+
 import lightrt as lr
 from tests.gradients.differences import assert_close, differences, numbers
 
@@ -38,3 +40,16 @@ def test_a_declared_loop_may_call_a_helper_that_returns_from_a_loop():
 
     for derivative in lr.grad, lr.jacobian:
         assert_close(derivative(total)(numbers(6)), differences(total, numbers(6)))
+
+
+def test_a_short_inner_loop_saves_what_it_reads_and_not_the_whole_array():
+    @lr.kernel
+    def rows(x, columns, y):
+        for i in y:
+            for j in range(i % 3):
+                y[i] *= x[columns[i + j]] + x[j] * x[-1]
+
+    x, columns, y = np.ones(2000), np.arange(2002)[::-1] % 2000, np.ones(2000)
+    with lr.Tape(memory_budget=1 << 20) as tape:  # a copy of x for each row would take 32 MB
+        rows(x, columns, y)
+    assert_close(tape.gradient(y, y, seed=1.0), 2.0 ** (np.arange(2000) % 3))

@@ -54,8 +54,11 @@ def pointers_read_by(stmt: Stmt) -> tuple[Expr, ...]:
 
 
 class Nest:
-    def __init__(self, loop: ir.For, memory: Memory, repeat: Callable[[Stmt], Body | None]) -> None:
-        """`repeat` gives the way to get a statement's result again with nothing saved, if there is one."""
+    def __init__(self, loop: ir.For, memory: Memory, repeat: Callable[[Stmt], Body | None], is_inner: bool) -> None:
+        """`repeat` gives the way to get a statement's result again with nothing saved, if there is one.
+
+        A loop that `is_inner` is part of the work on one element, so it may read very little of an array.
+        """
         statements = list(walk(loop.body))
         if any(var.type is Type.PTR for var in loop.carried) or any(isinstance(x, _UNREPEATABLE) for x in statements):
             raise NotANest
@@ -80,7 +83,8 @@ class Nest:
             else:
                 unsaved.setdefault(stmt.array if isinstance(stmt, ir.Load) else target, []).append((stmt, loops))
         for key, found in unsaved.items():
-            if isinstance(key, ir.Array) and self._suits_snapshot(key, found):
+            is_sparse = is_inner and all(len(loops) == 1 for _, loops in found)
+            if isinstance(key, ir.Array) and not is_sparse and self._suits_snapshot(key, found):
                 self._snapshot(key, [stmt for stmt, _ in found if isinstance(stmt, ir.Load)])
             else:
                 for stmt, loops in found:

@@ -13,7 +13,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.cost import total_trips
+from lightrt.compiler.analysis.cost import is_short, total_trips
+from lightrt.compiler.analysis.dependence import computed_from
 from lightrt.compiler.analysis.liveness import Liveness
 from lightrt.compiler.autodiff.memory import copy
 from lightrt.compiler.autodiff.products import Product, add_product, is_product, transposed
@@ -65,6 +66,7 @@ class Sweeps:
         self._kept: list[Var] = []
         self._allocations: list[Var] = []  # those whose shadows are this sweep's to allocate
         self._in_loops: set[Var] = set()  # all that is assigned in the loops around here that push
+        self._indexed: set[Var] = set()  # all that follows from the index of any loop that pushes
         self._growth: Expr = DOUBLING
 
     def of(self, body: Body, known: Mapping[Var, Expr], later: Later) -> tuple[Body, Body]:
@@ -201,7 +203,8 @@ class Sweeps:
     def _loop(self, scope: _Scope, turns: Turns, later: Later, changed: set[Var]) -> None:
         if isinstance(loop := turns.loop, ir.For) and turns.stops == FALSE:
             with contextlib.suppress(NotANest):
-                nest = Nest(loop, self._memory, lambda stmt: self._repeat(stmt, later))
+                is_inner = bool(self._in_loops) and (is_short(loop) or not self._indexed.isdisjoint(uses(loop)))
+                nest = Nest(loop, self._memory, lambda stmt: self._repeat(stmt, later), is_inner)
                 for stmt in nest.setup:
                     self._simple(scope, stmt, later)
                 return self._nest_loop(scope, loop, nest, changed)
@@ -253,6 +256,7 @@ class Sweeps:
             foreseen = apply("add", apply("quot", total_trips(axes), apply("max", count, 1)), 1)
             self._growth = select(apply("lt", count, 2), DOUBLING, apply("max", foreseen, DOUBLING))
         self._in_loops, self._may_checkpoint = self._in_loops | changed, False
+        self._indexed |= computed_from({axis.index for axis in axes}, turns.body)
 
         head = _Scope(known)
         if len(axes) != 1:
