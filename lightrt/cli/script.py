@@ -11,9 +11,10 @@ import sys
 from collections.abc import Callable, Mapping
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, ModuleType, TracebackType
 from typing import Any, TextIO
 
+from lightrt.compiler.errors import CompileError
 from lightrt.profiling.report import Report
 
 
@@ -74,9 +75,19 @@ def execute(argv: list[str], is_module: bool, prepare: Callable[[], None] = lamb
         traceback = error.__traceback__
         while traceback and traceback.tb_frame.f_globals is globals():
             traceback = traceback.tb_next
+        if isinstance(error, CompileError):
+            _end_at_launch(traceback)
         sys.excepthook(type(error), error.with_traceback(traceback), traceback)
         return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
     return 0
+
+
+def _end_at_launch(traceback: TracebackType | None) -> None:
+    """The message shows the kernel's line, and the compiler's own frames would only bury it."""
+    while traceback and (inner := traceback.tb_next):
+        if inner.tb_frame.f_globals.get("__name__", "").startswith("lightrt.runtime."):
+            traceback.tb_next = None
+        traceback = traceback.tb_next
 
 
 def _load_file(main: ModuleType, path: str) -> CodeType:

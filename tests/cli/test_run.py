@@ -117,6 +117,16 @@ def test_frames_end_a_program_that_would_outlive_an_exit(command, tmp_path, endi
     assert (done.returncode, done.stdout, done.stderr) == (0, "flushed\n", "")
 
 
+def test_a_compile_error_shows_only_the_programs_own_frames(command, tmp_path):
+    (tmp_path / "typo.py").write_text(
+        "import taichi as ti\n@ti.kernel\ndef f():\n    nope()\ndef main():\n    f()\nmain()"
+    )
+    done = command("run", "typo.py")
+    files = [line for line in done.stderr.splitlines() if line.startswith("  File")]
+    assert done.returncode == 1 and "name 'nope' is not defined" in done.stderr
+    assert [line.rpartition(" ")[2] for line in files] == ["<module>", "main", "f"]
+
+
 def test_debug_overrides_init(command, tmp_path):
     source = "import taichi as ti\nti.init(debug=False)\n@ti.kernel\ndef f(n: int):\n    assert n > 0\nf(0)"
     (tmp_path / "wrong.py").write_text(source)
