@@ -49,6 +49,9 @@ class Rules:
     explicit_updates: bool = False
     #: A helper may assign to a template parameter, and a struct's method to `self`.
     by_reference: bool = False
+    #: A function with no decorator is plain Python: its locals have no fixed type, and its short loops are unrolled.
+    #: If it does not compile and its arguments are constants, Python runs it. A class can be called to make an object.
+    python_helpers: bool = False
     #: A method's `self` is a template.
     static_self: bool = False
     #: `and`, `or`, `not` and chained comparisons take a vector component by component, and `any` and `all` a matrix.
@@ -69,6 +72,8 @@ class Rules:
     never_numba: bool = False
     #: numpy's operations on whole arrays are refused.
     elements_only: bool = False
+    #: What messages call the module that has `template`, `grouped` and the like.
+    module: str = "lr"
 
     @property
     def whole_arrays(self) -> bool:
@@ -85,6 +90,7 @@ TAICHI_RULES = Rules(
     constant_objects=True,
     explicit_updates=True,
     by_reference=True,
+    python_helpers=True,
     static_self=True,
     vector_logic=True,
     static_lists=True,
@@ -94,6 +100,7 @@ TAICHI_RULES = Rules(
     debug_assertions=True,
     never_numba=True,
     elements_only=True,
+    module="ti",
 )
 
 

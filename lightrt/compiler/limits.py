@@ -9,6 +9,9 @@ MOST_STEPS = 150_000
 #: A tuple, list or range is read item by item, up to this many.
 MOST_ITEMS = 10_000
 
+#: Plain Python that a Taichi kernel calls has a nest of loops unrolled up to this many turns. Others stay loops.
+MOST_PYTHON_TURNS = 256
+
 #: Of helpers inside helpers.
 MOST_DEPTH = 32
 

@@ -12,6 +12,13 @@ from lightrt.language.components import Components
 _SPECIFICATION = re.compile(r"([-+ #0]*\d*(?:\.\d*)?)(?:hh?|ll?|L)?([diuoxXeEfFgG]?)")
 
 
+class Float32(float):
+    """A printed float32. With no format it has only the digits that tell it from its neighbours, in a list too."""
+
+    def __repr__(self) -> str:
+        return str(np.float32(self))
+
+
 class _PrintfFormatter(string.Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
         """A format applies to each component. One that C lacks, or that does not fit the value, is left to Python."""

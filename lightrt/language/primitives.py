@@ -5,7 +5,9 @@ As with those, the compiler recognises these objects, and their bodies give the 
 
 import functools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +28,25 @@ def at_compile_time(function: F) -> F:
     """Mark a function of constants, which Python runs when a kernel calls it."""
     AT_COMPILE_TIME.add(function)
     return function
+
+
+_IS_FOR_A_KERNEL = ContextVar("is_for_a_kernel", default=False)
+
+
+@contextmanager
+def running_for_a_kernel() -> Iterator[None]:
+    """Around a call that a kernel makes and Python runs, whose result is compiled in."""
+    token = _IS_FOR_A_KERNEL.set(True)
+    try:
+        yield
+    finally:
+        _IS_FOR_A_KERNEL.reset(token)
+
+
+def require_host() -> None:
+    """Before Python uses the elements of a field, which such a call would see only once."""
+    if _IS_FOR_A_KERNEL.get():
+        raise RuntimeError("Python cannot use a field's elements on behalf of a kernel")
 
 
 class Componentwise:

@@ -37,6 +37,7 @@ from lightrt.compiler.ir.dtypes import dtype_of
 from lightrt.compiler.ir.operations import FALSE, cast
 from lightrt.compiler.ir.outputs import number_output, tuple_output
 from lightrt.language.elements import ArrayForm, CompoundType, MatrixType
+from lightrt.language.formats import Float32
 from lightrt.language.storage import Storage
 
 
@@ -150,6 +151,8 @@ def shown(tx: Translator, value: Value) -> tuple[ir.Output, Callable[[Any], Any]
     if isinstance(choice := value, Choice):
         known = [known_value(tx, Static(x.value, x.reference and tx.captures.again(x.reference))) for x in choice.form]
         return output_of(tx, choice.items[0]), known.__getitem__
+    if isinstance(value, Number) and value.type is Type.F32 and tx.rules.printf_formats:
+        return output_of(tx, value), Float32
     if isinstance(value, Number | Complex) and value.type is Type.F32:
         return output_of(tx, value), np.float32 if isinstance(value, Number) else np.complex64
     items = (

@@ -6,10 +6,11 @@ Here such a name is read from the place that it stands for, and each assignment 
 import ast
 import functools
 
-from lightrt.compiler.frontend.core.constants import derivation_of
+from lightrt.compiler.frontend.core.constants import derivation_of, is_changeable_list
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import Number, Struct, Tensor, Tuple, Value
+from lightrt.compiler.frontend.model.descriptions import describe
+from lightrt.compiler.frontend.model.values import Instance, Number, Struct, Tensor, Tuple, Value
 
 _NO_PLACE = ast.Constant(None)
 
@@ -19,6 +20,19 @@ def note(tx: Translator, target: ast.expr, source: ast.expr, position: int | Non
     if tx.scope.has_typed_locals and source in tx.static_calls and isinstance(source, ast.Call):
         whole = source.args[0] if len(source.args) == 1 else ast.Tuple(source.args, ast.Load())
         _pair(tx, target, whole if position is None else _item(tx, whole, position))
+
+
+def refuse_second_name(tx: Translator, node: ast.Assign, value: Value) -> None:
+    """To Python `b = a` is a second name for an object or a list. Here it is a copy, which only a change would show."""
+    is_object = isinstance(value, Instance) or (tx.scope.is_plain_python and is_changeable_list(tx, value))
+    if not (is_object and isinstance(node.value, ast.Name) and isinstance(node.targets[0], ast.Name)):
+        return
+    for each in syntax.in_scope(tx.scope.source.node):
+        is_store = isinstance(each, ast.Attribute | ast.Subscript) and isinstance(each.ctx, ast.Store)
+        if isinstance(each, ast.expr) and (is_store or each in tx.merge_slots.changed_by_calls):
+            root = syntax.root_of(each)
+            if root and root.id in (node.value.id, node.targets[0].id) and each.lineno > node.lineno:
+                raise tx.error(f"this gives {describe(value)} a second name before it is changed; use one name")
 
 
 def _pair(tx: Translator, target: ast.expr, source: ast.expr) -> None:

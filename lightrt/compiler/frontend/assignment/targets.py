@@ -36,6 +36,7 @@ from lightrt.compiler.frontend.model.values import (
     Dict,
     Flat,
     InMemory,
+    Instance,
     Number,
     RandomSource,
     Records,
@@ -52,7 +53,7 @@ from lightrt.compiler.frontend.model.values import (
     is_in_memory,
 )
 from lightrt.compiler.frontend.numbers.tensors import spread
-from lightrt.compiler.frontend.objects import dicts, lists, members, records, torch_tensors
+from lightrt.compiler.frontend.objects import dicts, instances, lists, members, records, torch_tensors
 from lightrt.compiler.ir.operations import apply, const
 
 
@@ -262,6 +263,10 @@ def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: boo
             whole.put(replace(owner, items=tuple(members.values())))
 
         return Place(large_locals.as_declared(owner.members[name], owner.form.members[name]), put)
+    if isinstance(made := owner, Instance):
+        with tx.setting(trail=(*tx.trail, node)):
+            member = instances.get_member(tx, made, name) if is_read else NONE
+        return Place(member, lambda new: whole.put(instances.with_member(tx, made, name, new)))
     if isinstance(owner, Choice):
         return _attribute_of_choice(tx, node, owner, is_read)
     if isinstance(owner, Records):

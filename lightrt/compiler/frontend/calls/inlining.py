@@ -14,6 +14,7 @@ from lightrt.compiler.definition import Definition, definition_of
 from lightrt.compiler.dialect import KERNEL_RULES
 from lightrt.compiler.errors import UndefinedName
 from lightrt.compiler.frontend.arrays.annotations import as_hinted, zero_of
+from lightrt.compiler.frontend.calls.references import References, unlent
 from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.branches import branch
 from lightrt.compiler.frontend.core.constants import items_of
@@ -22,7 +23,7 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.storage import assign_at_once
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import ABSENT, NONE, ByReference, Reference, Routine, Static, Tuple, Value
+from lightrt.compiler.frontend.model.values import ABSENT, NONE, Reference, Routine, Static, Tuple, Value
 from lightrt.compiler.frontend.objects import dicts, state
 from lightrt.compiler.ir.builder import Diverged
 from lightrt.compiler.limits import MOST_DEPTH, MOST_SELF_NESTING
@@ -38,10 +39,11 @@ class Surroundings(NamedTuple):
     assign: Callable[[str, Value], None]
 
 
-def open_scope(tx: Translator, source: Source, outside: Surroundings) -> Scope:
+def open_scope(tx: Translator, source: Source, outside: Surroundings, is_plain_python: bool = False) -> Scope:
     node = source.node
     names = frozenset(syntax.assigned_names(node)) - syntax.outer_names(node)
-    scope = Scope(source, names, outside.lookup, assign_outer=outside.assign, has_typed_locals=tx.rules.typed_locals)
+    scope = Scope(source, names, outside.lookup, assign_outer=outside.assign, is_plain_python=is_plain_python)
+    scope.has_typed_locals = tx.rules.typed_locals and not is_plain_python
     scope.assigned_midway = syntax.names_assigned_midway(node)
     for name in sorted(names & syntax.names_assigned_by_inner_functions(node)):
         if tx.rules.constant_objects:
@@ -119,7 +121,9 @@ def surroundings(
     return Surroundings(lookup, assign)
 
 
-def inline_helper(tx: Translator, helper: Static, args: list[Value], keywords: dict[str, Value]) -> Value:
+def inline_helper(
+    tx: Translator, helper: Static, args: list[Value], keywords: dict[str, Value], is_plain_python: bool = False
+) -> Value:
     function: FunctionType = helper.value
     source, definition = tx.source_of(function), definition_of(function)
     if definition and any(definition.annotations.values()) and helper.reference:
@@ -130,7 +134,7 @@ def inline_helper(tx: Translator, helper: Static, args: list[Value], keywords: d
             return tx.captures.item(_static(tx.captures.attribute(helper, "__kwdefaults__")), name)
         return (items_of(tx, tx.captures.attribute(helper, "__defaults__")) or ())[position]
 
-    scope = open_scope(tx, source, surroundings(tx, function, helper.reference, definition))
+    scope = open_scope(tx, source, surroundings(tx, function, helper.reference, definition), is_plain_python)
     scope.definition = definition
     return _inline(tx, scope, _bound(tx, source, args, keywords, default))
 
@@ -177,7 +181,8 @@ def inner_function(tx: Translator, node: FunctionNode) -> Routine:
         enclosing.bind(tx, name, value)
 
     def call(args: list[Value], keywords: dict[str, Value]) -> Value:
-        scope = open_scope(tx, source, Surroundings(functools.partial(enclosing.lookup, tx), assign_outer))
+        outside = Surroundings(functools.partial(enclosing.lookup, tx), assign_outer)
+        scope = open_scope(tx, source, outside, enclosing.is_plain_python)
         scope.definition = enclosing.definition and dataclasses.replace(enclosing.definition, annotations={})
         bound = _bound(tx, source, args, keywords, lambda name, at: named[name] if at is None else positional[at])
         return _inline(tx, scope, bound)
@@ -205,9 +210,11 @@ def _bound(
     except TypeError as error:
         raise tx.error(f"bad call of {getattr(source.node, 'name', source.name)!r}: {error}") from None
     if written.vararg:
-        given[written.vararg.arg] = Tuple(given.get(written.vararg.arg, ()))
+        given[written.vararg.arg] = Tuple(tuple(map(unlent, given.get(written.vararg.arg, ()))))
     if written.kwarg:
-        given[written.kwarg.arg] = dicts.new_dict(tx, given.get(written.kwarg.arg, {}))
+        given[written.kwarg.arg] = dicts.new_dict(
+            tx, {key: unlent(each) for key, each in given.get(written.kwarg.arg, {}).items()}
+        )
     return {
         each.name: given.get(each.name) or default(each.name, each.default) for each in signature.parameters.values()
     }
@@ -245,15 +252,10 @@ def _inline(tx: Translator, scope: Scope, arguments: dict[str, Value]) -> Value:
     annotations = scope.definition.annotations if scope.definition else {}
     for name, value in (arguments if scope.is_internal else spills.as_arguments(tx, arguments)).items():
         refuse_iterator(tx, value)
-        value = value.value if isinstance(value, ByReference) else value
-        scope.bindings[name] = snapshot(tx, as_hinted(tx, value, annotations.get(name)), name)
+        scope.bindings[name] = snapshot(tx, as_hinted(tx, unlent(value), annotations.get(name)), name)
     scope.caller = call_site
-    by_reference = {
-        name: (value, scope.bindings[name]) for name, value in arguments.items() if isinstance(value, ByReference)
-    }
-    changes: list[tuple[ByReference, Value]] = []
-
     trail = (*tx.trail, node)
+    references = References(tx, scope, trail, arguments)
     slot, label = tx.merge_slots.at(trail, "result"), ir.Label("return")
     direct: list[Value] = []
     jumps: list[Bindings] = []
@@ -263,12 +265,8 @@ def _inline(tx: Translator, scope: Scope, arguments: dict[str, Value]) -> Value:
         if value is NONE and jumps and result_type is not None and tx.rules.loose_annotations:
             value = zero_of(result_type)  # it runs off its end, where Taichi's result is undefined
         value = as_hinted(tx, value, result_type, is_result=True)
-        for name, (argument, original) in by_reference.items():
-            if scope.bindings[name] is not original:
-                changes.append((argument, snapshot(tx, scope.lookup(tx, name))))
-        if changes and (jumps or tx.arm is not arm):
-            raise tx.error("a helper that changes an argument passed by reference can return only at its end")
-        if tx.arm is arm and not jumps:
+        references.note_return(is_the_only_one := tx.arm is arm and not jumps)
+        if is_the_only_one:
             direct.append(snapshot(tx, value))  # the only way out, so the value needs no merge slot
             raise Diverged
         jumps.append(scope.shared)
@@ -286,6 +284,5 @@ def _inline(tx: Translator, scope: Scope, arguments: dict[str, Value]) -> Value:
             scope.meet(jumps)
     result = direct[0] if direct else slot.read()
     assert result is not None
-    for argument, value in changes:
-        argument.write_back(value)
+    references.write_back()
     return snapshot(tx, result)

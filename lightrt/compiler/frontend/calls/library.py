@@ -26,6 +26,7 @@ from lightrt.compiler.frontend.model.values import (
     Choice,
     Complex,
     Dict,
+    Instance,
     Number,
     RandomSource,
     Routine,
@@ -145,6 +146,8 @@ def _isinstance(tx: Translator, value: Value, kinds: Value, /) -> Value:
         example = dtype.type().item() if value.weak else dtype.type()
     elif isinstance(value, Tensor):
         example = MatrixType._of(value.shape, int)(0)
+    elif isinstance(value, Instance):
+        example = object.__new__(value.kind)
     elif isinstance(value, Choice):
         return in_each_case(tx, value, lambda case: _isinstance(tx, case, kinds))
     elif isinstance(value, RandomSource):
@@ -185,7 +188,7 @@ def _cast(tx: Translator, value: Value, dtype: Value) -> Value:
 def _random(tx: Translator, dtype: Value = _FLOAT) -> Value:
     numpy_dtype, weak = dtype_named_by(tx, dtype)
     if numpy_dtype.kind == "c":
-        raise tx.error("lr.random gives real numbers; draw the two parts separately")
+        raise tx.error(f"{tx.rules.module}.random gives real numbers; draw the two parts separately")
     return Number(tx.stream.draw(tx, part_type(numpy_dtype)), weak)
 
 

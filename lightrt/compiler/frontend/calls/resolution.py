@@ -5,11 +5,9 @@ import contextlib
 import enum
 import functools
 import inspect
-import operator
 from collections.abc import Iterable
 from dataclasses import replace
 from types import FunctionType, MethodType
-from typing import Any
 
 import numpy as np
 
@@ -22,10 +20,25 @@ from lightrt.compiler.frontend.arrays.iterables import unrolled_items
 from lightrt.compiler.frontend.arrays.subscripts import loaded
 from lightrt.compiler.frontend.assignment.targets import Place, as_it_is_now, attribute_of, place_of
 from lightrt.compiler.frontend.assignment.updates import as_counter, step_counter, update, updated
-from lightrt.compiler.frontend.calls import comprehensions, constructors, foreign_calls, launches, library
+from lightrt.compiler.frontend.calls import (
+    comprehensions,
+    constructors,
+    foreign_calls,
+    launches,
+    library,
+    plain_python,
+    references,
+)
+from lightrt.compiler.frontend.calls.compile_time import (
+    are_constant_arrays,
+    are_known,
+    call_now,
+    is_of_numpy_random,
+    is_pure,
+)
 from lightrt.compiler.frontend.calls.inlining import inline_helper
 from lightrt.compiler.frontend.calls.vectorized import call_vectorized
-from lightrt.compiler.frontend.core import constant_arrays, spills
+from lightrt.compiler.frontend.core import spills
 from lightrt.compiler.frontend.core.cases import in_each_case
 from lightrt.compiler.frontend.core.constants import is_changeable_list, items_of, known_value
 from lightrt.compiler.frontend.core.conversions import convert
@@ -33,20 +46,19 @@ from lightrt.compiler.frontend.core.merges import note_change
 from lightrt.compiler.frontend.core.scalars import is_scalar
 from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.guards.objects import is_library_code, is_random_source
+from lightrt.compiler.frontend.guards.objects import is_library_code
 from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.descriptions import describe
 from lightrt.compiler.frontend.model.values import (
     NONE,
-    ByReference,
     Choice,
     Composite,
     InMemory,
-    Number,
+    Instance,
     Routine,
-    Spilled,
     Static,
     Struct,
+    Super,
     Tensor,
     Tuple,
     Value,
@@ -54,16 +66,12 @@ from lightrt.compiler.frontend.model.values import (
     is_in_memory,
 )
 from lightrt.compiler.frontend.numbers import prelude, tensors
-from lightrt.compiler.frontend.numbers.arithmetic import PYTHON_OPERATORS
-from lightrt.compiler.frontend.objects import dicts, lists, members
+from lightrt.compiler.frontend.objects import dicts, instances, lists, members
 from lightrt.compiler.ir.dtypes import is_supported
-from lightrt.language import intrinsics, structs, types
+from lightrt.language import intrinsics, structs
 from lightrt.language.primitives import AT_COMPILE_TIME, INLINED
 
 _ATOMICS = {getattr(intrinsics, f"atomic_{op}"): op for op in ("add", "sub", "mul", "min", "max", "and", "or", "xor")}
-
-#: What a local holds itself, so that a change to it has to be written back.
-_BY_VALUE = Number | Tensor | Spilled | Struct | Tuple
 
 
 def evaluate_all(tx: Translator, nodes: Iterable[ast.expr]) -> list[Value]:
@@ -83,15 +91,18 @@ def evaluate_call(tx: Translator, node: ast.Call) -> Value:
     with tx.setting(trail=(*tx.trail, node)):
         if isinstance(callee, Static) and (special := _special_form(tx, callee, node)):
             return special
-        by_reference = _by_reference(tx, callee)
+        templates = references.templates_of(tx, callee)
+
+        def argument(parameter: int | str, written: ast.expr) -> Value:
+            is_lent = parameter in templates
+            return references.lend(tx, written) if is_lent else references.argument_for(tx, callee, written)
+
         args = receivers
         for each in node.args:
-            is_lent = len(args) in by_reference and not isinstance(each, ast.Starred)
-            args += [_by_reference_argument(tx, each)] if is_lent else evaluate_all(tx, [each])
+            args += evaluate_all(tx, [each]) if isinstance(each, ast.Starred) else [argument(len(args), each)]
         keywords: dict[str, Value] = {}
         for keyword in node.keywords:
-            is_lent = keyword.arg in by_reference
-            value = _by_reference_argument(tx, keyword.value) if is_lent else tx.evaluate(keyword.value)
+            value = argument(keyword.arg, keyword.value) if keyword.arg else tx.evaluate(keyword.value)
             given = {keyword.arg: value} if keyword.arg else _as_keywords(tx, value)
             if twice := given.keys() & keywords:
                 raise tx.error(f"this call has two values for {min(twice)!r}")
@@ -111,7 +122,13 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
         return tx.evaluate(node), []
     owner = place_of(tx, node.value, may_be_spilled=True)
     if tx.rules.by_reference and isinstance(owner.value, Struct) and node.attr in owner.value.form.methods:
-        return Static(owner.value.form.methods[node.attr]), [_by_reference_argument(tx, node.value, owner)]
+        return Static(owner.value.form.methods[node.attr]), [references.lend(tx, node.value, owner)]
+    if isinstance(owner.value, Instance) and (function := instances.method_of(tx, owner.value, node.attr)):
+        return function, [references.lend_object(tx, node.value, owner)]
+    if isinstance(proxy := owner.value, Super) and isinstance(proxy.receiver, Instance):
+        if function := instances.method_of(tx, proxy.receiver, node.attr, proxy.after):
+            receiver = syntax.first_parameter(tx.scope.source.node)
+            return function, [references.lend_object(tx, receiver, place_of(tx, receiver))]
     owner = owner._replace(value=(value := spills.reloaded(tx, owner.value)))
     if isinstance(value, Struct) and node.attr in value.form.methods:
         return Static(value.form.methods[node.attr]), [loaded(tx, value)]
@@ -123,8 +140,8 @@ def _callee(tx: Translator, node: ast.expr) -> tuple[Value, list[Value]]:
         note_change(tx, syntax.root_of(node))
         return lists.method(tx, lambda: as_it_is_now(tx, node.value, value), node.attr, owner.put), []
     if isinstance(value, Static) and not (tx.is_static or is_scalar(value)):
-        if function := members.method_of(tx, value, node.attr):
-            return function, [value]
+        if method := members.method_of(tx, value, node.attr):
+            return method, [value]
     return loaded(tx, attribute_of(tx, node, owner).value), []
 
 
@@ -149,35 +166,6 @@ def _fill(tx: Translator, place: Place, args: list[Value], keywords: dict[str, V
         raise tx.error("fill() takes one value")
     place.put(typed_like(tx, args[0], loaded(tx, place.value)))
     return NONE
-
-
-def _by_reference(tx: Translator, callee: Value) -> set[int | str]:
-    """The positions and the names of a helper's templates, which in Taichi's dialect it may assign to."""
-    if not (tx.rules.by_reference and isinstance(callee, Static)):
-        return set()
-    function = getattr(callee.value, "__func__", callee.value)
-    if not (isinstance(function, FunctionType) and (definition := definition_of(function))):
-        return set()
-    code, is_bound = function.__code__, function is not callee.value
-    names = [name for name, each in definition.annotations.items() if isinstance(each, types.template)]
-    return {*names, *(code.co_varnames.index(name) - is_bound for name in names if name in code.co_varnames)}
-
-
-def _by_reference_argument(tx: Translator, node: ast.expr, given: Place | None = None) -> Value:
-    place = given or place_of(tx, node, may_be_spilled=True)
-    root, computed_stores = syntax.root_of(node), tx.spills.computed_stores
-    if root is None or (isinstance(place.value, Spilled) and place.value.is_row):
-        place = place._replace(value=spills.reloaded(tx, place.value))
-    if root is None or is_in_memory(place.value) or not isinstance(place.value, _BY_VALUE):
-        return place.value
-
-    def write_back(value: Value) -> None:
-        note_change(tx, root)
-        if computed_stores != tx.spills.computed_stores:
-            tx.spills.indexed.add(root)
-        place.put(value)
-
-    return ByReference(place.value, write_back, root.id)
 
 
 def _special_form(tx: Translator, callee: Static, node: ast.Call) -> Value | None:
@@ -238,6 +226,8 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
     if isinstance(callee, Choice):
         held = [snapshot(tx, each) for each in args]
         return in_each_case(tx, callee, lambda case: _call_case(tx, case, held, keywords, name), _CASES)
+    if isinstance(callee, Instance) and (method := instances.method_of(tx, callee, "__call__")):
+        return call(tx, method, [callee, *args], keywords, name)
     if not (isinstance(callee, Static) and callable(callee.value)):
         raise tx.expected("a function", callee)
     function = callee.value
@@ -245,13 +235,13 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
         known_value(tx, callee)
         return tx.inline(function, *args, **keywords)
     if isinstance(function, FunctionType) and function in AT_COMPILE_TIME:
-        return _call_now(tx, callee, args, keywords, name)
-    if isinstance(getattr(function, "__self__", None), str) and all(map(_is_known, (*args, *keywords.values()))):
-        return _call_now(tx, callee, args, keywords, name)
-    if tx.rules.static_lists and _is_pure(function) and _are_constant_arrays(tx, *args, *keywords.values()):
-        return _call_now(tx, callee, args, keywords, name)
+        return call_now(tx, callee, args, keywords, name)
+    if isinstance(getattr(function, "__self__", None), str) and are_known(*args, *keywords.values()):
+        return call_now(tx, callee, args, keywords, name)
+    if tx.rules.static_lists and is_pure(function) and are_constant_arrays(tx, *args, *keywords.values()):
+        return call_now(tx, callee, args, keywords, name)
     handler = library.handler_for(function)
-    is_known = all(map(_is_known, (*args, *keywords.values())))
+    is_known = are_known(*args, *keywords.values())
     if tx.is_static and (is_known or (handler is None and not (function is list and tx.rules.static_lists))):
         if not constructors.handler_for(function) and function not in (
             range,
@@ -261,8 +251,8 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
             zip,
             reversed,
         ):
-            return _call_now(tx, callee, args, keywords, name)
-    if tx.rules.whole_arrays and _is_of_numpy_random(function):
+            return call_now(tx, callee, args, keywords, name)
+    if tx.rules.whole_arrays and is_of_numpy_random(function):
         from lightrt.compiler.frontend.objects.generators import call_function  # imports all of array code
 
         if (result := call_function(tx, callee, args, keywords)) is not None:
@@ -286,8 +276,10 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
     if isinstance(function, FunctionType) and function.__globals__ is vars(prelude):
         return tx.inline(function, *args)
     if isinstance(function, FunctionType) and not is_library_code(function):
+        if tx.rules.python_helpers and not definition_of(function):
+            return plain_python.call_function(tx, callee, args, keywords, name)
         return inline_helper(tx, callee, args, keywords)
-    if isinstance(function, MethodType):
+    if isinstance(function, MethodType) and not (tx.rules.python_helpers and is_of_numpy_random(function)):
         receiver = tx.captures.attribute(callee, "__self__")
         return call(tx, tx.captures.attribute(callee, "__func__"), [receiver, *args], keywords, name)
     if (target := launchable(function)) and (tx.dialect.is_batch or target.derivative):
@@ -297,7 +289,10 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
         return call_vectorized(tx, target, launches.bound_arguments(tx, target, args, keywords))
     if definition_of(function):
         with tx.setting(rules=_rules_inside(tx, function)):
-            return call(tx, tx.captures.attribute(callee, "__wrapped__"), args, keywords, name)
+            wrapped = tx.captures.attribute(callee, "__wrapped__")
+            if tx.rules.python_helpers and isinstance(wrapped, Static) and isinstance(wrapped.value, FunctionType):
+                return inline_helper(tx, wrapped, args, keywords)  # a kernel's body is not plain Python
+            return call(tx, wrapped, args, keywords, name)
     if type(function).__call__ is functools.partial.__call__:
         inner, given, named = (tx.captures.attribute(callee, each) for each in ("func", "args", "keywords"))
         return call(tx, inner, [*(items_of(tx, given) or ()), *args], _as_keywords(tx, named) | keywords, name)
@@ -307,8 +302,10 @@ def call(tx: Translator, callee: Value, args: list[Value], keywords: dict[str, V
         return call(tx, tx.captures.attribute(callee, "__call__"), args, keywords, name)
     if tx.rules.static_lists and function is list and len(args) <= 1:
         return _as_list(tx, args[0] if args else Tuple(()))
-    if tx.rules.static_lists and _is_pure(function) and is_known:
-        return _call_now(tx, callee, args, keywords, name)
+    if tx.rules.static_lists and is_pure(function) and is_known:
+        return call_now(tx, callee, args, keywords, name)
+    if tx.rules.python_helpers and (result := plain_python.call_other(tx, callee, args, keywords, name)):
+        return result
     raise tx.unsupported(f"calling `{name}`")
 
 
@@ -319,26 +316,6 @@ def _as_list(tx: Translator, iterable: Value) -> Value:
     return Tuple(items, is_list=True)
 
 
-def _are_constant_arrays(tx: Translator, *operands: Value) -> bool:
-    """Whether there is one, and anything beside it is a constant too."""
-    others = [each for each in operands if not constant_arrays.is_constant(tx, each)]
-    return len(others) < len(operands) and all(map(_is_known, others))
-
-
-def operate_now(tx: Translator, op: str, *operands: Value) -> Value | None:
-    """Python's operator, at compile time. None unless the operands are constants, and one is an array."""
-    if not (tx.rules.static_lists and _are_constant_arrays(tx, *operands)):
-        return None
-    function = operator.matmul if op == "matmul" else PYTHON_OPERATORS[op]
-    return _call_now(tx, Static(function), list(operands), {}, op)
-
-
-def _is_pure(function: object) -> bool:
-    """Whether one call at compile time can stand for the call at every launch."""
-    package = str(getattr(function, "__module__", "")).partition(".")[0]
-    return function is sorted or (package in ("math", "numpy", "itertools") and not _is_of_numpy_random(function))
-
-
 #: The region in which the functions of a Choice are called.
 _CASES = ast.Pass()
 
@@ -347,11 +324,6 @@ def _call_case(tx: Translator, callee: Value, args: list[Value], keywords: dict[
     reference = getattr(callee, "reference", None)
     with tx.setting(trail=(*tx.trail, reference and reference.path)):  # each has merge slots of its own
         return call(tx, callee, args, keywords, name)
-
-
-def _is_of_numpy_random(function: object) -> bool:
-    module = getattr(function, "__module__", None)
-    return str(module).startswith("numpy.random") or is_random_source(getattr(function, "__self__", None))
 
 
 def _rules_inside(tx: Translator, function: object) -> Rules:
@@ -369,24 +341,3 @@ def _fits(handler: library.Handler | None, tx: Translator, args: list[Value], ke
     with contextlib.suppress(TypeError):
         return handler is not None and bool(_signature(handler).bind(tx, *args, **keywords))
     return False
-
-
-def _is_known(value: Value) -> bool:
-    return all(map(_is_known, value.items)) if isinstance(value, Tuple) else isinstance(value, Static)
-
-
-def _call_now(tx: Translator, callee: Static, args: list[Value], keywords: dict[str, Value], name: str) -> Value:
-    """Inside static(...), Python runs the call, and the result is snapshot."""
-    function: Any = callee.value
-    receiver = getattr(function, "__self__", None)
-    if callee.reference and receiver is not None and not inspect.ismodule(receiver):
-        known_value(tx, tx.captures.attribute(callee, "__self__"))  # a bound method is new at every read
-    else:
-        known_value(tx, callee)
-    known = [known_value(tx, each) for each in args]
-    named = {key: known_value(tx, each) for key, each in keywords.items()}
-    try:
-        result = function(*known, **named)
-    except Exception as error:
-        raise tx.error(f"`{name}` raised {error!r} at compile time") from error
-    return tx.captures.constant(result)

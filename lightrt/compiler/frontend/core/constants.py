@@ -91,7 +91,7 @@ def known_value(tx: Translator, value: Value) -> Any:
         )
         return getattr(kind, "_make", kind)(known_value(tx, item) for item in items)
     reference = getattr(value, "reference", None)
-    remedy = f"; annotate parameter {reference.path!r} with lr.template()" if reference else ""
+    remedy = f"; annotate parameter {reference.path!r} with {tx.rules.module}.template()" if reference else ""
     raise tx.error(f"a compile-time value is needed here, but {describe(value)} is known only at run time{remedy}")
 
 

@@ -115,6 +115,9 @@ class MergeSlots:
         #: The shared names that each region changes, which a helper in it may do by any path. See scope.py.
         self.changed_in: defaultdict[Hashable, dict[str, None]] = defaultdict(dict)
         self.opaque_getters: set[object] = set()  # properties and the like that do not compile
+        self.opaque_helpers: dict[object, str] = {}  # plain Python that does not compile, and why
+        self.python_results: dict[Hashable, object] = {}  # of the calls that Python has run, by place and arguments
+        self.changed_references: set[Hashable] = set()  # parameters that a helper with several returns assigns to
         self.has_learnt = False  # of a change that this translation has not allowed for
         self._cells: dict[Hashable, str] = {}
         self.is_on_gpu = False  # an earlier translation has met an array that is

@@ -66,7 +66,8 @@ def with_default_type(tx: Translator, value: Value, keep_constants: bool = False
 def promoted(tx: Translator, *numbers: Scalar) -> Type:
     type = common_type(tx, *numbers)
     if type is None:
-        raise tx.error("no type holds both a u64 and a signed integer; cast one, with lr.u64(x) or lr.i64(x)")
+        remedy = f"cast one, with {tx.rules.module}.u64(x) or {tx.rules.module}.i64(x)"
+        raise tx.error(f"no type holds both a u64 and a signed integer; {remedy}")
     return type
 
 

@@ -26,6 +26,7 @@ from lightrt.compiler.frontend.model import syntax
 from lightrt.compiler.frontend.model.values import (
     Conflict,
     Dict,
+    Instance,
     Number,
     Sequence,
     Spilled,
@@ -109,6 +110,7 @@ class Scope:
     is_internal: bool = False  # one of the compiler's own helpers, whose lines the user is never shown
 
     has_typed_locals: bool = False  # each keeps its first type, and ends with the block that made it
+    is_plain_python: bool = False  # an undecorated function that a Taichi kernel calls
 
     assigned_midway: frozenset[str] = frozenset()  # by an expression, not a statement
 
@@ -246,11 +248,13 @@ class Scope:
         in_place = {name for name in syntax.names_only_augmented(node) if isinstance(self._held(name), View)}
         names = [name for name in syntax.assigned_names(node) if name not in in_place and name in self.local_names]
         in_part = syntax.names_changed_in_part(node)
-        names += (name for name in in_part if isinstance(self._held(name), Tensor | Spilled | Struct | Dict))
+        names += (name for name in in_part if isinstance(self._held(name), Tensor | Spilled | Struct | Dict | Instance))
         names += tx.merge_slots.names_changed_by_calls(node)
         for name in names:  # which grows, since an alias may stand for another
             if name in self.aliases and (root := syntax.root_of(self.aliases[name])) and root.id not in names:
-                names += [root.id] * isinstance(self._held(root.id), Number | Tensor | Spilled | Struct | Tuple)
+                names += [root.id] * isinstance(
+                    self._held(root.id), Number | Tensor | Spilled | Struct | Tuple | Instance
+                )
         if self.has_typed_locals:
             names = [name for name in names if (held := self._held(name)) and not is_in_memory(held)]
         return tuple(name for name in dict.fromkeys(names) if name not in self.cells)

@@ -39,6 +39,7 @@ class Settings(TypedDict, total=False):
     location: Location
     rules: Rules
     loop_depth: int
+    python_turns: int
     is_conditional: bool
     is_static: bool
     active: tuple[ast.AST, ...]
@@ -87,6 +88,7 @@ class Translator(Emitter, ABC):
         self.written: dict[ir.Buffer, Location] = {}  # where each was first stored into
         self.warnings: list[tuple[str, Location]] = []
         self.loop_depth = 0  # of run-time loops
+        self.python_turns = 1  # how many times the unrolled loops of plain Python repeat this code
         self.is_conditional = False  # inside an `if` that is not marked static
         self.is_static = False  # inside static(...)
         self.static_calls: set[ast.expr] = set()  # those so far, under whatever name

@@ -16,6 +16,7 @@ from lightrt.compiler.frontend.model.values import (
     Flat,
     Grid,
     InMemory,
+    Instance,
     Number,
     RandomSource,
     Records,
@@ -50,6 +51,8 @@ def describe(value: Value) -> str:
             return describe_shape(value.shape)
         case Struct():
             return f"a struct of {', '.join(value.members)}"
+        case Instance():
+            return f"a {value.kind.__name__} that the kernel has made"
         case FieldView():
             return _describe_field(value)
         case Records():

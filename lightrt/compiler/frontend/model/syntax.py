@@ -77,6 +77,11 @@ def text_of(node: ast.AST) -> str:
 
 
 @_remembered
+def first_parameter(node: ast.FunctionDef | ast.Lambda) -> ast.Name:
+    return ast.Name([*node.args.posonlyargs, *node.args.args][0].arg, ast.Load())
+
+
+@_remembered
 def is_generator(node: ast.AST) -> bool:
     return any(isinstance(part, ast.Yield | ast.YieldFrom) for part in in_scope(node))
 
@@ -111,6 +116,13 @@ def names_only_augmented(node: ast.AST) -> frozenset[str]:
     augmented = {each.target for each in in_scope(node) if isinstance(each, ast.AugAssign)}
     stored = [each for each in in_scope(node) if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load)]
     return frozenset({each.id for each in stored} - {each.id for each in stored if each not in augmented})
+
+
+@_remembered
+def is_rebound(node: ast.AST, name: str) -> bool:
+    """Whether the function gives this name another object. `+=` changes a list in place."""
+    stored = (each for each in in_scope(node) if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load))
+    return any(each.id == name for each in stored) and name not in names_only_augmented(node)
 
 
 @_remembered

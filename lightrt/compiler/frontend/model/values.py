@@ -208,6 +208,21 @@ class Struct(Composite):
 
 
 @immutable(eq=False)
+class Instance(Composite):
+    """An object of a Python class, made in the kernel. Its items are its own attributes. See objects/instances.py."""
+
+    form: tuple[type, tuple[str, ...]]  # its class, and their names
+
+    @property
+    def kind(self) -> type:
+        return self.form[0]
+
+    @property
+    def members(self) -> dict[str, Value]:
+        return dict(zip(self.form[1], self.items, strict=True))
+
+
+@immutable(eq=False)
 class FieldView(Composite):
     """An array with a form. Its one item is the plain view; or, if it holds structs, it has one for each member."""
 
@@ -273,7 +288,7 @@ class Super:
     """What `super()` gives."""
 
     after: type
-    receiver: Static
+    receiver: Static | Instance
 
 
 @immutable(eq=False)
@@ -298,6 +313,7 @@ class ByReference:
     value: Value
     write_back: Callable[[Value], None]
     local: str  # the name of the caller's local, of which it may be a part
+    is_object: bool = False  # it is passed as Python passes one, so assigning to the parameter does not reach it
 
 
 @immutable(eq=False)
@@ -352,6 +368,7 @@ class Conflict:
 Value: TypeAlias = (
     Static | Number | Complex | Tuple | View | Tensor | Struct | FieldView | InMemory | ByReference | Slice
     | Flat | Sequence | Grid | Routine | Text | Conflict | Spilled | Records | Dict | Choice | RandomSource | Super
+    | Instance
 )  # fmt: skip
 
 

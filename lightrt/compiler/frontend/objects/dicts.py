@@ -128,7 +128,7 @@ def _with_key(tx: Translator, container: Value, key: Value, use: Callable[[Hasha
 
 def with_item(tx: Translator, container: Dict, key: Value, value: Value) -> Dict:
     known = key_of(tx, key)
-    if tx.rules.typed_locals:
+    if tx.rules.typed_locals and not tx.scope.is_plain_python:
         value = typed_like(tx, value, container.entry(known)[1])
     return with_entries(tx, container, {known: value})
 

@@ -25,9 +25,9 @@ METHODS = {
 
 
 def with_item(tx: Translator, whole: Tuple, key: Value, value: Value) -> Tuple:
-    """An item keeps its first type, as any local does."""
+    """An item keeps its first type wherever a local does."""
     items, position = list(whole.items), known_value(tx, key)
-    items[position] = typed_like(tx, value, items[position])
+    items[position] = value if tx.scope.is_plain_python else typed_like(tx, value, items[position])
     return replace(whole, items=tuple(items))
 
 

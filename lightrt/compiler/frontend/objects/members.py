@@ -29,7 +29,7 @@ from lightrt.compiler.frontend.core.snapshots import snapshot
 from lightrt.compiler.frontend.core.translator import Translator
 from lightrt.compiler.frontend.guards.objects import UnusableObject, is_library_code
 from lightrt.compiler.frontend.model import syntax
-from lightrt.compiler.frontend.model.values import ABSENT, NONE, FieldView, Routine, Static, Super, Value
+from lightrt.compiler.frontend.model.values import ABSENT, NONE, FieldView, Instance, Routine, Static, Super, Value
 from lightrt.compiler.frontend.objects import state
 from lightrt.compiler.ir import Type
 from lightrt.language.primitives import INLINED
@@ -209,6 +209,8 @@ def make_super(tx: Translator, after: Value | None = None, receiver: Value | Non
             raise tx.error("super() is for a method")
         after, receiver = tx.scope.lookup(tx, "__class__"), tx.scope.lookup(tx, positional[0].arg)
     kind = known_value(tx, after)
+    if isinstance(receiver, Instance) and issubclass(receiver.kind, kind):
+        return Super(kind, receiver)
     if not (isinstance(receiver, Static) and isinstance(receiver.value, kind)):
         raise tx.expected(f"an instance of {kind.__name__}", receiver or NONE)
     return Super(kind, receiver)
@@ -216,6 +218,10 @@ def make_super(tx: Translator, after: Value | None = None, receiver: Value | Non
 
 def get_inherited(tx: Translator, node: ast.Attribute, proxy: Super, name: str) -> Value:
     """super().name"""
+    if isinstance(proxy.receiver, Instance):  # a call of one of its methods does not come here
+        if name == "__init__":
+            return Routine(lambda args, keywords: NONE)  # that of `object`
+        raise tx.unsupported(f"`{syntax.text_of(node)}` of an object that the kernel has made")
     order = type(proxy.receiver.value).__mro__
     base = next((each for each in order[order.index(proxy.after) + 1 :] if name in vars(each)), None)
     if base is None:

@@ -14,6 +14,7 @@ from lightrt.compiler.frontend.arraycode import dispatch
 from lightrt.compiler.frontend.arrays.subscripts import loaded
 from lightrt.compiler.frontend.assignment.targets import place_of
 from lightrt.compiler.frontend.calls import comprehensions, resolution
+from lightrt.compiler.frontend.calls.compile_time import operate_now
 from lightrt.compiler.frontend.calls.inlining import inner_function
 from lightrt.compiler.frontend.core import constant_arrays
 from lightrt.compiler.frontend.core.branches import branch, broadcast
@@ -32,7 +33,7 @@ from lightrt.compiler.frontend.model.values import NONE, InMemory, Slice, Static
 from lightrt.compiler.frontend.numbers import tensors
 from lightrt.compiler.frontend.numbers.arithmetic import binary, unary
 from lightrt.compiler.frontend.numbers.comparisons import ORDERINGS, compare
-from lightrt.compiler.frontend.objects import dicts
+from lightrt.compiler.frontend.objects import dicts, instances
 from lightrt.compiler.ir import Const, Expr
 from lightrt.compiler.ir.operations import apply
 from lightrt.language.formats import PRINTF
@@ -118,7 +119,7 @@ def _binary(node: ast.BinOp, tx: Translator) -> Value:
 
 def apply_operator(tx: Translator, op: str, left: Value, right: Value) -> Value:
     is_text = isinstance(left, Static) and isinstance(left.value, str)
-    if result := resolution.operate_now(tx, op, left, right):
+    if result := instances.operate(tx, op, left, right) or operate_now(tx, op, left, right):
         return result
     if dispatch.has_arrays(tx, left, right) and not is_text:
         return dispatch.operate(tx, op, left, right)
@@ -156,7 +157,7 @@ def _unary(node: ast.UnaryOp, tx: Translator) -> Value:
         op, value = _UNARY_OPERATORS[type(node.op)], tx.evaluate(node.operand)
         if dispatch.has_arrays(tx, value):
             return dispatch.operate(tx, op, value)
-        return resolution.operate_now(tx, op, value) or unary(tx, op, value)
+        return instances.operate(tx, op, value) or operate_now(tx, op, value) or unary(tx, op, value)
     operand = tx.evaluate(node.operand) if not isinstance(node.operand, ast.BoolOp) else None
     if operand is not None and _has_truths(tx, operand):
         return compare(tx, ast.Eq(), operand, Static(0))
@@ -222,7 +223,7 @@ def _from_link(tx: Translator, node: ast.Compare, position: int, left: Value) ->
 def _conditional(node: ast.IfExp, tx: Translator) -> Value:
     holds = condition(tx, node.test)
     value = branch(tx, holds, lambda: tx.evaluate(node.body), lambda: tx.evaluate(node.orelse), node)
-    is_static = tx.is_static or tx.scope.is_internal or node.test in tx.static_calls
+    is_static = tx.is_static or tx.scope.is_internal or tx.scope.is_plain_python or node.test in tx.static_calls
     if tx.rules.vector_logic and isinstance(holds, Const) and not is_static:
         return _promoted_by_other_arm(tx, value, node.orelse if holds.value else node.body)
     return value

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from lightrt.compiler import ir
-from lightrt.compiler.frontend.arrays.iterables import as_grid, grid_item, indices_of, values_of
+from lightrt.compiler.frontend.arrays.iterables import as_grid, grid_item, indices_of, unrolled_items, values_of
 from lightrt.compiler.frontend.arrays.large_locals import keep_loop_parallel
 from lightrt.compiler.frontend.assignment import aliases
 from lightrt.compiler.frontend.assignment.targets import assign
@@ -21,8 +21,9 @@ from lightrt.compiler.frontend.objects import state
 from lightrt.compiler.frontend.visitors.expressions import condition
 from lightrt.compiler.ir import Expr, Type, Var
 from lightrt.compiler.ir.builder import Arm, Diverged
-from lightrt.compiler.ir.operations import FALSE, ONE, TRUE, ZERO, apply
+from lightrt.compiler.ir.operations import FALSE, ONE, TRUE, ZERO, apply, product_of
 from lightrt.compiler.ir.traversal import operands, targets, variables, walk
+from lightrt.compiler.limits import MOST_PYTHON_TURNS
 
 
 def translate_for(tx: Translator, node: ast.For) -> None:
@@ -32,6 +33,10 @@ def translate_for(tx: Translator, node: ast.For) -> None:
         over = values_of(tx, over)
     if isinstance(over, Tuple):
         _unroll(tx, node, snapshot(tx, over))
+        return
+    if tx.scope.is_plain_python and (items := _few_items(tx, over)) is not None:
+        with tx.setting(python_turns=tx.python_turns * len(items)):
+            _unroll(tx, node, Tuple(items))
         return
 
     if isinstance(over, Sequence):
@@ -96,6 +101,16 @@ def translate_for(tx: Translator, node: ast.For) -> None:
         tx.execute(node.orelse)
 
 
+def _few_items(tx: Translator, over: Value) -> tuple[Value, ...] | None:
+    """Of a range that plain Python goes through at compile time."""
+    if isinstance(over, Sequence | Grid) and not getattr(over, "of", None):
+        bounds = over.bounds if isinstance(over, Grid) else ((over.begin, over.end),)
+        turns = product_of([apply("sub", end, begin) for begin, end in bounds])
+        if isinstance(turns, ir.Const) and turns.value * tx.python_turns <= MOST_PYTHON_TURNS:
+            return unrolled_items(tx, over)
+    return None
+
+
 def _check_that_indices_were_meant(tx: Translator, node: ast.For, over: View, loop: ir.For) -> None:
     """Beside array code the author is thinking of numpy's loop, so there a likely mistake is more than a warning."""
     subscripted = _subscripted(loop)
@@ -119,7 +134,8 @@ def _require_one_name_per_axis(tx: Translator, node: ast.For, grid: Grid) -> Non
     if not grid.grouped and count != rank and (grid.of or count > 1):
         raise tx.error(
             f"`{ast.unparse(node.iter)}` has {rank} axes, and the loop takes one index for each, not {count}; "
-            "lr.grouped(...) gives them as one vector, whatever the rank. For its rows, loop over range(len(...))"
+            f"{tx.rules.module}.grouped(...) gives them as one vector, whatever the rank. "
+            "For its rows, loop over range(len(...))"
         )
 
 
@@ -160,6 +176,8 @@ def translate_while(tx: Translator, node: ast.While) -> None:
     if tx.scope.next_loop_is_parallel:
         raise tx.error("a `while` loop cannot be parallel")
     tx.scope.next_loop_is_parallel = None
+    if tx.scope.is_plain_python and _unroll_while(tx, node):
+        return
     with _run_time_loop(tx, node) as (exit_, changed):
         before = dict(tx.scope.bindings)
         finished = Jump(ir.Label("finished"))
@@ -186,6 +204,22 @@ def translate_while(tx: Translator, node: ast.While) -> None:
         tx.emit(ir.Block(finished.label, turns.body))
         tx.scope.meet(finished.paths, changed)
         tx.execute(node.orelse)
+
+
+def _unroll_while(tx: Translator, node: ast.While) -> bool:
+    """Takes the first few turns, for as long as the condition is a constant. Returns whether the loop has ended."""
+    leaves = ast.Break | ast.Continue | ast.Return
+    if any(isinstance(part, leaves) for part in syntax.in_scope(node)) or not syntax.is_repeatable(node.test):
+        return False
+    for number in range(MOST_PYTHON_TURNS // tx.python_turns):
+        with tx.setting(trail=(*tx.trail, node, number), python_turns=tx.python_turns * (number + 1)):
+            holds = condition(tx, node.test)
+            if not isinstance(holds, ir.Const):
+                break
+            tx.execute(node.body if holds.value else node.orelse)
+        if not holds.value:
+            return True
+    return False
 
 
 @contextmanager

@@ -104,6 +104,7 @@ def _expression(node: ast.Expr, tx: Translator) -> None:
 def _assign(node: ast.Assign, tx: Translator) -> None:
     target = node.targets[0]
     value = tx.evaluate(node.value)
+    aliases.refuse_second_name(tx, node, value)
     if tx.scope.has_typed_locals and node.value not in tx.static_calls:
         value = with_default_type(tx, _copied_if_changed(tx, target, value))
     if len(node.targets) == 1 and isinstance(value, Tuple) and isinstance(node.value, ast.List | ast.ListComp):
