@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from lightrt.language.elements import flattened, swizzle
+from lightrt.language.elements import HasEntries, flattened, swizzle
 from lightrt.language.primitives import Componentwise, typed_like
 
 
@@ -25,7 +25,7 @@ def _both_ways(function: Callable[[Any, Any], Any]) -> tuple[Callable[..., Any],
     return _operator(function), lambda self, other: self._map(function, other, self)
 
 
-class Components(Componentwise):
+class Components(Componentwise, HasEntries):
     """What a matrix is made of."""
 
     _shape: tuple[int, ...]
@@ -78,8 +78,9 @@ class Components(Componentwise):
             self._put(at, number)
 
     def _put(self, at: int, number: Any) -> None:
-        self._entries[at] = number
-        self._entries = unified(self._entries)
+        entries = self._entries
+        entries[at] = number
+        entries[:] = unified(entries)
         if self._write_back:
             self._write_back(np.unravel_index(at, self._shape), number)
 
@@ -90,7 +91,7 @@ class Components(Componentwise):
         return chosen if len(chosen) > 1 else chosen[0]
 
     def __getattr__(self, name: str) -> Any:
-        return self[self._swizzle(name)]
+        return self._read() if name == "_entries" and self._read else self[self._swizzle(name)]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):

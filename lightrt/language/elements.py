@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 
@@ -43,6 +43,19 @@ def converted(number: Any, to: NumberType | None) -> Any:
 def _call_method(owner: type, method: str, *args: Any) -> Any:
     """Only for pickles of release 0.1.0, which call a type's `_of` and a field's `_over` through this."""
     return getattr(owner, method)(*args)
+
+
+class HasEntries:
+    """A vector, a matrix or a struct. A view of a field's element has no `_entries`, so `__getattr__` reads them."""
+
+    _entries: list[Any]
+    _read: Callable[[], list[Any]] | None = None
+
+    def _following(self, read: Callable[[], list[Any]]) -> Self:
+        """Turns this into a view. `read` gives the entries as they are now."""
+        del vars(self)["_entries"]
+        vars(self)["_read"] = read
+        return self
 
 
 class CompoundType:
@@ -146,7 +159,8 @@ def flattened(parts: Iterable[Any]) -> list[Any]:
 
 def is_reserved(name: str) -> bool:
     """Whether a struct, or a field of structs, has such an attribute of its own beside its members."""
-    return name.startswith("__") or name in ("_by_name", "_entries", "_form", "_members", "_type", "_write_back")
+    own = ("_by_name", "_entries", "_following", "_form", "_members", "_read", "_type", "_write_back")
+    return name.startswith("__") or name in own
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from types import MethodType
 from typing import Any
 
 from lightrt._stored import reduced
-from lightrt.language.elements import Shape, StructType, as_element, is_reserved
+from lightrt.language.elements import HasEntries, Shape, StructType, as_element, is_reserved
 
 
-class Struct:
+class Struct(HasEntries):
     """A value with named members: numbers, vectors, matrices or structs. From keywords, or from a dict."""
 
     __module__ = "lightrt"
@@ -35,6 +35,8 @@ class Struct:
         return dict(zip(self._type.members, self._entries, strict=True))
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_entries" and self._read:
+            return self._read()
         if not is_reserved(name):
             members, methods = self.to_dict(), self._type.methods
             if name in members or name in methods:

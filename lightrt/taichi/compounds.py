@@ -25,6 +25,11 @@ class MatrixType(_Allocating, elements.MatrixType):
     def ndim(self) -> int:
         return len(self.shape)
 
+    def __call__(self, *parts: Any) -> Any:
+        """`float` is the default type here too."""
+        made = super().__call__(*parts)
+        return made.cast(settings.resolved(float)) if self.dtype is float else made
+
     def get_shape(self) -> tuple[int, ...]:
         return self.shape
 

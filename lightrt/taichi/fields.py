@@ -1,5 +1,6 @@
 """Taichi's fields and ndarrays. A field that is declared with no shape gets one when it is placed: see snodes.py."""
 
+import copy
 import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from lightrt.language.elements import (
     element_type,
     flattened,
 )
+from lightrt.language.primitives import require_host
 from lightrt.language.storage import Storage
 from lightrt.runtime.data import devices, fields
 from lightrt.runtime.data.margins import padded_zeros
@@ -91,6 +93,7 @@ class Field(_InTree, Differentiable, fields.Field):
 
     def to_numpy(self, dtype: npt.DTypeLike | None = None, *, keep_dims: bool = False) -> npt.NDArray[Any]:
         """A vector is a matrix of one column, whose last axis only `keep_dims` keeps."""
+        require_host()
         values = np.asarray(super().to_numpy(), dtype)
         if not self.element_shape or self.m != 1:
             return values
@@ -133,8 +136,18 @@ class Field(_InTree, Differentiable, fields.Field):
     def from_torch(self, tensor: Any) -> None:
         self.from_numpy(tensor.detach().cpu().numpy())
 
+    def _element(self, at: tuple[Any, ...], stored: Any) -> Any:
+        """As in Taichi, it follows later changes to the field."""
+
+        def read() -> list[Any]:
+            require_host()
+            return self._on_host(stored).ravel().tolist()  # type: ignore[no-any-return]
+
+        return super()._element(at, stored)._following(read)
+
     def _position(self, index: Any) -> tuple[Any, ...]:
         """A list or an array names one element, where numpy would take it for several rows."""
+        require_host()
         keys = () if index is None else tuple(flattened([index]))
         if len(keys) != len(self.shape):
             raise IndexError(f"a field of shape {self.shape} takes {len(self.shape)} indices, but got {len(keys)}")
@@ -178,6 +191,10 @@ class StructField(_InTree, fields.StructField):
     def _provide(self, slot: str) -> None:
         for member in self._by_name.values():
             member._provide(slot)
+
+    def __getitem__(self, index: Any) -> Any:
+        at = copy.copy(index)  # a list or a vector may be changed afterwards
+        return super().__getitem__(at)._following(lambda: [member[at] for member in self._members])
 
     def get_member_field(self, key: str) -> Any:
         return self._by_name[key]

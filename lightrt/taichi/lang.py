@@ -22,6 +22,9 @@ def current_cfg() -> _settings.Config:
     return _ti.cfg
 
 
+default_cfg = current_cfg
+
+
 class _Runtime:
     """What programs ask of `get_runtime()` and of its `prog`."""
 

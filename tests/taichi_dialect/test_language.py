@@ -1,5 +1,6 @@
 """The corners of Taichi's language and of its module. What Taichi can compute too is in programs.py."""
 
+import copy
 import itertools
 import pickle
 
@@ -169,7 +170,7 @@ OUTSIDE = []
         (_takes_a_computed_index, "compile-time value is needed"),
         (_pops_nothing, "pop from empty list"),
         (lambda n: OUTSIDE.append(n), "OUTSIDE.append"),
-        (lambda n: np.random.rand(), "np.random.rand"),
+        (lambda n: np.random.rand(n), "np.random.rand"),
     ],
 )
 def test_what_cannot_be_settled_at_compile_time_is_refused(function, problem):
@@ -280,3 +281,73 @@ from taichi.types.primitive_types import integer_types
 print(core.GGUI_AVAILABLE, current_cfg().arch.name, to_numpy_type(cook_dtype(float)).__name__, integer_types[0])
 """
     assert run_script(script) == "False x64 float32 i8"
+
+
+def test_a_reference_is_changed_on_every_way_out():
+    @ti.real_func
+    def spend(budget: ti.ref(float), log: ti.ref(ti.math.ivec2), steps: int) -> int:
+        if steps < 0:
+            return -1
+        for k in range(steps):
+            budget -= 1
+            if budget < 0:
+                return k
+        log[1] = 7
+        return steps
+
+    @ti.kernel
+    def run(steps: int) -> ti.math.vec3:
+        budget, log = 2.5, ti.math.ivec2(0)
+        taken = spend(budget, log, steps)
+        return ti.math.vec3(taken, budget, log[1])
+
+    assert [run(steps).to_list() for steps in (-1, 2, 9)] == [[-1, 2.5, 0], [2, 0.5, 7], [2, -0.5, 0]]
+
+
+def test_a_printed_float32_has_its_own_digits(capsys):
+    @ti.kernel
+    def show(x: float):
+        print(x, f"{x} {x:.9f}", [1, (x,)], ti.Vector([x]))
+
+    show(1.1)
+    assert capsys.readouterr().out == "1.1 1.1 1.100000024 [1, (1.1,)] [1.1]\n"
+
+
+def test_an_error_names_the_dialects_module():
+    x = ti.field(float, (2, 2))
+
+    @ti.kernel
+    def one_index():
+        for i in x:
+            x[i] = 0
+
+    with pytest.raises(lr.CompileError, match=r"; ti\.grouped"):
+        one_index()
+
+
+def test_an_element_in_python_follows_its_field(on_device):
+    x = ti.Vector.field(2, float, 2)
+    m = ti.Matrix.field(2, 2, int, ())
+    s = ti.Struct.field({"mass": float, "v": ti.math.vec2}, shape=1)
+    position, matrix, body = x[1], m[None], s[0]
+    kept = [copy.copy(position), pickle.loads(pickle.dumps(matrix)), copy.copy(body), position + 0]
+
+    @ti.kernel
+    def step(by: ti.math.vec2) -> float:
+        x[1] += by + 1
+        m[None][1, 0] += 3
+        s[0].v.y += 2
+        return position.x
+
+    assert [step(ti.Vector([0.0, 0.0])), step(position)] == [0, 1]
+    assert (position.to_list(), matrix[1, 0], body.v.y) == ([3, 3], 6, 4)
+    assert (kept[0].x, kept[1][1, 0], kept[2].v.y, kept[3].x) == (0, 0, 0, 0)
+    position.y, body.mass = 5, 8
+    assert (x[1].to_list(), s.mass[0]) == ([3, 5], 8)
+
+
+def test_a_vector_of_floats_in_python_has_the_default_type():
+    assert ti.math.vec3(1).to_numpy().dtype == np.float32
+    ti.init(default_fp=ti.f64)
+    assert ti.math.vec3(0.1).to_numpy().tolist() == [0.1] * 3
+    assert ti.lang.impl.default_cfg().default_fp == ti.f64

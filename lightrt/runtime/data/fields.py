@@ -112,9 +112,10 @@ class Field(_Formed, ndarray):
         found = super().__getitem__(at)
         if len(at) < len(self.shape) or not are_integers(at):
             return found
-        if not self.element_shape:
-            return self._number(found)
-        element = MatrixType._of(self.element_shape, None)._assemble(map(self._number, self._on_host(found).flat))
+        return self._element(at, found) if self.element_shape else self._number(found)
+
+    def _element(self, at: tuple[Any, ...], stored: Any) -> Any:
+        element = MatrixType._of(self.element_shape, None)._assemble(map(self._number, self._on_host(stored).flat))
         element._write_back = lambda component, number: self._put((*at, *map(int, component)), number)
         return element
 
