@@ -53,3 +53,16 @@ def test_a_short_inner_loop_saves_what_it_reads_and_not_the_whole_array():
     with lr.Tape(memory_budget=1 << 20) as tape:  # a copy of x for each row would take 32 MB
         rows(x, columns, y)
     assert_close(tape.gradient(y, y, seed=1.0), 2.0 ** (np.arange(2000) % 3))
+
+
+def test_a_draw_that_the_gradient_does_not_need_still_counts():
+    @lr.kernel
+    def noisy(x):
+        return 2 * x + lr.random()
+
+    def value_after(function):
+        lr.seed(5)
+        function(1.0)
+        return noisy(0.0)
+
+    assert value_after(lr.grad(noisy)) == value_after(lr.jacobian(noisy)) == value_after(noisy) != value_after(abs)

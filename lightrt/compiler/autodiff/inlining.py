@@ -39,6 +39,8 @@ def inlined(launch: ir.Launch, sites: list[ir.Site], as_outermost: bool = True) 
                 return (replace(stmt, body=rewrite(stmt.body, visit), order=order, defines=None),)
             case ir.Store():
                 return (replace(stmt, is_local=False),)  # a copy of its pointer may be kept for the reverse sweep
+            case ir.Seed():
+                return (replace(stmt, is_kept=True),)  # a plain launch draws it, though a derivative may not need it
             case ir.Launch():
                 return inlined(stmt, sites)
         site = getattr(stmt, "site", None)

@@ -347,6 +347,7 @@ class Seed:
     """Draw this launch's random seed."""
 
     target: Var
+    is_kept: bool = False  # even if nothing reads it
 
 
 class Callee:

@@ -16,6 +16,8 @@ def remove_dead_code(body: Body, live_after: Iterable[Var] = ()) -> Body:
 class _Sweeper(Liveness):
     def visit(self, stmt: Stmt, live: Live) -> Stmt | None:
         match stmt:
+            case ir.Seed(is_kept=True):
+                pass
             case ir.Assign() | ir.Modulo() | ir.Load() | ir.Seed() | ir.Index(site=None) if stmt.target not in live:
                 return None
             case ir.Allocate() if stmt.owner not in live:
