@@ -6,6 +6,7 @@ import faulthandler
 import gc
 import os
 import random
+import signal
 import sys
 import time
 import traceback
@@ -15,6 +16,9 @@ os.environ["LIGHTRT_CACHE_MB"] = "0"  # no program comes twice
 from ...cuda.gpu import Cuda
 from .program import generate
 from .trial import check
+
+#: A program that takes this many seconds of CPU is taken to hang, and ends the run as a crash would.
+_PATIENCE = 60
 
 
 def _options():
@@ -41,6 +45,7 @@ def _try(seed, size, gpu):
 
 def main():
     faulthandler.enable()
+    faulthandler.register(signal.SIGPROF, chain=True)
     gc.set_threshold(50_000)  # compiling makes many objects, and few cycles
     options, counts = _options(), collections.Counter(faults=0)
     gpu, deadline = Cuda() if options.cuda else None, time.monotonic() + 60 * options.minutes
@@ -48,6 +53,7 @@ def main():
     for done, seed in enumerate(range(options.seed, options.seed + options.programs), 1):
         # If the process crashes, the name of this frame in its traceback gives the seed.
         _try.__code__ = _try.__code__.replace(co_name=f"seed {seed}")
+        signal.setitimer(signal.ITIMER_PROF, _PATIENCE)
         counts.update(_try(seed, options.size, gpu))
         is_late = time.monotonic() > deadline
         if is_late or done % 100 == 0 or done == options.programs:

@@ -24,7 +24,7 @@ def nudge(array, at, by):
 
 def root(x):
     guess = 1.0
-    while abs(guess * guess - (1 + x * x)) > 1e-13 * (1 + x * x):
+    while abs(guess * guess - (1 + x * x)) > 1e-5 * (1 + x * x):
         guess = (guess + (1 + x * x) / guess) / 2
     return guess
 
