@@ -70,6 +70,8 @@ class Rules:
     debug_assertions: bool = False
     #: Python that the kernel language lacks is an error, where a kernel would be given to numba.
     never_numba: bool = False
+    #: A tensor of torch's may require gradients, which the kernel's own `.grad` computes.
+    own_gradients: bool = False
     #: numpy's operations on whole arrays are refused.
     elements_only: bool = False
     #: What messages call the module that has `template`, `grouped` and the like.
@@ -99,6 +101,7 @@ TAICHI_RULES = Rules(
     printf_formats=True,
     debug_assertions=True,
     never_numba=True,
+    own_gradients=True,
     elements_only=True,
     module="ti",
 )

@@ -11,6 +11,7 @@ from lightrt import _native
 from lightrt.runtime.dispatch.kernel import Kernel
 from lightrt.runtime.gradients.derived import DEFAULT_BUDGET, checked_budget
 from lightrt.runtime.gradients.recorder import Recorder
+from lightrt.runtime.interop.torch_access import is_tensor
 from lightrt.taichi.derivatives import ADJOINT, TANGENT, linked
 from lightrt.taichi.fields import Field
 
@@ -60,7 +61,11 @@ class Tape(Recorder):
     def __enter__(self) -> Self:
         if self.entered:
             raise RuntimeError("a tape can be entered only once")
-        if self.loss is not None:
+        if is_tensor(self.loss):
+            if self.loss.numel() != 1 or not self.loss.requires_grad:
+                raise RuntimeError("a tensor that is the loss must hold one number, and have requires_grad=True")
+            self.loss.detach().zero_()
+        elif self.loss is not None:
             _derivative_of(self.loss, ADJOINT, "the loss")
             if self.loss._array.size != 1:
                 raise RuntimeError(f"the loss must be one number, but is {self.loss!r}")
@@ -81,7 +86,9 @@ class Tape(Recorder):
             raise RuntimeError("a tape's gradients can be evaluated once, after it has been entered")
         self._require_whole()
         self.gradient_evaluated = True
-        if self.loss is not None:
+        if is_tensor(self.loss):
+            self.loss.grad = self.loss.detach().clone().fill_(1) if self.loss.grad is None else self.loss.grad.fill_(1)
+        elif self.loss is not None:
             self.loss._adjoint.from_numpy(np.ones(self.loss._array.shape))
         end = self._count
         with self._paused():

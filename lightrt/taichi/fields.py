@@ -237,7 +237,9 @@ class _Unplaced:
         declared: _Declaration = self._slot.__get__(self)
         return declared
 
-    def _refuse(self) -> Any:
+    def _refuse(self: Any) -> Any:
+        if isinstance(self, Field) and self._relatives.is_derivative:
+            raise RuntimeError("this derivative has no memory; make its field with needs_grad=True or needs_dual=True")
         raise RuntimeError("this field has no shape yet; give it one, or place it with ti.root.dense(...).place(...)")
 
     _array = _members = snode = property(_refuse)

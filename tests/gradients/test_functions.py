@@ -1,5 +1,6 @@
 """`grad`, `value_and_grad` and `jacobian`: what they take and give, and what they refuse."""
 
+import collections
 import pickle
 
 import numba
@@ -208,3 +209,15 @@ def test_a_library_call_off_the_path_is_allowed():
 def test_a_bad_call_says_why(call, message):
     with pytest.raises(TypeError, match=message):
         call()
+
+
+def test_arrays_that_nothing_writes_are_separate_arguments_as_in_jax():
+    w = np.array([1.0, 2.0])
+    dot = lr.grad(lambda x, v: x @ v, (0, 1))
+    assert [each.tolist() for each in (*dot(w, w), lr.batch(lambda a: dot(a, a)[0])(w))] == [[1.0, 2.0]] * 3
+
+
+def test_parameters_in_a_dict_or_a_named_tuple():
+    found = lr.grad(lambda p: p["w"].sum() * p["b"])({"w": np.ones(2), "b": 3.0})
+    assert (found["w"].tolist(), found["b"]) == ([3.0, 3.0], 2.0)
+    assert lr.grad(lambda p: p.a * p.b)(collections.namedtuple("Pair", "a b")(1.0, 2.0)) == (2.0, 1.0)

@@ -132,3 +132,19 @@ def test_the_second_derivative_of_a_determinant():
 
     at = numbers(2, 2)
     assert_close(lr.jacobian(lr.grad(volume))(at), differences(lr.grad(volume), at))
+
+
+def test_a_local_that_two_loops_use_starts_each_with_no_adjoint():
+    """Each complex division here leaves its result in the same variables."""
+
+    def inverted(x):
+        return np.linalg.inv(np.eye(2) * (1 + 1j) + np.outer(x, x) * 1j).real.sum()
+
+    assert_close(lr.grad(inverted)(at := numbers(2)), differences(inverted, at))
+
+
+def test_a_saturated_sigmoid_is_flat_in_both_modes():
+    def sigmoid(x):
+        return 1 / (1 + np.exp(-x))
+
+    assert lr.grad(sigmoid)(-800.0) == lr.jacobian(sigmoid)(-800.0) == 0.0

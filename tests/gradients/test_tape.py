@@ -53,7 +53,7 @@ def test_floats_are_followed_through_python_and_into_launches():
         total = 0.0
         for _ in range(3):
             grow(x, rate, 1 / (1 + squares(x)))
-            total += abs(-squares(x)) ** 0.5
+            total += np.int64(2) * abs(-squares(x)) ** 0.5 + np.float64(3) * np.log(squares(x))
         return total
 
     x, rate = numbers(4), numbers(4, seed=1)
@@ -104,7 +104,9 @@ def test_another_thread_is_not_recorded():
         other.start()
         other.join()
         total = squares(x)
-    assert not tape.gradient(total, rate).any() and (tape.gradient(total, x) == 2 * x).all()
+    assert (tape.gradient(total, {"x": x})["x"] == 2 * x).all()
+    with pytest.warns(UserWarning, match="sees only its own thread's launches"):
+        assert not tape.gradient(total, rate).any()
 
 
 def test_a_tape_lets_go_of_its_arrays_though_its_loss_is_kept():
@@ -124,21 +126,42 @@ def test_mistakes():
         total = squares(x)
         with pytest.raises(RuntimeError, match="do not nest"), lr.Tape():
             pass
-    with pytest.raises(TypeError, match="the target must be an array of real floats, or a float that a launch"):
+    with pytest.raises(TypeError, match="the target is a float that this tape has not followed"):
         tape.gradient(float(total), x)
     with pytest.raises(ValueError, match="no launch under the tape has used the target"):
         tape.gradient(np.ones(1), x)
+    with pytest.raises(TypeError, match="has not followed"):
+        lr.Tape().gradient(total, x)
     with pytest.raises(ValueError, match="needs a seed"):
         tape.gradient(x, x)
 
 
-def test_a_float_that_goes_into_an_object_is_refused():
+def test_what_numpy_would_drop_is_refused():
+    with lr.Tape(), pytest.raises(TypeError, match=r"through this use of np\.multiply"):
+        np.ones(2) * squares(numbers(2))
+
+
+def test_a_float_is_followed_through_an_object():
     class Meter:
-        reading = 0.0
+        reading = 1.0
 
         @lr.kernel
         def read(self, x):
-            self.reading = x[0] * 2
+            self.reading *= x[0]
 
-    with lr.Tape(), pytest.raises(lr.CompileError, match="assigns to an object"):
-        Meter().read(numbers(1))
+    meter, x = Meter(), np.array([2.0])
+    with lr.Tape() as tape:
+        for _ in range(3):
+            meter.read(x)
+    assert (meter.reading, tape.gradient(meter.reading, x).tolist()) == (8.0, [12.0])
+
+
+def test_a_fields_own_fill_and_copy_are_followed():
+    x, y = lr.field(float, 1), lr.field(float, 1)
+    x[0] = 3.0
+    with lr.Tape() as tape:
+        y.copy_from(x)
+        total = squares(y)
+        y.fill(3.0)
+        total += squares(y)
+    assert tape.gradient(total, x).tolist() == [6.0]

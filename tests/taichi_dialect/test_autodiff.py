@@ -159,3 +159,30 @@ def test_mistakes():
         pass
     with pytest.raises(ti.TaichiCompilationError, match="has no `grad`"):
         ti.kernel(lambda: x.grad[0])()
+    with pytest.raises(RuntimeError, match="needs_grad=True"):
+        x.grad[0]
+
+
+def test_copy_from_is_on_the_tape():
+    x, y, loss = (field(each, needs_grad=True) for each in ([3], [0], 0))
+    with ti.ad.Tape(loss):
+        y.copy_from(x)
+        square(y, y)
+        add_up(y, loss)
+    assert x.grad[0] == 6
+
+
+def test_tensors_that_require_a_gradient():
+    torch = pytest.importorskip("torch")
+
+    @ti.kernel
+    def add_squares(a: ti.types.ndarray(), total: ti.types.ndarray()):
+        for i in a:
+            total[0] += a[i] ** 2
+
+    a, total = torch.arange(3.0, requires_grad=True), torch.zeros(1, requires_grad=True)
+    with ti.ad.Tape(total):
+        add_squares(a, total)
+    assert a.grad.tolist() == [0, 2, 4]
+    add_squares.grad(a, total)
+    assert a.grad.tolist() == [0, 4, 8]

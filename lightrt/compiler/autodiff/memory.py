@@ -23,8 +23,14 @@ _BLOCK = 64
 
 
 class Memory:
-    def __init__(self, body: Body, inputs: Mapping[Var, ir.Output], overlapping: Iterable[Sequence[Var]]) -> None:
-        """`inputs` has each given array by its pointer. Those of two different `overlapping` lists are disjoint."""
+    def __init__(
+        self, body: Body, inputs: Mapping[Var, ir.Output], overlapping: Iterable[Sequence[Var]], always_shared: bool
+    ) -> None:
+        """`inputs` has each given array by its pointer. Those of two different `overlapping` lists are disjoint.
+
+        If nothing writes such a list, no result can tell that its arrays overlap. They then count as separate arguments
+        with a partial derivative each, unless their shadows are `always_shared`.
+        """
         statements = list(walk(body))
         self.inputs = inputs
         self.allocations = {stmt.data: stmt for stmt in statements if isinstance(stmt, ir.Allocate)}
@@ -41,6 +47,8 @@ class Memory:
         while count < (count := sum(map(len, self._origins.values()))):
             for target, values in flows:
                 self._origins.setdefault(target, set()).update(self.origins(*values))
+        written = self.written_by(body)
+        overlapping = [each for each in overlapping if always_shared or not written.isdisjoint(each)]
         for together in (*overlapping, *map(self.origins, self._origins)):
             for origin in together[1:]:
                 first, second = sorted(map(self.group, (together[0], origin)), key=self._numbers.__getitem__)

@@ -30,6 +30,7 @@ class Call:
     location: Location
     no_memory: ir.Site
     is_outermost: bool  # its derivative will not be differentiated
+    follows_memory: bool = False  # its caller supplies the shadows, and they overlap wherever the arrays do
 
 
 class Region:
@@ -40,7 +41,7 @@ class Region:
         self.call = call
         body = propagate_copies(structured(call.body, call.live), call.live)
         body = remove_dead_code(body, call.live)
-        self.memory = Memory(body, call.inputs, call.overlapping)
+        self.memory = Memory(body, call.inputs, call.overlapping, call.follows_memory)
         sources = list(sources)
         ends = [end for each in targets for end in (self.memory.origins(each) or [each]) if isinstance(end, Var)]
         self.active = Activity(body, self.memory, sources, ends, constants)

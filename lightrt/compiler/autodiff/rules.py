@@ -92,7 +92,7 @@ _GAUSS = 2 / math.sqrt(math.pi)
 #: From the result and the operands, the partial derivative by each operand. None is for one that has no say in it.
 RULES: dict[str, Callable[..., tuple[_Factor | None, ...]]] = {
     **dict.fromkeys(("add", "sum", "accurate_sum"), lambda r, x, y: (1, 1)),
-    **dict.fromkeys(("mul", "product", "scale"), lambda r, x, y: (y, x)),
+    **dict.fromkeys(("mul", "product", "scale", "scale_either"), lambda r, x, y: (y, x)),
     **dict.fromkeys(("floor", "ceil", "trunc", "rint", "bitcast", "is_active"), lambda r, x: (None,)),
     **dict.fromkeys(("fmod", "remainder"), lambda r, x, y: (1, (r - x) / y)),
     "sub": lambda r, x, y: (1, -1),
@@ -169,8 +169,11 @@ def partials(expr: Apply, value: Callable[[Expr], Expr]) -> dict[int, Expr]:
     return {at: result.like(each) for at, each in enumerate(found) if each is not None}
 
 
-def chained(seed: Expr, partial: Expr) -> Expr:
-    """seed * partial, in the partial's type. A seed of zero gives zero, even if the partial is infinite or NaN."""
+def chained(seed: Expr, partial: Expr, is_forward: bool = False) -> Expr:
+    """seed * partial, in the partial's type. A seed of zero gives zero, even if the partial is infinite or NaN.
+
+    Forward mode meets the factors of a chain in the other order, so there a partial of zero must give zero too.
+    """
     seed = cast(seed, partial.type)
     match partial:
         case Const(0):
@@ -182,17 +185,18 @@ def chained(seed: Expr, partial: Expr) -> Expr:
         case Const(factor) if math.isfinite(factor):
             return apply("mul", seed, partial)
         case Apply("select", (condition, then, otherwise)):
-            return select(condition, chained(seed, then), chained(seed, otherwise))
-    return partial if seed == const(1, seed.type) else apply("scale", seed, partial)
+            return select(condition, chained(seed, then, is_forward), chained(seed, otherwise, is_forward))
+    return partial if seed == const(1, seed.type) else apply("scale_either" if is_forward else "scale", seed, partial)
 
 
 def lowered(node: Node) -> Node:
     """Without the operations that only differentiation needs, for code that will not be differentiated again."""
 
     def lower(expr: Apply) -> Expr:
-        if expr.op == "scale":
-            seed, partial = expr.args
-            return select(apply("eq", seed, 0), const(0, expr.type), apply("mul", seed, partial))
+        if expr.op in ("scale", "scale_either"):
+            first, second = (apply("eq", each, 0) for each in expr.args)
+            is_zero = first if expr.op == "scale" else apply("or", first, second)
+            return select(is_zero, const(0, expr.type), apply("mul", *expr.args))
         return expr.args[0] if expr.op == "surrogate" else expr
 
     return transform(node, lower)

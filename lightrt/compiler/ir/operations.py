@@ -70,6 +70,7 @@ OPERATIONS: dict[str, Operation] = {
     "surrogate": Operation(0),  # the value of the first operand, with the derivative of the second
     "is_active": Operation(0),  # 1 if its operand turns out to have a derivative that a target needs, else 0
     "scale": Operation(),  # a mul that gives zero if its first operand is zero, whatever the second
+    "scale_either": Operation(),  # likewise, if either is zero
     "select": Operation(),  # (bool, value, value)
     "cast": Operation(),  # to the type of the result; a float must fit an integer type if it is used
     "bitcast": Operation(),  # the same bits, as the type of the result

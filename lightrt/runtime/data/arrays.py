@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from lightrt import _native
 from lightrt._stored import reduced
 from lightrt.compiler.ir.dtypes import SUPPORTED, is_supported
 from lightrt.language.elements import CompoundType
@@ -70,6 +71,12 @@ class ndarray(Storage):
 
     def fill(self, value: complex) -> None:
         self._array.fill(value)
+        self._tell_tape()
+
+    def _tell_tape(self, source: "ndarray | None" = None) -> None:
+        """That every element has been overwritten, by a constant or from `source`."""
+        if tape := _native.current_tape():
+            tape._follow_write(self, source)
 
     def __len__(self) -> int:
         return len(self._array)

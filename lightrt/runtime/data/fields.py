@@ -91,6 +91,10 @@ class Field(_Formed, ndarray):
     def fill(self, value: Any) -> None:
         """With one number, or with one element."""
         self._require_element(value)
+        self._fill(value)
+        self._tell_tape()
+
+    def _fill(self, value: Any) -> None:
         if not (self._is_on_host and np.ndim(value) and self._array.flags.c_contiguous):
             self._array[...] = self._stored(value)
             return
@@ -105,6 +109,7 @@ class Field(_Formed, ndarray):
         if not isinstance(other, ndarray) or other._array.shape != self._array.shape:
             raise ValueError(f"expected a field like {self!r}, but got {other!r}")
         self._array[...] = other._array if other._is_on_host == self._is_on_host else self._stored(other.to_numpy())
+        self._tell_tape(other)
 
     def __getitem__(self, index: Any) -> Any:
         """An element is a copy, except that assigning to one of its components also reaches the field."""

@@ -117,7 +117,7 @@ class Specializer:
         if self._recompiles.learn_changes(assumptions):
             translation = translate(request)
         arguments.check_writable(self._name, translation)
-        array_import.note_uses(self._name, translation)
+        array_import.note_uses(self._name, translation, self._subject.dialect.rules.own_gradients)
         for message, location in translation.warnings:
             self._warn(message, location)
         return translation

@@ -2,6 +2,8 @@
 
 import inspect
 import operator
+import pkgutil
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from types import MethodType
@@ -39,6 +41,8 @@ class Derived(Kernel[..., Any]):
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         derivative = self._derivative
+        if getattr(sys.modules.get(self.__module__), self.__name__, None) is self:  # it was made by a decorator
+            return pkgutil.resolve_name, (f"{self.__module__}:{self.__name__}",)
         return derived, (self._of, derivative.kind, derivative.argnums, derivative.memory_budget)
 
 

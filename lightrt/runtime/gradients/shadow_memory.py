@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from lightrt import _native
-from lightrt.compiler.frontend.guards.objects import borrow
+from lightrt.compiler.frontend.guards.objects import borrow, describe_value
 from lightrt.language.storage import gpu_of, is_array, unwrapped
 from lightrt.runtime.data import devices
 from lightrt.runtime.gradients.derived import as_kernel
@@ -25,7 +25,7 @@ def plain_array(value: Any, what: str) -> Any:
         array = array.detach() if hasattr(array, "detach") else array
         array = np.asarray(array) if gpu_of(borrow(importer, array)) is None else devices.loaded_cupy().asarray(array)
     if not (is_array(array) and array.dtype.kind == "f"):
-        raise TypeError(f"{what} must be an array of real floats, or a float that a launch has returned under the tape")
+        raise TypeError(f"{what} must be an array of real floats, but is {describe_value(value)}")
     return array
 
 

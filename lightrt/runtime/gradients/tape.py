@@ -1,8 +1,9 @@
 """`Tape`: gradients through launches that a Python loop makes."""
 
 import functools
+import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,6 @@ import numpy as np
 from lightrt import _native
 from lightrt.language.storage import gpu_of
 from lightrt.language.taped_floats import TapedFloat
-from lightrt.runtime.data.fields import Field
 from lightrt.runtime.gradients.derived import DEFAULT_BUDGET, checked_budget
 from lightrt.runtime.gradients.recorder import Recorder
 from lightrt.runtime.gradients.shadow_memory import ShadowMemory, plain_array
@@ -21,7 +21,12 @@ _FIRST, _END, _WRITTEN_FROM, _COLUMNS = 0, 1, 2, 6
 
 _CHANGED_BY_PYTHON = (
     "Python changed an array before launch {} of the tape, and the gradient depends on that change, which a tape "
-    "cannot see. Make it in a kernel or a batch"
+    "cannot see. Make it in a kernel or a batch, or with a field's own fill or copy_from"
+)
+
+_ALL_ZERO = (
+    "the gradient is zero throughout. A tape sees only its own thread's launches, so whatever numpy has computed "
+    "between them is a constant to it"
 )
 
 
@@ -64,28 +69,48 @@ class Tape(Recorder):
 
     def __init__(self, *, memory_budget: int = DEFAULT_BUDGET) -> None:
         super().__init__(checked_budget(memory_budget))
+        self._nodes: set[int] = set()  # of the floats that it has followed
         self._latest: tuple[int, _LaunchWithFloats] | None = None
 
     def gradient(self, target: Any, sources: Any, seed: Any = None) -> Any:
         """The gradient of `target` by each of `sources`, as they were when the tape first met them.
 
         The target is an array, as the last launch left it, or a float that came from a launch. `seed` weights its
-        elements, and is needed if there are several. Each of the three may also be a list. It can be asked again.
+        elements, and is needed if there are several. Each of the three may also be a list, and the sources a dict.
+        A tape can be asked again.
         """
         is_list = isinstance(target, list | tuple)
         targets, seeds = (target, [None] * len(target) if seed is None else seed) if is_list else ([target], [seed])
         if len(seeds) != len(targets):
             raise ValueError(f"expected a seed for each of the {len(targets)} targets, but got {len(seeds)}")
-        wanted = sources if isinstance(sources, list | tuple) else [sources]
-        plain = [_followed(each, "a source") for each in wanted]
-        walk = self._walk_back([_followed(each, "the target") for each in targets], seeds, plain)
-        found = [
-            walk.floats[x._node] if isinstance(x, TapedFloat) else _in_form_of(source, walk.shadows.copy_of(x))
-            for source, x in zip(wanted, plain, strict=True)
-        ]
-        return type(sources)(found) if isinstance(sources, list | tuple) else found[0]
+        wanted = (
+            sources.values()
+            if isinstance(sources, dict)
+            else sources
+            if isinstance(sources, list | tuple)
+            else [sources]
+        )
+        found = self._gradients(targets, seeds, wanted)
+        if found and all(isinstance(each, np.ndarray) and each.size and not each.any() for each in found):
+            warnings.warn(_ALL_ZERO, stacklevel=2)
+        if isinstance(sources, dict):
+            return dict(zip(sources, found, strict=True))
+        return found if isinstance(sources, list) else tuple(found) if isinstance(sources, tuple) else found[0]
 
-    def _walk_back(self, targets: list[Any], seeds: list[Any], sources: list[Any]) -> _Pass:
+    def _gradients(self, targets: Iterable[Any], seeds: Sequence[Any], sources: Iterable[Any]) -> list[Any]:
+        plain = [self._followed(each, "a source") for each in sources]
+        walk = self._walk_back([self._followed(each, "the target") for each in targets], seeds, plain)
+        return [walk.floats[x._node] if isinstance(x, TapedFloat) else walk.shadows.copy_of(x) for x in plain]
+
+    def _followed(self, value: Any, what: str) -> Any:
+        if isinstance(value, TapedFloat) and value._node in self._nodes:
+            return value
+        if isinstance(value, float | np.floating):
+            problem = f"{what} is a float that this tape has not followed from a launch"
+            raise TypeError(f"{problem}. It follows arithmetic inside its `with` block, but not `math` or `float()`")
+        return plain_array(value, what)
+
+    def _walk_back(self, targets: list[Any], seeds: Sequence[Any], sources: list[Any]) -> _Pass:
         self._require_whole()
         regions = np.frombuffer(self._regions(), np.int64).reshape(-1, _COLUMNS)
         arrays = [each for each in (*targets, *sources) if not isinstance(each, TapedFloat)]
@@ -115,9 +140,18 @@ class Tape(Recorder):
         walk.back_to(0)
         return walk
 
-    def _latest_launch(self) -> _LaunchWithFloats:
-        if self._latest is None or self._latest[0] != self._count:
-            self._latest = self._count, _LaunchWithFloats()
+    # What language/taped_floats.py tells of the floats
+
+    def _note_result(self, node: int, seed: int, is_counted: bool) -> None:
+        self._nodes.add(node)
+        self._launch_ending_at(self._count + (not is_counted)).results.append((seed, node))
+
+    def _note_arguments(self, nodes: list[int]) -> None:
+        self._launch_ending_at(self._count).arguments += nodes
+
+    def _launch_ending_at(self, position: int) -> _LaunchWithFloats:
+        if self._latest is None or self._latest[0] != position:
+            self._latest = position, _LaunchWithFloats()
             self._steps.append(self._latest)
         return self._latest[1]
 
@@ -126,15 +160,8 @@ class Tape(Recorder):
             for operand, partial in operands if walk.floats[node] else ():
                 walk.floats[operand] += walk.floats[node] * partial
 
+        self._nodes.add(node)
         self._steps.append((self._count, step))
-
-
-def _followed(value: Any, what: str) -> Any:
-    return value if isinstance(value, TapedFloat) else plain_array(value, what)
-
-
-def _in_form_of(source: Any, gradient: Any) -> Any:
-    return Field._over(gradient, source._form) if isinstance(source, Field) else gradient
 
 
 def _is_among(array: Any, regions: Any) -> bool:

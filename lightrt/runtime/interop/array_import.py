@@ -81,7 +81,7 @@ def _capsule_of(array: Any) -> object:
         return array.__dlpack__(**options)
 
 
-def note_uses(kernel: str, translation: Translation) -> None:
+def note_uses(kernel: str, translation: Translation, own_gradients: bool) -> None:
     """Gives each of torch's tensors the importer for what the program does with it. Until now it had a lenient one."""
     captures = translation.captures
     references = [captures.inputs.references[at] for at in captures.importers]
@@ -90,7 +90,7 @@ def note_uses(kernel: str, translation: Translation) -> None:
     ]
     effects = effects_of(translation.program.body if tensors else ())
     for reference, tensor in tensors:
-        is_attached = ir.Buffer(reference.position) in effects.reads | effects.writes
+        is_attached = not own_gradients and ir.Buffer(reference.position) in effects.reads | effects.writes
         try:
             torch_access.Use(is_attached).apply_to(tensor)
         except BufferError as reason:

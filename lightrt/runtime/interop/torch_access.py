@@ -30,7 +30,7 @@ class Use(NamedTuple):
     def apply_to(self, tensor: Any) -> None:
         torch = sys.modules["torch"]
         if self.is_attached and tensor.requires_grad and torch.is_grad_enabled():
-            remedy = "pass its .detach(), or launch under torch.no_grad()"
+            remedy = "pass its .detach(), launch under torch.no_grad(), or give it to lr.torch_function as an argument"
             raise BufferError(f"it needs gradients, which a kernel does not record; {remedy}")
         if self.is_written:
             torch.autograd.graph.increment_version(tensor)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from lightrt.compiler import ir
-from lightrt.compiler.analysis.cost import has_long_loop
+from lightrt.compiler.analysis.cost import has_long_loop, is_short
 from lightrt.compiler.analysis.liveness import Liveness
 from lightrt.compiler.autodiff.memory import Memory, array_of, copy, dense_array
 from lightrt.compiler.autodiff.region import Region
@@ -35,6 +35,7 @@ def can_have_checkpoints(turns: Turns, memory: Memory) -> bool:
     pointers = (var for stmt in statements for var in uses(stmt) if var.type is Type.PTR)
     return (
         has_long_loop(turns.body)
+        and (isinstance(turns.loop, ir.Loop) or (turns.loop.location is not None and not is_short(turns.loop)))
         and len(getattr(turns.loop, "axes", ())) <= 1
         and not any(isinstance(stmt, ir.Call | ir.CallPython) for stmt in statements)
         and all(

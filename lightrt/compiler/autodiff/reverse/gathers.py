@@ -55,7 +55,7 @@ def gathered(loop: ir.For, body: Body, carries_adjoints: bool, no_memory: ir.Sit
 
 
 def _deferred(loop: ir.For, body: Body) -> list[list[ir.Update]]:
-    """Of each shadow that the loop only adds to, at a few offsets from its indices: the updates at all but the first."""
+    """Of each shadow that the loop only adds to, at a few offsets from its indices: the updates at each later one."""
     facts, deferred = LoopFacts(loop.axes, body), list[list[ir.Update]]()
     repeated = {id(stmt) for inner in walk(body) if isinstance(inner, ir.For) for stmt in walk(inner.body)}
     for accesses in written_shadows(body):

@@ -69,12 +69,20 @@ def derivative_field(tx: Translator, field: Value, name: str) -> Value:
 
 
 def shadow_of(tx: Translator, field: Reference, name: str) -> Value | None:
-    """The field that holds the adjoints or the tangents of one of Taichi's, if it has one."""
-    slot = {"grad": "_adjoint", "dual": "_tangent"}[name]
-    if not hasattr(type(field.value), slot):
-        return None
-    shadow = tx.captures.attribute(Static(field.value, field), slot)
+    """The field that holds the adjoints or the tangents of one of Taichi's, or of a tensor, if it has one."""
+    slot, shadow = {"grad": "_adjoint", "dual": "_tangent"}[name], None
+    if hasattr(type(field.value), slot):
+        shadow = tx.captures.attribute(Static(field.value, field), slot)
+    elif name == "grad" and hasattr(type(field.value), "requires_grad"):
+        shadow = tx.captures.computed_from(field, grad_of_tensor, name)
     return None if isinstance(shadow, Static) else shadow
+
+
+def grad_of_tensor(tensor: Any) -> Any:
+    """As in Taichi, one of torch's that requires a gradient is given one, if it has none."""
+    if tensor.requires_grad and tensor.grad is None:
+        tensor.grad = tensor.detach().clone().zero_()
+    return tensor.grad if tensor.requires_grad else None
 
 
 def origin_of(tx: Translator, field: Value) -> Reference | None:

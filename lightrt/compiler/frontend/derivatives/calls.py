@@ -35,7 +35,7 @@ class Traced:
         return replace(self.call, body=(*self.call.body, *statements), live={*self.call.live, *assigned(statements)})
 
 
-def traced(tx: Translator, target: Launchable, arguments: dict[str, Value]) -> Traced:
+def traced(tx: Translator, target: Launchable, arguments: dict[str, Value], follows_memory: bool = False) -> Traced:
     """Emits only what prepares the call."""
     with tx.nested() as arm, tx.setting(derivative_order=tx.derivative_order + 1):
         result = launch_with(tx, target, arguments, tx.emit, is_inlined=True)
@@ -65,7 +65,9 @@ def traced(tx: Translator, target: Launchable, arguments: dict[str, Value]) -> T
     live |= {var for var in assigned(after) if var.mutable}
     no_memory = tx.failure(MemoryError, "there is no memory for the derivatives")
     body = (*floats, *inlined(launch, tx.sites), *after)
-    call = Call(body, inputs, _overlapping(tx, inputs), live, tx.location, no_memory, not tx.derivative_order)
+    call = Call(
+        body, inputs, _overlapping(tx, inputs), live, tx.location, no_memory, not tx.derivative_order, follows_memory
+    )
     return Traced(call, result, pointers)
 
 

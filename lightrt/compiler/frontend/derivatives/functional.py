@@ -19,7 +19,17 @@ from lightrt.compiler.frontend.derivatives.calls import Traced, traced
 from lightrt.compiler.frontend.derivatives.quantities import distinct, floats_of, leaves, map_leaves, with_sources
 from lightrt.compiler.frontend.model import views
 from lightrt.compiler.frontend.model.descriptions import describe
-from lightrt.compiler.frontend.model.values import FieldView, Number, Static, Struct, Tensor, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import (
+    Dict,
+    FieldView,
+    Number,
+    Static,
+    Struct,
+    Tensor,
+    Tuple,
+    Value,
+    View,
+)
 from lightrt.compiler.ir import Var
 from lightrt.compiler.ir.dtypes import dtype_of
 from lightrt.compiler.ir.operations import const
@@ -100,6 +110,8 @@ def _without_fields(value: Value) -> Value:
     """A block fits neither a field nor a struct's member, so those become arrays and tuples."""
     if isinstance(value, FieldView) and not value.form.struct:
         return value.items[0]
+    if isinstance(value, Dict):
+        return replace(value, items=tuple(map(_without_fields, value.items)))
     if isinstance(value, Tuple | Struct | FieldView):
         return Tuple(tuple(map(_without_fields, value.items)))
     return value

@@ -1,4 +1,4 @@
-"""Sources and targets: floats, vectors, matrices and arrays, and tuples and structs of those."""
+"""Sources and targets: floats, vectors, matrices and arrays, and tuples, dicts and structs of those."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,21 +9,36 @@ from lightrt.compiler.definition import Derivative
 from lightrt.compiler.frontend.core.constants import items_of
 from lightrt.compiler.frontend.core.scalars import is_scalar, scalar
 from lightrt.compiler.frontend.core.translator import Translator
-from lightrt.compiler.frontend.model import fields
+from lightrt.compiler.frontend.model import fields, views
 from lightrt.compiler.frontend.model.descriptions import describe
-from lightrt.compiler.frontend.model.values import Dict, FieldView, Number, Struct, Tensor, Tuple, Value, View
+from lightrt.compiler.frontend.model.values import (
+    Dict,
+    FieldView,
+    Number,
+    Static,
+    Struct,
+    Tensor,
+    Tuple,
+    Value,
+    View,
+    dict_of,
+)
+from lightrt.compiler.frontend.objects import dicts
 from lightrt.compiler.ir import Var
 
 
 def map_leaves(tx: Translator, value: Value, change: Callable[[Value], Value]) -> Value:
-    """The same tuples, structs and fields, around what `change` makes of each number, vector, matrix and array."""
+    """The same tuples, dicts, structs and fields, around what `change` makes of each of their leaves."""
     if isinstance(value, FieldView) and not value.form.struct:
         changed = change(value.items[0])
         return value if changed is value.items[0] else fields.over(cast(View, changed), value.form)
+    if isinstance(value, Static) and dicts.is_dict(value):
+        value = dicts.as_shared(dict_of(dicts.entries_of(tx, value)))
     if isinstance(value, Struct | Dict | FieldView):
         return replace(value, items=tuple(map_leaves(tx, item, change) for item in value.items))
     if not isinstance(value, Tensor | View) and (items := items_of(tx, value)) is not None:
-        return Tuple(tuple(map_leaves(tx, item, change) for item in items))
+        names = value.names if isinstance(value, Tuple) else getattr(getattr(value, "value", None), "_fields", ())
+        return Tuple(tuple(map_leaves(tx, item, change) for item in items), names=names)
     return change(value)
 
 
@@ -40,9 +55,11 @@ def floats_of(leaf: Value) -> tuple[Var, ...]:
 
 
 def distinct(tx: Translator, leaf: Value, what: str, mutable: bool = False) -> Value:
-    """With each of its numbers in a new variable, which tells it from any other that has the same value."""
+    """With its pointer, or each of its numbers, in a new variable. That tells it from any other of the same value."""
     if isinstance(leaf, View) and leaf.dtype.kind == "f":
-        return leaf
+        owner, address, *geometry = views.slots_of(leaf)
+        tx.emit(ir.Assign(data := Var(leaf.array.name, ir.Type.PTR), address))
+        return views.from_slots(leaf, (owner, data, *geometry))
     if isinstance(leaf, Tensor):
         return replace(leaf, items=tuple(distinct(tx, item, what, mutable) for item in leaf.items))
     number = scalar(tx, leaf) if is_scalar(leaf) else None

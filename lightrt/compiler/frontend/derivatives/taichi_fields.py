@@ -23,7 +23,7 @@ from lightrt.compiler.ir.traversal import rewrite
 
 def taped(tx: Translator, derivative: Derivative, arguments: dict[str, Value]) -> Value:
     """Under `ti.ad.Tape`."""
-    trace = traced(tx, derivative.of, arguments)
+    trace = traced(tx, derivative.of, arguments, follows_memory=True)
     region, shadows = _between_fields(tx, trace, "grad")
     held = [Held(views.as_output(each)) for each in shadows.values()]
     return record(tx, region, trace.result, held, _pointers(shadows), [Var("unused", Type.PTR) for _ in held])
@@ -31,7 +31,7 @@ def taped(tx: Translator, derivative: Derivative, arguments: dict[str, Value]) -
 
 def adjoint(tx: Translator, derivative: Derivative, arguments: dict[str, Value]) -> Value:
     """`kernel.grad(...)`. No tape has seen the kernel run, so it reads the fields as they are now, and writes none."""
-    trace = traced(tx, derivative.of, arguments)
+    trace = traced(tx, derivative.of, arguments, follows_memory=True)
     region, shadows = _between_fields(tx, trace, "grad")
     stacks = Stacks(trace.call.no_memory)
     sweeps = reversed_region(region, stacks, _pointers(shadows), {}, runs_at_once=True, unwritten=trace.call.inputs)
@@ -41,7 +41,7 @@ def adjoint(tx: Translator, derivative: Derivative, arguments: dict[str, Value])
 
 def dual(tx: Translator, derivative: Derivative, arguments: dict[str, Value]) -> Value:
     """Under `ti.ad.FwdMode`."""
-    trace = traced(tx, derivative.of, arguments)
+    trace = traced(tx, derivative.of, arguments, follows_memory=True)
     region, shadows = _between_fields(tx, trace, "dual")
     tx.emit(*region.finished(Tangents(region, _pointers(shadows)).body))
     return trace.result
@@ -67,7 +67,14 @@ def _shadow(tx: Translator, array: ir.Output, name: str) -> View | None:
     field = tx.captures.inputs.references[buffer.position].parent
     shadow = shadow_of(tx, field, name) if field and array.detail.kind == "f" else None
     view = shadow.items[0] if isinstance(shadow, FieldView) else shadow
-    return view if isinstance(view, View) else None
+    if not isinstance(view, View):
+        return None
+    if field and (layout := views.layout(view)) is not array.layout:
+        problem = (
+            f"{field.path!r} and its {name} must be laid out alike, but are {array.layout.value} and {layout.value}"
+        )
+        raise tx.misuse(problem)
+    return view
 
 
 def _pointers(shadows: dict[Var, View]) -> dict[Var, Expr]:

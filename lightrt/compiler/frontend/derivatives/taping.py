@@ -31,8 +31,9 @@ from lightrt.compiler.frontend.objects import state
 from lightrt.compiler.ir import Body, Expr, Type, Var
 from lightrt.compiler.ir.operations import apply, cast, const
 from lightrt.compiler.ir.outputs import numbers_output, tuple_output
-from lightrt.compiler.ir.traversal import variables
-from lightrt.language.taped_floats import TapedFloat, note_arguments, note_result
+from lightrt.language.taped_floats import TapedFloat, note_arguments, note_result, note_state
+
+_NOT_FOLLOWED = "a tape cannot follow {}. Keep it in an array, or take lr.stop_gradient(...) of it"
 
 
 class Held(NamedTuple):
@@ -45,27 +46,24 @@ class Held(NamedTuple):
 
 def taped(tx: Translator, derivative: Derivative, arguments: dict[str, Value]) -> Value:
     """Any array of floats may turn out to be a source or a target, and so may any float that a launch has returned."""
-    trace = traced(tx, derivative.of, arguments)
-    returned = _parts(trace.result)
-    assigned = _parts(Tuple(tuple(state.assigned_so_far(tx).values())))
+    trace = traced(tx, derivative.of, arguments, follows_memory=True)
+    assigned = state.assigned_so_far(tx)
+    leaving = _parts(Tuple((trace.result, *assigned.values())))
     given = {pointer: array for pointer, array in trace.call.inputs.items() if array.detail.kind in "fc"}
     numbers = tx.captures.inputs.floats_of_class(TapedFloat)
 
     # The shadow of a new array that leaves the launch is the tape's. A copy into that, never run, links it to ours.
-    leaving = (views.as_output(x) for x in (*returned, *assigned) if isinstance(x, View) and x.dtype.kind in "fc")
-    new = {Var("result", Type.PTR): x for x in leaving if any(each.position is None for each in x.buffers)}
-    floats = {x.expr: Var("result", x.type, True) for x in returned if isinstance(x, Number) and x.type.is_float}
+    arrays = (views.as_output(x) for x in leaving if isinstance(x, View) and x.dtype.kind in "fc")
+    new = {Var("result", Type.PTR): x for x in arrays if any(each.position is None for each in x.buffers)}
+    floats = {part: Var("result", part.type, mutable=True) for each in leaving for part in _floats_of(each)}
     links = (stmt for pointer, array in new.items() for stmt in _link(pointer, array))
     call = trace.followed_by(*links, *map(ir.Assign, floats.values(), floats))
-    lost = [*_floats_in(assigned), *_floats_in([each for each in returned if isinstance(each, Complex)])]
-    region = Region(
-        replace(call, inputs={**call.inputs, **new}), (*given, *numbers), (*given, *new, *floats.values(), *lost)
-    )
-    if any(var in region.active for var in lost):
-        problem = (
-            "a tape cannot follow a float that a launch assigns to an object, nor a complex number that it returns"
-        )
-        raise CompileError(f"{problem}. Keep it in an array, or take lr.stop_gradient(...) of it", tx.location)
+    region = Region(replace(call, inputs={**call.inputs, **new}), (*given, *numbers), (*given, *new, *floats.values()))
+    followed = [expr for expr, var in floats.items() if var in region.active]
+    if any(isinstance(x, Complex) and (x.real in followed or x.imag in followed) for x in leaving):
+        raise CompileError(_NOT_FOLLOWED.format("a complex number that leaves a launch"), tx.location)
+    for name, value in assigned.items():
+        _follow_state(tx, name, value, followed)
 
     written, is_on_host = region.memory.written_by(region.body), not tx.is_on_gpu()
     slots: dict[Expr | None, int] = {var: at for at, var in enumerate(tx.captures.inputs.wholes)}
@@ -78,7 +76,6 @@ def taped(tx: Translator, derivative: Derivative, arguments: dict[str, Value]) -
         firsts.append(Var("shadow", Type.PTR))
         before, _ = bytes_of(replace(array_of(array), data=const(0, Type.PTR)))
         shadows[pointer] = apply("offset", firsts[-1], apply("neg", before))
-    followed = [expr for expr, var in floats.items() if var in region.active]
     seeds = {floats[expr]: Var("seed", Type.F64) for expr in followed}
 
     def with_taped_floats(output: ir.Output) -> ir.Output:
@@ -129,10 +126,24 @@ def _parts(value: Value) -> list[Value]:
     return [part for item in value.items for part in _parts(item)] if isinstance(value, Tuple | Composite) else [value]
 
 
-def _floats_in(values: list[Value]) -> list[Var]:
-    numbers = [x.expr for x in values if isinstance(x, Number)]
-    numbers += (part for x in values if isinstance(x, Complex) for part in (x.real, x.imag))
-    return [var for var in variables(*numbers) if var.type.is_float]
+def _floats_of(value: Value) -> tuple[Expr, ...]:
+    if isinstance(value, Complex):
+        return value.real, value.imag
+    return (value.expr,) if isinstance(value, Number) and value.type.is_float else ()
+
+
+def _follow_state(tx: Translator, name: str, value: Value, followed: list[Expr]) -> None:
+    """Whichever assignment runs last has the final value, so each boxes its float as the tape's."""
+    if not any(part in followed for each in _parts(value) for part in _floats_of(each)):
+        return
+    assignments = tx.captures.state.assignments
+    own = [at for at, each in enumerate(assignments) if each.name == name]
+    is_double = isinstance(value, Number) and value.type is Type.F64
+    if not (isinstance(value, Number) and is_double and all(len(assignments[at].value.slots) == 1 for at in own)):
+        raise CompileError(_NOT_FOLLOWED.format(f"`{name}`, which is not one 64-bit float"), tx.location)
+    noting = Maker(functools.partial(note_state, followed.index(value.expr)))
+    for at in own:
+        assignments[at] = replace(assignments[at], value=replace(tuple_output((assignments[at].value,)), detail=noting))
 
 
 def _link(pointer: Var, result: ir.Output) -> Body:

@@ -153,6 +153,11 @@ class Captures(Lookup):
         """What Python gives for `compute()` at each launch."""
         return self._fetch(_native.FETCH_BORROWED, self.reference_to(compute, path), operator.call, None, path, compute)
 
+    def computed_from(self, parent: Reference, compute: Callable[[Any], object], name: str) -> Value:
+        """What Python gives for `compute(parent)` at each launch."""
+        path = f"{parent.path}.{name}"
+        return self._fetch(_native.FETCH_BORROWED, parent, compute, name, path, lambda: compute(parent.value))
+
     def keys(self, parent: Static) -> Value:
         """Of a dict, as a tuple."""
         if (reference := parent.reference) is None:
