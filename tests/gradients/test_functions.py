@@ -87,6 +87,18 @@ def test_arrays_that_come_to_overlap_are_compiled_for_again():
     assert "the arrays that overlap" in str(lr.compile_report().to_dict())
 
 
+def test_a_stencil_keeps_the_adjoints_of_a_rows_columns_apart():
+    @lr.kernel
+    def twist(u):
+        total = 0.0
+        for i in range(len(u)):
+            total += u[i, 0] * u[i - 1, 1] + u[i, 1] ** 2 * u[i, 0] + u[i - 1, 0] * u[i - 1, 1]
+        return total
+
+    u = numbers(14).reshape(7, 2)
+    assert_close(lr.grad(twist)(u), differences(twist, u))
+
+
 def test_the_adjoint_of_a_stencil_is_parallel_with_no_atomics(threads):
     @lr.kernel
     def roughness(u):

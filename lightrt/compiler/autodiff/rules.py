@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias, TypeVar
 
 from lightrt.compiler.ir import Apply, Const, Expr, Type, Var
+from lightrt.compiler.ir.builder import Builder
 from lightrt.compiler.ir.clone import transform
 from lightrt.compiler.ir.operations import SIMD_FUNCTIONS, apply, cast, const, select
 
@@ -140,6 +141,8 @@ RULES: dict[str, Callable[..., tuple[_Factor | None, ...]]] = {
 }
 RULES = {name: RULES[plain] for name, plain in SIMD_FUNCTIONS.items()} | RULES
 
+POLYNOMIAL = frozenset(("add", "sub", "neg", "mul"))
+
 
 @functools.cache
 def _positions(op: str) -> tuple[int, ...]:
@@ -167,6 +170,26 @@ def partials(expr: Apply, value: Callable[[Expr], Expr]) -> dict[int, Expr]:
     result = _Term(value(expr))
     found = RULES[expr.op](result, *(_Term(value(arg)) for arg in expr.args))
     return {at: result.like(each) for at, each in enumerate(found) if each is not None}
+
+
+def polynomial_partials(root: Apply, value: Callable[[Expr], Expr], out: Builder) -> dict[Expr, Expr]:
+    """The partial derivative of a polynomial by each of its terms: the variables and other operations in it.
+
+    These need no guard against zero times infinity, for a polynomial with an infinite term is not finite itself.
+    """
+    found: dict[Expr, Expr] = {}
+    pending: list[tuple[Expr, Expr]] = [(root, const(1, root.type))]
+    while pending:
+        expr, outer = pending.pop()
+        if isinstance(expr, Apply) and expr.op in POLYNOMIAL:
+            pending += ((expr.args[at], out.let(_times(outer, x))) for at, x in partials(expr, value).items())
+        else:
+            found[expr] = out.let(apply("add", found[expr], outer)) if expr in found else outer
+    return found
+
+
+def _times(x: Expr, y: Expr) -> Expr:
+    return y if x == const(1, x.type) else x if y == const(1, y.type) else apply("mul", x, y)
 
 
 def chained(seed: Expr, partial: Expr, is_forward: bool = False) -> Expr:

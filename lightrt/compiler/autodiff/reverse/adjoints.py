@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 from lightrt.compiler import ir
 from lightrt.compiler.autodiff.region import Region, added_to
 from lightrt.compiler.autodiff.reverse.shadows import Shadows
-from lightrt.compiler.autodiff.rules import chained, differentiable_operands, partials
+from lightrt.compiler.autodiff.rules import POLYNOMIAL, chained, differentiable_operands, partials, polynomial_partials
 from lightrt.compiler.ir import Apply, Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.builder import Builder
 from lightrt.compiler.ir.clone import substitute
@@ -79,6 +79,10 @@ class Adjoints:
             if isinstance(expr, Var):
                 out.emit(ir.Assign(self.of(expr), apply("sum", self.of(expr), cast(seed, expr.type))))
             elif isinstance(expr, Apply):
-                factors, seed = partials(expr, value), out.let(seed, "seed")
-                wanted = (at for at in differentiable_operands(expr) if self._active.of(expr.args[at]))
-                pending += ((expr.args[at], chained(seed, factors[at])) for at in wanted)
+                if expr.op in POLYNOMIAL:  # so the seed, which comes last, passes one product and not a chain of them
+                    factors = list(polynomial_partials(expr, value, out).items())
+                else:
+                    by_position = partials(expr, value)
+                    factors = [(expr.args[at], by_position[at]) for at in differentiable_operands(expr)]
+                seed = out.let(seed, "seed")
+                pending += ((part, chained(seed, factor)) for part, factor in factors if self._active.of(part))

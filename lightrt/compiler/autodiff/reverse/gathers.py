@@ -5,7 +5,10 @@ atomics on several threads, and cannot be vectorised on one. So the loop keeps t
 those at each other offset in a temporary, from which a further loop gathers them, one iteration to an element.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import zip_longest
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import LoopFacts
@@ -13,11 +16,11 @@ from lightrt.compiler.analysis.cost import has_long_loop, is_short
 from lightrt.compiler.analysis.effects import effects_of
 from lightrt.compiler.autodiff.memory import allocation_of, dense_array
 from lightrt.compiler.autodiff.reverse.ordering import move_together, reverse_loop, written_shadows
-from lightrt.compiler.ir import Body, Stmt, Var
+from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.builder import Builder
-from lightrt.compiler.ir.clone import clone
-from lightrt.compiler.ir.operations import apply, trip_count
-from lightrt.compiler.ir.traversal import rewrite, walk
+from lightrt.compiler.ir.clone import clone, substitute
+from lightrt.compiler.ir.operations import apply, fold, trip_count
+from lightrt.compiler.ir.traversal import rewrite, variables, walk
 from lightrt.compiler.passes.dead_code import remove_dead_code
 
 #: Each costs a temporary and a pass over it. A wider stencil keeps its scatter.
@@ -26,7 +29,11 @@ _MOST_OFFSETS = 9
 
 def gathered(loop: ir.For, body: Body, carries_adjoints: bool, no_memory: ir.Site) -> Body:
     """The reverse of `loop`, given the adjoint of one iteration."""
-    deferred = [] if is_short(loop) or has_long_loop(body) or effects_of(body).allocates else _deferred(loop, body)
+    deferred: list[list[ir.Update]] = []
+    if not (is_short(loop) or has_long_loop(body) or effects_of(body).allocates):
+        body = _merged(body, (x for offsets in _stencils(loop, body) for each in offsets for x in each))
+        later = (offsets[1:] for offsets in _stencils(loop, body))  # different shadows can share a loop
+        deferred = [[x for each in together for x in each] for together in zip_longest(*later, fillvalue=[])]
     out = Builder()
     extents = [out.let(trip_count(axis.begin, axis.end), "trips") for axis in loop.axes] if deferred else []
     at = tuple(apply("sub", axis.index, axis.begin) for axis in loop.axes)
@@ -54,9 +61,37 @@ def gathered(loop: ir.For, body: Body, carries_adjoints: bool, no_memory: ir.Sit
     return *out.arm.body, *(copy for each in deferred for copy in clone((gathering(each),)))
 
 
-def _deferred(loop: ir.For, body: Body) -> list[list[ir.Update]]:
-    """Of each shadow that the loop only adds to, at a few offsets from its indices: the updates at each later one."""
-    facts, deferred = LoopFacts(loop.axes, body), list[list[ir.Update]]()
+def _merged(body: Body, updates: Iterable[ir.Update]) -> Body:
+    """Of those `updates` that always run and add to the same element, the last adds what the others would have."""
+    wanted, same = set(map(id, updates)), _equal_indices(body)
+    by_element = defaultdict[object, list[ir.Update]](list)
+    for stmt in body:
+        if isinstance(stmt, ir.Update) and id(stmt) in wanted:
+            if not any(var.mutable for var in variables(*stmt.indices)):
+                by_element[id(stmt.array), substitute(stmt.indices, same)].append(stmt)
+    changes: dict[int, Body] = {}
+    for *earlier, last in by_element.values():
+        shares = [Var("share", last.operand.type) for _ in earlier]
+        changes |= {id(x): (ir.Assign(share, x.operand),) for x, share in zip(earlier, shares, strict=True)}
+        changes[id(last)] = (replace(last, operand=fold("add", shares, last.operand)),)
+    return tuple(each for stmt in body for each in changes.get(id(stmt), (stmt,)))
+
+
+def _equal_indices(body: Body) -> dict[Var, Expr]:
+    """Value numbering: for each integer, the first that is defined in the same way."""
+    first: dict[tuple[Expr, ...], Var] = {}
+    same: dict[Var, Expr] = {}
+    for stmt in body:
+        if isinstance(stmt, ir.Assign | ir.Index) and stmt.target.type is Type.I64:
+            parts = (stmt.value,) if isinstance(stmt, ir.Assign) else (stmt.index, stmt.extent)
+            if not any(var.mutable for var in variables(stmt.target, *parts)):
+                same[stmt.target] = first.setdefault(substitute(parts, same), stmt.target)
+    return same
+
+
+def _stencils(loop: ir.For, body: Body) -> Iterator[list[list[ir.Update]]]:
+    """For each shadow that the loop only adds to, at a few offsets from its indices: the updates at each offset."""
+    facts = LoopFacts(loop.axes, body)
     repeated = {id(stmt) for inner in walk(body) if isinstance(inner, ir.For) for stmt in walk(inner.body)}
     for accesses in written_shadows(body):
         updates = [x for x in accesses if isinstance(x, ir.Update) and id(x) not in repeated]
@@ -66,5 +101,5 @@ def _deferred(loop: ir.For, body: Body) -> list[list[ir.Update]]:
                 alike = next((x for x in offsets if move_together(facts, loop.axes, [x[0], update])), [])
                 offsets += [] if alike else [alike]
                 alike.append(update)
-            deferred += offsets[1:] if len(offsets) <= _MOST_OFFSETS else []
-    return deferred
+            if len(offsets) <= _MOST_OFFSETS:
+                yield offsets

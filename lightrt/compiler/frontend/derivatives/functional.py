@@ -76,7 +76,7 @@ def gradient(tx: Translator, derivative: Derivative, arguments: dict[str, Value]
 def refuse_if_full(tx: Translator, stacks: Stacks) -> None:
     message = (
         "the tape would pass its memory budget. The arrays are as a plain call leaves them. "
-        "Give a larger memory_budget, or differentiate fewer steps at once"
+        "Give a larger memory_budget, or make each turn of the outermost loop shorter: checkpoints go between those"
     )
     tx.raise_if(stacks.is_full, MemoryError, message)
 
