@@ -132,6 +132,7 @@ class Trial:
             expected, scale = self.differences(), max(1, abs(self.plain.result))
             self.compare("reverse mode differs from finite differences", reverse, expected, TOLERANCE, scale)
             self.counts["derivatives that agree with differences"] += int(np.isfinite(expected).sum())
+            self.counts["of which are far from zero"] += int((np.abs(expected) > 100 * TOLERANCE * scale).sum())
             self.counts["derivatives left out, at a kink"] += int(np.isnan(expected).sum())
         forward = self.gradient("forward mode", self.forward)
         if not self.is_tame(np.nan_to_num(np.fmin(abs(forward), abs(reverse)))):
