@@ -19,6 +19,7 @@ import pytest
 
 import lightrt as lr
 from benchmarks.contenders import TAICHI, taichi_gradients
+from benchmarks.contenders.array_peers import XLA_FLAGS
 from benchmarks.harness.race import Entry, Race
 from benchmarks.harness.rounds import Modes
 from benchmarks.harness.table import Row
@@ -32,11 +33,6 @@ MASSES, STEPS, MANY_STEPS, FLUID_STEPS = 64, 1_000, 100_000, 20
 
 #: In bytes. The first holds every one of the many steps, with no checkpoint.
 AMPLE_BUDGET, SMALL_BUDGET = 1 << 30, 2 << 20
-
-#: Without the first, XLA compiles only a tiny loop as a whole, and dispatches each operation of each step of any other.
-XLA_FLAGS = (
-    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000 --xla_cpu_prefer_vector_width=512"
-)
 
 
 @lr.kernel
@@ -52,11 +48,10 @@ def mismatch(k, start, seen, steps):
 
 
 def under_a_tape(k: np.ndarray, start: np.ndarray, seen: np.ndarray, steps: int) -> tuple[float, np.ndarray]:
-    x, v = start.copy(), np.zeros_like(start)
+    x, v, force = start.copy(), np.zeros_like(start), np.empty_like(k)
     with lr.Tape() as tape:
         for _ in range(steps):
-            spring_chain.kick(x, v, k)
-            spring_chain.drift(x, v)
+            spring_chain.step(x, v, k, force)
         loss = mean_square(x, seen)
     return float(loss), tape.gradient(loss, k)
 

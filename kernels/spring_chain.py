@@ -16,24 +16,21 @@ DT = 0.01
 
 
 @lr.kernel
-def kick(x, v, k):
-    """The first and the last of `x` are the walls."""
+def step(x, v, k, force):
+    """The first and the last of `x` are the walls. `force` has room for each spring's."""
+    for i in k:
+        d = x[i + 1] - x[i]
+        force[i] = k[i] * (d + d**3)
     for i in range(1, len(x) - 1):
-        left, right = x[i] - x[i - 1], x[i + 1] - x[i]
-        v[i] += DT * (k[i] * (right + right**3) - k[i - 1] * (left + left**3))
-
-
-@lr.kernel
-def drift(x, v):
-    for i in x:
+        v[i] += DT * (force[i] - force[i - 1])
         x[i] += DT * v[i]
 
 
 @lr.batch
 def advance(k, x, v, steps):
+    force = np.empty_like(k)
     for _ in range(steps):
-        kick(x, v, k)
-        drift(x, v)
+        step(x, v, k, force)
 
 
 @lr.batch

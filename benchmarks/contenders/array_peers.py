@@ -20,7 +20,13 @@ from benchmarks.harness.work import Work
 from benchmarks.harness.worker import Worker
 
 # Each brings thread pools, and a BLAS or an LLVM, of its own.
-PYTHRAN_WORKER, JAX_WORKER = Worker(), Worker()
+# XLA reads its flags once, so JAX needs two.
+PYTHRAN_WORKER, JAX_WORKER, TUNED_JAX_WORKER = Worker(), Worker(), Worker()
+
+#: Without the first, XLA compiles only a tiny loop as a whole, and dispatches each operation of each step of any other.
+XLA_FLAGS = (
+    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000 --xla_cpu_prefer_vector_width=512"
+)
 
 REASON_WIDTH = 60
 
@@ -98,11 +104,17 @@ def _pythran(job: ArrayWork) -> Modes:
     return modes
 
 
-def _jax(job: ArrayWork) -> Modes:
+def _jax_with(flags: str, mode: str, job: ArrayWork) -> Modes:
     _limit_threads()
+    os.environ["XLA_FLAGS"] = flags
     from benchmarks.contenders import jax_programs
 
-    return {"JAX": jax_programs.contender(job.work, job.alone)}
+    return {mode: jax_programs.contender(job.work, job.alone)}
+
+
+def _jax(job: ArrayWork) -> Modes:
+    tuned = TUNED_JAX_WORKER.host(_jax_with, XLA_FLAGS, "JAX, whole loops", job)
+    return {**JAX_WORKER.host(_jax_with, "", "JAX", job), **tuned}
 
 
 #: The package that each peer needs, and what builds its modes.
@@ -111,7 +123,7 @@ _PEERS: dict[str, tuple[str, Callable[[ArrayWork], Modes]]] = {
     "njit": ("numba", partial(_numba, parallel=False)),
     "njit parallel": ("numba", partial(_numba, parallel=True)),
     "Pythran": ("pythran", partial(PYTHRAN_WORKER.host, _pythran)),
-    "JAX": ("jax", partial(JAX_WORKER.host, _jax)),
+    "JAX": ("jax", _jax),
 }
 
 EVERYONE: dict[str, Target | None] = dict.fromkeys(_PEERS)

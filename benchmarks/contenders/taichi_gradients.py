@@ -28,7 +28,7 @@ def chain(stiffness: np.ndarray, start: np.ndarray, seen: np.ndarray, steps: int
     def contender(serial: bool) -> Statement:
         @ti.kernel
         def step(t: int):
-            """With a row for each step, the kick and the drift can be one launch."""
+            """It computes each force twice, which spares it a second loop and a field with a row for each step."""
             ti.loop_config(serialize=serial)
             for i in range(1, size - 1):
                 left, right = x[t, i] - x[t, i - 1], x[t, i + 1] - x[t, i]
