@@ -51,6 +51,22 @@ def test_a_root_of_zero_with_no_weight_gives_no_nan():
     assert lr.grad(lambda v: np.linalg.norm(v) ** 2)(np.zeros(2)).tolist() == [0.0, 0.0]
 
 
+@pytest.mark.parametrize("mode", [lr.grad, lr.jacobian])
+def test_the_norm_of_zero_is_flat_and_a_root_of_zero_is_steep(mode):
+    def norms(x):
+        squares = np.zeros(1)
+        for each in x:
+            squares[0] += each * each
+        by_loop = (squares[0] / len(x)) ** 0.5
+        return by_loop + np.linalg.norm(x) + np.sqrt(x @ x) + np.hypot(x[0], x[1]) + lr.Vector([x[0], x[1]]).norm()
+
+    def roots(x):
+        return np.sqrt(x).sum()
+
+    assert mode(norms)(np.zeros(2)).tolist() == [0, 0]
+    assert mode(roots)(np.array([0.0, 4.0])).tolist() == [np.inf, 0.25]
+
+
 def test_a_zero_adjoint_still_has_a_derivative():
     assert lr.grad(lr.grad(lambda x: math.sin(x) ** 2))(0.0) == 2.0
 

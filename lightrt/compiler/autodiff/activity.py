@@ -4,18 +4,20 @@ Only those get a derivative. The analysis ignores the order of statements, so it
 Whatever has no derivative and lies on a path from a source to a target is refused here, before anything runs.
 """
 
+import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from lightrt.compiler import ir
 from lightrt.compiler.analysis.dependence import Access, computed_from
 from lightrt.compiler.autodiff.memory import Memory, pointers_of
-from lightrt.compiler.autodiff.rules import differentiable_parts
+from lightrt.compiler.autodiff.rules import ROOTS, differentiable_parts
 from lightrt.compiler.errors import CompileError, Location
 from lightrt.compiler.ir import Apply, Body, Expr, Stmt, Var
 from lightrt.compiler.ir.traversal import bodies, operands, targets, variables, walk
 
 _Graph = dict[Var, list[Var]]
+_Stop = Callable[[Apply], bool] | None
 
 _REMEDY = "Write it in array code or loops, or give it lr.stop_gradient(...) of its arguments"
 
@@ -26,15 +28,9 @@ class Activity:
     ) -> None:
         """Each variable is a float or an origin. `ends` are the targets. Nothing flows through `constants`."""
         self._memory = memory
-        forwards: _Graph = defaultdict(list)
-        backwards: _Graph = defaultdict(list)
+        self._body = body
+        forwards, backwards = self._graphs()
         blocked = memory.groups(constants)
-        for stmt in walk(body):
-            inputs, outputs = self._flow(stmt)
-            for each in inputs:
-                forwards[each] += outputs
-            for each in outputs:
-                backwards[each] += inputs
         self._varied = _reached(memory.groups(sources), forwards, blocked)
         self._useful = _reached(memory.groups(ends), backwards, blocked)
         self._active = self._varied & self._useful
@@ -64,11 +60,38 @@ class Activity:
             for each in walk((stmt,))
         )
 
-    def _flow(self, stmt: Stmt) -> tuple[list[Var], list[Var]]:
+    def is_under_root(self, stmt: Stmt) -> bool:
+        """Whether an infinite adjoint may meet a slope of zero in it, as it does in the norm of a zero vector."""
+        return any(_roots(stmt)) or not self._under_roots.isdisjoint(self._flow(stmt)[1])
+
+    @functools.cached_property
+    def _under_roots(self) -> set[Var]:
+        """All that leads to a root's operand, as far back as the first square or other product of two active terms."""
+
+        def is_square(expr: Apply) -> bool:
+            return expr.op == "mul" and all(map(self.of, expr.args))
+
+        roots = (root for stmt in walk(self._body) for root in _roots(stmt))
+        terms = {part for root in roots for part in differentiable_parts(root, is_square) if isinstance(part, Var)}
+        return _reached(terms, self._graphs(is_square)[1], set()) if terms else set()
+
+    def _graphs(self, stops_at: _Stop = None) -> tuple[_Graph, _Graph]:
+        """How derivatives flow: forwards, and backwards."""
+        forwards: _Graph = defaultdict(list)
+        backwards: _Graph = defaultdict(list)
+        for stmt in walk(self._body):
+            inputs, outputs = self._flow(stmt, stops_at)
+            for each in inputs:
+                forwards[each] += outputs
+            for each in outputs:
+                backwards[each] += inputs
+        return forwards, backwards
+
+    def _flow(self, stmt: Stmt, stops_at: _Stop = None) -> tuple[list[Var], list[Var]]:
         """A derivative flows from each of the first to each of the second."""
 
         def floats(*exprs: Expr) -> list[Var]:
-            parts = (part for expr in exprs for part in differentiable_parts(expr))
+            parts = (part for expr in exprs for part in differentiable_parts(expr, stops_at))
             return [part for part in parts if isinstance(part, Var) and part.type.is_float]
 
         def groups(origins: Iterable[Var]) -> list[Var]:
@@ -124,6 +147,11 @@ class Activity:
             is_rebuilt = any(x.op == "bitcast" and x.type.is_float and not bits.isdisjoint(variables(x)) for x in made)
             if is_rebuilt and not self._useful.isdisjoint(self._flow(stmt)[1]):
                 raise CompileError("a float that is made from the bits of another has no derivative", where)
+
+
+def _roots(stmt: Stmt) -> Iterator[Apply]:
+    parts = (part for expr in operands(stmt) for part in differentiable_parts(expr))
+    return (part for part in parts if isinstance(part, Apply) and part.op in ROOTS)
 
 
 def _may_write(call: ir.Call | ir.CallPython) -> bool:

@@ -86,7 +86,7 @@ class Tangents:
             seeds = {at: seed for at in differentiable_operands(expr) if (seed := tangent(expr.args[at]))}
             factors = partials(expr, value) if seeds else {}
             terms = [
-                chained(seed if isinstance(factors[at], ir.Const) else out.let(seed), factors[at], is_forward=True)
+                chained(seed if isinstance(factors[at], ir.Const) else out.let(seed), factors[at], may_be_infinite=True)
                 for at, seed in seeds.items()
             ]
             op = expr.op if expr.op in ("sum", "accurate_sum") else "add"

@@ -109,7 +109,7 @@ RULES: dict[str, Callable[..., tuple[_Factor | None, ...]]] = {
     "nextafter": lambda r, x, y: (1, None),
     "sqrt": lambda r, x: (0.5 / r,),
     "cbrt": lambda r, x: (1 / (3 * r * r),),
-    "hypot": lambda r, x, y: (x / r, y / r),
+    "hypot": lambda r, x, y: tuple(r.where(r.of("eq", 0), 0, each / r) for each in (x, y)),
     "pow": _power("pow", "log"),
     "exp": lambda r, x: (r,),
     "exp2": lambda r, x: (r * math.log(2),),
@@ -143,6 +143,9 @@ RULES = {name: RULES[plain] for name, plain in SIMD_FUNCTIONS.items()} | RULES
 
 POLYNOMIAL = frozenset(("add", "sub", "neg", "mul"))
 
+#: These are finite at a point where their slope is not.
+ROOTS = frozenset(("sqrt", "cbrt", "pow", "simd_pow"))
+
 
 @functools.cache
 def _positions(op: str) -> tuple[int, ...]:
@@ -156,12 +159,12 @@ def differentiable_operands(expr: Apply) -> list[int]:
     return [at for at in _positions(expr.op) if expr.args[at].type.is_float] if expr.type.is_float else []
 
 
-def differentiable_parts(expr: Expr) -> Iterator[Expr]:
+def differentiable_parts(expr: Expr, stops_at: Callable[[Apply], bool] | None = None) -> Iterator[Expr]:
     """It, and all that a derivative flows into it from."""
     pending = [expr]
     while pending:
         yield (part := pending.pop())
-        if isinstance(part, Apply):
+        if isinstance(part, Apply) and not (stops_at and stops_at(part)):
             pending += (part.args[at] for at in differentiable_operands(part))
 
 
@@ -192,10 +195,10 @@ def _times(x: Expr, y: Expr) -> Expr:
     return y if x == const(1, x.type) else x if y == const(1, y.type) else apply("mul", x, y)
 
 
-def chained(seed: Expr, partial: Expr, is_forward: bool = False) -> Expr:
+def chained(seed: Expr, partial: Expr, may_be_infinite: bool) -> Expr:
     """seed * partial, in the partial's type. A seed of zero gives zero, even if the partial is infinite or NaN.
 
-    Forward mode meets the factors of a chain in the other order, so there a partial of zero must give zero too.
+    If the seed `may_be_infinite`, a partial of zero gives zero too, at the price of a second test.
     """
     seed = cast(seed, partial.type)
     match partial:
@@ -208,8 +211,10 @@ def chained(seed: Expr, partial: Expr, is_forward: bool = False) -> Expr:
         case Const(factor) if math.isfinite(factor):
             return apply("mul", seed, partial)
         case Apply("select", (condition, then, otherwise)):
-            return select(condition, chained(seed, then, is_forward), chained(seed, otherwise, is_forward))
-    return partial if seed == const(1, seed.type) else apply("scale_either" if is_forward else "scale", seed, partial)
+            return select(condition, chained(seed, then, may_be_infinite), chained(seed, otherwise, may_be_infinite))
+    return (
+        partial if seed == const(1, seed.type) else apply("scale_either" if may_be_infinite else "scale", seed, partial)
+    )
 
 
 def lowered(node: Node) -> Node:

@@ -38,7 +38,7 @@ class Adjoints:
                 seed = out.let(self.of(target), "seed")
                 if (term := added_to(stmt)) is None and target.mutable:
                     out.emit(*self.cleared([target]))
-                self._propagate(out, term or value, seed, known, None if target.mutable else target)
+                self._propagate(out, stmt, term or value, seed, known, None if target.mutable else target)
             case ir.Load(target, array, indices) if target in active:
                 shadow = self._shadows.array(array, known)
                 out.emit(ir.Update(shadow, substitute(indices, known), "add", self.of(target)))
@@ -51,9 +51,9 @@ class Adjoints:
                 out.emit(ir.Load(seed, shadow, at))
                 if isinstance(stmt, ir.Store):
                     out.emit(ir.Store(shadow, at, const(0, array.element)))
-                    self._propagate(out, stmt.value, seed, known)
+                    self._propagate(out, stmt, stmt.value, seed, known)
                 else:
-                    self._propagate(out, stmt.operand, apply("neg", seed) if stmt.op == "sub" else seed, known)
+                    self._propagate(out, stmt, stmt.operand, apply("neg", seed) if stmt.op == "sub" else seed, known)
             case ir.Allocate() if stmt.data in active:
                 row, index = self._shadows.whole(stmt, known), Var("k", Type.I64)
                 clear = ir.Store(row, (index,), const(0, row.element))
@@ -61,7 +61,7 @@ class Adjoints:
         return out.arm.body
 
     def _propagate(
-        self, out: Builder, root: Expr, seed: Expr, known: Mapping[Var, Expr], result: Var | None = None
+        self, out: Builder, stmt: Stmt, root: Expr, seed: Expr, known: Mapping[Var, Expr], result: Var | None = None
     ) -> None:
         """Adds to the adjoint of each variable in `root`, whose own is `seed` and whose value may be in `result`."""
         values: dict[int, Expr] = {id(root): result} if result else {}
@@ -74,6 +74,7 @@ class Adjoints:
             return values[id(expr)]
 
         pending = [(root, seed)] if self._active.of(root) else []
+        is_steep = self._active.is_under_root(stmt)
         while pending:
             expr, seed = pending.pop()
             if isinstance(expr, Var):
@@ -85,4 +86,6 @@ class Adjoints:
                     by_position = partials(expr, value)
                     factors = [(expr.args[at], by_position[at]) for at in differentiable_operands(expr)]
                 seed = out.let(seed, "seed")
-                pending += ((part, chained(seed, factor)) for part, factor in factors if self._active.of(part))
+                pending += (
+                    (part, chained(seed, factor, is_steep)) for part, factor in factors if self._active.of(part)
+                )
