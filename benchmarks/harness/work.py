@@ -45,5 +45,5 @@ def floats(*shape: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).random(shape, np.float32) + 1
 
 
-def arrays(count: int, length: int = 8) -> dict[str, np.ndarray]:
-    return {f"a{i}": floats(length, seed=i) for i in range(count)}
+def arrays(count: int) -> dict[str, np.ndarray]:
+    return {f"a{i}": floats(8, seed=i) for i in range(count)}

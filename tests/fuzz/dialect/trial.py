@@ -30,9 +30,9 @@ def taichis_answers(seeds):
             seeds = seeds[1:]
 
 
-def our_answer(seed, arch=ti.cpu):
+def our_answer(seed):
     """Three seeds in four have fast math, as Taichi's programs do unless they say otherwise."""
-    ti.init(arch, fast_math=seed % 4 != 0, enable_fallback=False)
+    ti.init(ti.cpu, fast_math=seed % 4 != 0, enable_fallback=False)
     try:
         return run(respell(generate(seed), random.Random(seed), only_names_and_order=True), ti, f"<program {seed}>")
     finally:

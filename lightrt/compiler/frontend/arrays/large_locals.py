@@ -33,7 +33,7 @@ _LONGEST_SELECTED, _MOST_SELECTED = 4, 9
 Put = Callable[[Value], None]
 
 
-def takes(tx: Translator, whole: Tensor | Spilled, selection: Selection) -> bool:
+def takes(whole: Tensor | Spilled, selection: Selection) -> bool:
     if isinstance(whole, Spilled):
         return True
     is_large = max(whole.shape) > _LONGEST_SELECTED or math.prod(whole.shape) > _MOST_SELECTED

@@ -306,7 +306,7 @@ def attribute_of(tx: Translator, node: ast.Attribute, whole: Place, is_read: boo
 def _components_of(tx: Translator, node: ast.expr, whole: Place, selection: components.Selection) -> Place:
     owner = components_in(whole.value) if isinstance(whole.value, InMemory) else whole.value
     assert isinstance(owner, Tensor | Spilled)
-    if not is_in_memory(owner) and large_locals.takes(tx, owner, selection):
+    if not is_in_memory(owner) and large_locals.takes(owner, selection):
         return Place(*large_locals.select_from(tx, node, owner, whole.put, selection))
     assert isinstance(owner, Tensor)
     part = selection.gathered(lambda position: components.picked(tx, owner, position))

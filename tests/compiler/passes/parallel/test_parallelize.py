@@ -64,8 +64,8 @@ def in_time(*body):
     return loop(t, steps, *body, order=ir.Order.SERIAL)
 
 
-def doubling(end=a.extents[0], order=ir.Order.PYTHON):
-    return loop(i, end, ir.Load(x, a, (i,)), ir.Store(a, (i,), apply("add", x, x)), order=order)
+def doubling(end=a.extents[0]):
+    return loop(i, end, ir.Load(x, a, (i,)), ir.Store(a, (i,), apply("add", x, x)))
 
 
 @pytest.mark.parametrize("on_gpu", [False, True])

@@ -250,12 +250,12 @@ def _pad(
     def element(at: Indices) -> Value:
         shifted = (tx.let(apply("sub", index, before)) for index, (before, _) in zip(at, widths, strict=True))
         pairs = zip(shifted, source.shape, strict=True)
-        return load(tx, source, tuple(_wrapped(tx, i, n, _folded_back(tx, how, i, n)) for i, n in pairs))
+        return load(tx, source, tuple(_wrapped(tx, i, n, _folded_back(how, i, n)) for i, n in pairs))
 
     return generate(tx, shape, source.dtype, element, order)
 
 
-def _folded_back(tx: Translator, mode: str, index: Expr, extent: Expr) -> Expr:
+def _folded_back(mode: str, index: Expr, extent: Expr) -> Expr:
     """The element that a padded array repeats at an index outside its middle."""
     last = apply("sub", extent, 1)
     if mode == "edge":
