@@ -1,7 +1,7 @@
 """Vectors and matrices in plain Python: their components and operators.
 
-A kernel has its own form of these, in compiler/frontend/tensors.py. Everything built on them is in matrix.py,
-which serves both.
+A kernel has its own form of these, in compiler/frontend/numbers/tensors.py. Everything built on them is in
+matrix.py, which serves both.
 """
 
 from __future__ import annotations
