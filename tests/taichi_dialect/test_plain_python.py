@@ -278,7 +278,18 @@ def test_what_an_object_cannot_do_is_an_error():
         b.origin = 1.0
         return a.origin
 
+    @ti.kernel
+    def changed_in_the_next_turn(x: float) -> float:
+        a, b = Line(x, x), Line(x, x)
+        for _ in ti.static(range(2)):
+            a.origin += 1.0
+            x += b.origin
+            b = a
+        return x
+
     with pytest.raises(lr.CompileError, match="a Line that the kernel has made has no attribute 'start'"):
         misspelt(1.0)
     with pytest.raises(lr.CompileError, match="second name"):
         two_names(1.0)
+    with pytest.raises(lr.CompileError, match="second name"):
+        changed_in_the_next_turn(1.0)

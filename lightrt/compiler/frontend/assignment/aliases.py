@@ -5,6 +5,7 @@ Here such a name is read from the place that it stands for, and each assignment 
 
 import ast
 import functools
+from collections.abc import Iterable
 
 from lightrt.compiler.frontend.core.constants import derivation_of, is_changeable_list
 from lightrt.compiler.frontend.core.translator import Translator
@@ -27,12 +28,25 @@ def refuse_second_name(tx: Translator, node: ast.Assign, value: Value) -> None:
     is_object = isinstance(value, Instance) or (tx.scope.is_plain_python and is_changeable_list(tx, value))
     if not (is_object and isinstance(node.value, ast.Name) and isinstance(node.targets[0], ast.Name)):
         return
-    for each in syntax.in_scope(tx.scope.source.node):
+    nodes = syntax.in_scope(tx.scope.source.node)
+    loops = [each for each in nodes if isinstance(each, ast.For | ast.While) and node in syntax.in_scope(each)]
+
+    def comes_later(change: ast.expr, name: str) -> bool:
+        """On a later line, or in a later turn of a loop that gives the name no new object first."""
+        turns = (syntax.in_scope(loop) for loop in loops if change in syntax.in_scope(loop))
+        return change.lineno > node.lineno or not all(_is_bound_before(change, name, each) for each in turns)
+
+    for each in nodes:
         is_store = isinstance(each, ast.Attribute | ast.Subscript) and isinstance(each.ctx, ast.Store)
         if isinstance(each, ast.expr) and (is_store or each in tx.merge_slots.changed_by_calls):
             root = syntax.root_of(each)
-            if root and root.id in (node.value.id, node.targets[0].id) and each.lineno > node.lineno:
+            if root and root.id in (node.value.id, node.targets[0].id) and comes_later(each, root.id):
                 raise tx.error(f"this gives {describe(value)} a second name before it is changed; use one name")
+
+
+def _is_bound_before(change: ast.expr, name: str, nodes: Iterable[ast.AST]) -> bool:
+    stores = (each for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store))
+    return any(each.id == name and each.lineno < change.lineno for each in stores)
 
 
 def _pair(tx: Translator, target: ast.expr, source: ast.expr) -> None:
