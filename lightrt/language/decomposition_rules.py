@@ -26,7 +26,7 @@ def differentiable_svd(decompose: Any, A: Any) -> Any:
     values = _parted(Vector([S[k, k] for k in range(A.n)]), -1)
     parted = Matrix([[values[i] if i == j else 0 for j in range(A.n)] for i in range(A.n)])
     U, moving, V = _with_rule((U, parted, V), _of_svd, A)
-    return U, surrogate(select(is_active(U, V), parted, S), moving), V
+    return U, surrogate(select(_are_parted(U, V), parted, S), moving), V
 
 
 @inlined
@@ -36,7 +36,7 @@ def differentiable_sym_eig(decompose: Any, A: Any) -> Any:
     values, V = decompose(stop_gradient(A))
     parted = _parted(values, 1)
     moving, V = _with_rule((parted, V), _of_sym_eig, A)
-    return surrogate(select(is_active(V), parted, values), moving), V
+    return surrogate(select(_are_parted(V), parted, values), moving), V
 
 
 @inlined
@@ -61,8 +61,8 @@ def _changed(factors: Any, changes: Any) -> Any:
 
 @inlined
 def _least_gap(scale: Any) -> Any:
-    """The values move by up to this, and a difference across it is good to epsilon ** 0.4."""
-    return epsilon(scale) ** 0.6 * scale
+    """The values move by up to this. A difference across it is good to epsilon ** 0.4, or a second one to the gap."""
+    return epsilon(scale) ** (0.6 if derivative_order() == 1 else 1 / 3) * scale
 
 
 @inlined
@@ -74,10 +74,15 @@ def _parted(values: Any, direction: int) -> Any:
 
 
 @inlined
+def _are_parted(*vectors: Any) -> Any:
+    """The second derivative of the values depends on the vectors too."""
+    return derivative_order() == 2 or is_active(*vectors)
+
+
+@inlined
 def _turn(coupling: Any, gap: Any, scale: Any, is_second: bool) -> Any:
-    """The angle by which two vectors turn into each other. Across a small gap, a second derivative would be all
-    rounding, so there it is NaN."""
-    is_small = abs(gap) <= (epsilon(gap) ** (1 / 3) * scale if is_second else _least_gap(scale) / 2)
+    """The angle by which two vectors turn into each other. Only near a zero matrix or a reflection is the gap small."""
+    is_small = abs(gap) <= _least_gap(scale) / 2
     return coupling * select(is_small, math.nan if is_second else 0.0, 1 / select(is_small, 1, gap))
 
 

@@ -1,6 +1,7 @@
 """Small programs that each stand for a kind of fault that generated ones have shown."""
 
 import numpy as np
+import pytest
 
 import lightrt as lr
 from tests.gradients.differences import assert_close, differences, numbers
@@ -66,3 +67,17 @@ def test_a_draw_that_the_gradient_does_not_need_still_counts():
         return noisy(0.0)
 
     assert value_after(lr.grad(noisy)) == value_after(lr.jacobian(noisy)) == value_after(noisy) != value_after(abs)
+
+
+@pytest.mark.filterwarnings("ignore:.*in order")
+def test_a_declared_loop_may_draw_from_a_generator():
+    @lr.kernel
+    def weighted(x, rng):
+        total = 0.0
+        for i in x:
+            total += x[i] * rng.random()
+        return total
+
+    weights = np.random.default_rng(0).random(3).tolist()
+    for mode in (lr.grad, lr.jacobian):
+        assert mode(weighted)(np.ones(3), np.random.default_rng(0)).tolist() == weights

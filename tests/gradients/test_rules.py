@@ -127,6 +127,38 @@ def test_the_second_derivative_of_a_decomposition():
     assert_close(lr.jacobian(lr.grad(energy))(at), differences(lr.grad(energy), at))
 
 
+@lr.kernel
+def energy_by_values(a):
+    S = lr.svd(lr.Matrix([[a[0], a[1]], [a[2], a[3]]]))[1]
+    return (S[0, 0] - 1) ** 2 + (S[1, 1] - 1) ** 2 + S[0, 0] ** 2 + S[1, 1] ** 2
+
+
+@lr.kernel
+def energy_by_vectors(a):
+    F = lr.Matrix([[a[0], a[1]], [a[2], a[3]]])
+    U, _, V = lr.svd(F)
+    values, W = lr.sym_eig(F.transpose() @ F)
+    square = W @ lr.Matrix([[values[0], 0], [0, values[1]]]) @ W.transpose()
+    return (F - U @ V.transpose()).norm_sqr() + square.trace()
+
+
+@pytest.mark.parametrize("stretch", [0.0, 1e-8, 1e-5], ids=["at rest", "within rounding", "near rest"])
+def test_the_second_derivative_at_repeated_values(stretch):
+    at = np.array([1 + stretch, 0, 0, 1])
+    expected = [[4, 0, 0, 0], [0, 3, 1, 0], [0, 1, 3, 0], [0, 0, 0, 4]]
+    for energy in (energy_by_values, energy_by_vectors):
+        assert_close(lr.jacobian(lr.grad(energy))(at), expected, 1e-3)
+
+
+def test_functions_that_only_rearrange():
+    def shuffled(x):
+        least = np.take_along_axis(x, np.argsort(x, 1), 1)[:, 0]
+        copies = np.tile(x.T, (2, 1))[1:].sum(0) * np.repeat(x, 2, axis=1)[:, 3]
+        return least @ copies + (np.delete(x, 1, axis=0) ** 2).sum()
+
+    assert_close(lr.grad(shuffled)(at := numbers(2, 3)), differences(shuffled, at))
+
+
 @pytest.mark.parametrize("n", [3, 20], ids=["in loops", "through BLAS and LAPACK"])
 def test_linear_algebra(n):
     def solved(a, b):

@@ -117,7 +117,7 @@ class Activity:
         return [], []
 
     def refuse_what_has_no_derivative(self, body: Body, location: Location) -> None:
-        for stmt in walk(body):
+        for stmt in reversed(list(walk(body))):  # an earlier call may only give a later one its indices
             if isinstance(stmt, ir.Call | ir.CallPython):
                 inputs, outputs = self._flow(stmt)
                 is_fed = not self._varied.isdisjoint(inputs)

@@ -7,17 +7,29 @@ from dataclasses import replace
 
 from lightrt.compiler import ir
 from lightrt.compiler.autodiff.memory import Memory, copy, dense_array
+from lightrt.compiler.autodiff.region import in_order
 from lightrt.compiler.autodiff.stacks import Stacks, load_as, tape_array
 from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
 from lightrt.compiler.ir.clone import substitute
 from lightrt.compiler.ir.dtypes import part_type
 from lightrt.compiler.ir.operations import cast
-from lightrt.compiler.ir.traversal import rewrite, targets
+from lightrt.compiler.ir.traversal import rewrite, targets, walk
 
 
 def is_output(stmt: Stmt) -> bool:
     """A replay leaves it out."""
     return isinstance(stmt, ir.Print | ir.SetState)
+
+
+def _with_draws_in_order(body: Body) -> Body:
+    """The log is carried from each turn of such a loop to the next, whatever was declared of it."""
+
+    def visit(stmt: Stmt) -> Body | None:
+        if isinstance(stmt, ir.For) and any(isinstance(each, ir.Seed | ir.Draw) for each in walk(stmt.body)):
+            return (in_order(replace(stmt, body=rewrite(stmt.body, visit))),)
+        return None
+
+    return rewrite(body, visit)
 
 
 class Log:
@@ -27,11 +39,11 @@ class Log:
         self._memory = memory
 
     def recording(self, body: Body) -> Body:
-        return rewrite(body, self._record)
+        return rewrite(_with_draws_in_order(body), self._record)
 
     def replaying(self, body: Body) -> Body:
         """It reads the log from `cursors`."""
-        return rewrite(body, self._replay)
+        return rewrite(_with_draws_in_order(body), self._replay)
 
     def either(self, is_first: Expr, body: Body) -> Body:
         """One copy of the body, which records if `is_first`, and otherwise replays."""
@@ -45,7 +57,7 @@ class Log:
             arms = (substitute(each((stmt,)), held) for each in (self.recording, self.replaying))
             return ir.If(is_first, *arms), *map(ir.Assign, held, held.values())
 
-        return rewrite(body, visit)
+        return rewrite(_with_draws_in_order(body), visit)
 
     def _record(self, stmt: Stmt) -> Body | None:
         if not isinstance(stmt, ir.Seed | ir.Draw):

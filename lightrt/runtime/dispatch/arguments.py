@@ -61,12 +61,16 @@ def check_argument(kernel: str, name: str, value: Any, annotation: Annotation, r
     if is_array(value):
         if isinstance(annotation, types.ndarray) and not accepts(annotation, value.dtype, value.ndim, element_shape):
             raise refusal(wanted)
-    elif annotation is None and isinstance(value, list) and value and is_array(value[0]):
+    elif annotation is None and isinstance(value, list) and _starts_with_an_array(value):
         raise refusal(wanted, " of arrays; pass them as a tuple, which copies none")
     elif isinstance(annotation, types.ndarray) or (annotation is None and _is_array_like(value)):
         raise refusal(wanted, "; convert it with np.asarray(...)")
     elif isinstance(value, np.generic) and not is_number(value) and not isinstance(value, str):
         raise refusal(wanted, "; convert it to a Python number")
+
+
+def _starts_with_an_array(items: Any) -> bool:
+    return isinstance(items, list | tuple) and bool(items) and (is_array(items[0]) or _starts_with_an_array(items[0]))
 
 
 def _borrowed(value: Any) -> Any:

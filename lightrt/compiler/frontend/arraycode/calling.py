@@ -47,6 +47,10 @@ def call_function(tx: Translator, function: Any, name: str, args: list[Value], k
             if len(axes) == rank and array.dtype.kind == "f":
                 result = tx.inline(rule, array)
                 return replace(result, names=("sign", "logabsdet")) if isinstance(result, Tuple) else result
+        case [View() as array, *others] if tx.derivative_order and function in derivative_rules.REARRANGING:
+            if array.dtype.kind == "f" and array.axes:
+                at = call_library(tx, function, name, [tx.inline(derivative_rules.positions, array), *others], keywords)
+                return tx.inline(derivative_rules.gather, array, at)
     handler, owner = FUNCTIONS.get(function), getattr(function, "__self__", None)
     if handler is None and isinstance(function, np.ufunc) and name.startswith("numpy."):
         handler = functools.partial(call_ufunc, function)

@@ -57,3 +57,15 @@ def sort(a: Any) -> Any:
 
 #: The library's functions of one array of floats that have a rule, each with the rank that the rule is for.
 OF_LIBRARY_CALLS = {np.linalg.det: (det, 2), np.linalg.slogdet: (slogdet, 2), np.sort: (sort, 1)}
+
+
+def positions(a: Any) -> Any:
+    return np.arange(a.size).reshape(a.shape)
+
+
+def gather(a: Any, at: Any) -> Any:
+    return a.ravel()[at]
+
+
+#: These only copy elements of their first argument. So they can be given its `positions`, and `gather` does the rest.
+REARRANGING = frozenset((np.tile, np.repeat, np.take_along_axis, np.delete))
