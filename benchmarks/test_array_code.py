@@ -77,6 +77,11 @@ def test_lorenz96(race: Race) -> None:
     run_program(race, "lorenz96, 40 elements, 1,000 steps", NAMED["lorenz96"], arguments, targets)
 
 
+def test_one_step_of_lorenz96(race: Race) -> None:
+    x, _, _ = NAMED["lorenz96"].arguments(40)
+    run_program(race, "lorenz96, 40 elements, 1 step", NAMED["lorenz96"], (x, 0.002, 1), {})
+
+
 @pytest.mark.parametrize("states", [4, 12, 100])
 def test_kalman(race: Race, states: int) -> None:
     program = NAMED["kalman_step"]
