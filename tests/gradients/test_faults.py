@@ -81,3 +81,15 @@ def test_a_declared_loop_may_draw_from_a_generator():
     weights = np.random.default_rng(0).random(3).tolist()
     for mode in (lr.grad, lr.jacobian):
         assert mode(weighted)(np.ones(3), np.random.default_rng(0)).tolist() == weights
+
+
+def test_a_loop_that_swaps_arrays_beside_an_array_of_indices_has_a_second_derivative():
+    def swapped(a, b, at, steps):
+        for _ in range(steps):
+            for i in range(len(a)):
+                b[i] *= a[at[i]]
+            a, b = b, a
+        return a[0]
+
+    hessian = lr.jacobian(lr.grad(swapped))(np.array([2.0]), np.array([3.0]), np.zeros(1, int), 2)
+    assert hessian.tolist() == [[6.0]]  # of 3 * a ** 2

@@ -71,12 +71,12 @@ class Checkpoints:
         self._made_inside = [stmt.data for stmt in walk(turns.body) if isinstance(stmt, ir.Allocate)]
 
         # Whatever the loop can reach as it starts stays where it is, and is restored in place.
-        self._entries: list[tuple[Expr, Expr]] = []  # a slot, and the start of the memory in it
+        self._entries: list[tuple[Var, Expr, Expr]] = []  # a pointer, its slot, and the start of the memory in that
         used = memory.groups(memory.origins(*pointers))
         self._in_place = [array_of(x) for at, x in memory.inputs.items() if at in written and memory.group(at) in used]
         for var in pointers:
             slot, offset, size = Position(*map(out.let, shadows.position(var)))
-            self._entries.append((slot, start := out.let(apply("offset", var, apply("neg", offset)))))
+            self._entries.append((var, slot, start := out.let(apply("offset", var, apply("neg", offset)))))
             if any(each in written and each in memory.allocations for each in memory.origins(var)):
                 self._in_place.append(self._whole(var, start, size))
         self._axis = turns.loop.axes[0] if isinstance(turns.loop, ir.For) else None
@@ -192,10 +192,12 @@ class Checkpoints:
         out.emit(*self._stacks.pop(copies), *_copies(arrays, copies))
         for var in self._pointers:  # two that shared an array must share one again
             slot, offset, _ = self._shadows.position(var)
-            start = fresh[var].data if var in fresh else starts[0][1]
-            for its_slot, its_start in starts:
+            origins = self._region.memory.origins
+            candidates = [each for each in starts if not set(origins(var)).isdisjoint(origins(each[0]))]
+            start = fresh[var].data if var in fresh else candidates[0][2]
+            for _, its_slot, its_start in candidates:
                 start = select(apply("eq", slot, its_slot), its_start, start)
-            starts.append((out.let(slot), start := out.let(start)))
+            starts.append((var, out.let(slot), start := out.let(start)))
             out.emit(ir.Assign(var, apply("offset", start, offset)))
         return out.arm.body
 
