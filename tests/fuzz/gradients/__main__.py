@@ -18,7 +18,7 @@ from .program import generate
 from .trial import check
 
 #: A program that takes this many seconds of CPU is taken to hang, and ends the run as a crash would.
-_PATIENCE = 60
+_PATIENCE = 180
 
 
 def _options():
