@@ -71,8 +71,9 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/python -m pip install -q "setuptools>=77" -e .
 	touch $@
 
+# By name, pip finds lightrt installed and adds only the extra. Given the folder, it would compile the C again.
 $(VENV)/.extra-%: $(VENV)/.installed
-	$(BIN)/python -m pip install -q --no-build-isolation -e ".[$*]"
+	$(BIN)/python -m pip install -q "lightrt[$*]"
 	touch $@
 
 # Only a build without CUDA has this version, so pip cannot be drawn into fetching gigabytes.
