@@ -30,7 +30,7 @@ def test_differences_leave_out_kinks_and_jumps_and_nothing_else():
 def test_a_gradient_that_is_slightly_wrong_is_a_fault(monkeypatch):
     def skewed(*arguments, right=Trial.reverse):
         value, gradients = right(*arguments)
-        return value, [each * 1.001 for each in gradients]
+        return value, [each * 1.0001 for each in gradients]
 
     monkeypatch.setattr(Trial, "reverse", skewed)
     with pytest.raises(Fault, match="finite differences"):
