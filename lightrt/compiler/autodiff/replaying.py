@@ -3,6 +3,7 @@
 The first run logs each random seed and each number that it draws from one of numpy's generators. A replay reads those.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from lightrt.compiler import ir
@@ -21,13 +22,13 @@ def is_output(stmt: Stmt) -> bool:
     return isinstance(stmt, ir.Print | ir.SetState)
 
 
-def _with_draws_in_order(body: Body) -> Body:
-    """The log is carried from each turn of such a loop to the next, whatever was declared of it."""
+def _with_log(body: Body, change: Callable[[Stmt], Body | None]) -> Body:
+    """As `rewrite`. A loop that draws then carries the log from turn to turn, whatever was declared of it."""
 
     def visit(stmt: Stmt) -> Body | None:
         if isinstance(stmt, ir.For) and any(isinstance(each, ir.Seed | ir.Draw) for each in walk(stmt.body)):
             return (in_order(replace(stmt, body=rewrite(stmt.body, visit))),)
-        return None
+        return change(stmt)
 
     return rewrite(body, visit)
 
@@ -39,11 +40,11 @@ class Log:
         self._memory = memory
 
     def recording(self, body: Body) -> Body:
-        return rewrite(_with_draws_in_order(body), self._record)
+        return _with_log(body, self._record)
 
     def replaying(self, body: Body) -> Body:
         """It reads the log from `cursors`."""
-        return rewrite(_with_draws_in_order(body), self._replay)
+        return _with_log(body, self._replay)
 
     def either(self, is_first: Expr, body: Body) -> Body:
         """One copy of the body, which records if `is_first`, and otherwise replays."""
@@ -57,7 +58,7 @@ class Log:
             arms = (substitute(each((stmt,)), held) for each in (self.recording, self.replaying))
             return ir.If(is_first, *arms), *map(ir.Assign, held, held.values())
 
-        return rewrite(_with_draws_in_order(body), visit)
+        return _with_log(body, visit)
 
     def _record(self, stmt: Stmt) -> Body | None:
         if not isinstance(stmt, ir.Seed | ir.Draw):
