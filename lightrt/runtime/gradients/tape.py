@@ -83,14 +83,8 @@ class Tape(Recorder):
         targets, seeds = (target, [None] * len(target) if seed is None else seed) if is_list else ([target], [seed])
         if len(seeds) != len(targets):
             raise ValueError(f"expected a seed for each of the {len(targets)} targets, but got {len(seeds)}")
-        wanted = (
-            sources.values()
-            if isinstance(sources, dict)
-            else sources
-            if isinstance(sources, list | tuple)
-            else [sources]
-        )
-        found = self._gradients(targets, seeds, wanted)
+        wanted = sources if isinstance(sources, list | tuple | dict) else [sources]
+        found = self._gradients(targets, seeds, wanted.values() if isinstance(wanted, dict) else wanted)
         if found and all(isinstance(each, np.ndarray) and each.size and not each.any() for each in found):
             warnings.warn(_ALL_ZERO, stacklevel=2)
         if isinstance(sources, dict):
