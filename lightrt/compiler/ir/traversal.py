@@ -24,6 +24,11 @@ def variables(*roots: Expr) -> list[Var]:
     return found
 
 
+def is_steady(*exprs: Expr) -> bool:
+    """Whether they have the same values wherever they can be read."""
+    return not any(var.mutable for var in variables(*exprs))
+
+
 def operands(stmt: Stmt) -> tuple[Expr, ...]:
     """The expressions that a statement evaluates itself, apart from those of its bodies."""
     match stmt:

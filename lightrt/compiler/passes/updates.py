@@ -15,7 +15,7 @@ from lightrt.compiler.analysis.effects import effects_of, may_overlap
 from lightrt.compiler.ir import Body, Expr, Stmt, Var
 from lightrt.compiler.ir.clone import substitute
 from lightrt.compiler.ir.operations import FALSE, cast
-from lightrt.compiler.ir.traversal import assigned, operands, reads, rewrite, variables, with_bodies
+from lightrt.compiler.ir.traversal import assigned, is_steady, operands, reads, rewrite, with_bodies
 from lightrt.compiler.passes.parallel.reductions import as_step
 
 #: The stored value is followed back through this many variables.
@@ -63,7 +63,7 @@ class _Finder:
                 parts = (stmt.index, stmt.extent) if isinstance(stmt, ir.Index) else operands(stmt)[-1:]
                 numbers = tuple(map(self._value, parts))
                 self._known[stmt.target] = self._number(numbers) if isinstance(stmt, ir.Index) else numbers[0]
-                if isinstance(stmt, ir.Assign) and self._uses[stmt.target] == 1 and _is_settled(stmt.value):
+                if isinstance(stmt, ir.Assign) and self._uses[stmt.target] == 1 and is_steady(stmt.value):
                     steps[stmt.target] = stmt.value
             else:
                 stmt = self._past(stmt, loads)
@@ -151,10 +151,6 @@ class _Finder:
             writes = [each for each in accesses if not isinstance(each, ir.Load)]
             self._may_meet[array] = ownership(LoopFacts(loop.axes, loop.body), indices, writes) == FALSE
         return self._may_meet[array]
-
-
-def _is_settled(expr: Expr) -> bool:
-    return not any(var.mutable for var in variables(expr))
 
 
 def _is_other_component(stmt: Stmt, load: ir.Load) -> bool:

@@ -14,13 +14,14 @@ from lightrt.compiler import ir
 from lightrt.compiler.analysis.affine import LoopFacts
 from lightrt.compiler.analysis.cost import has_long_loop, is_short
 from lightrt.compiler.analysis.effects import effects_of
+from lightrt.compiler.analysis.value_numbers import ValueNumbers
 from lightrt.compiler.autodiff.memory import allocation_of, dense_array
 from lightrt.compiler.autodiff.reverse.ordering import move_together, reverse_loop, written_shadows
-from lightrt.compiler.ir import Body, Expr, Stmt, Type, Var
+from lightrt.compiler.ir import Body, Stmt, Var
 from lightrt.compiler.ir.builder import Builder
-from lightrt.compiler.ir.clone import clone, substitute
+from lightrt.compiler.ir.clone import clone
 from lightrt.compiler.ir.operations import apply, fold, trip_count
-from lightrt.compiler.ir.traversal import rewrite, variables, walk
+from lightrt.compiler.ir.traversal import is_steady, rewrite, walk
 from lightrt.compiler.passes.dead_code import remove_dead_code
 
 #: Each costs a temporary and a pass over it. A wider stencil keeps its scatter.
@@ -63,30 +64,19 @@ def gathered(loop: ir.For, body: Body, carries_adjoints: bool, no_memory: ir.Sit
 
 def _merged(body: Body, updates: Iterable[ir.Update]) -> Body:
     """Of those `updates` that always run and add to the same element, the last adds what the others would have."""
-    wanted, same = set(map(id, updates)), _equal_indices(body)
+    wanted, numbers = set(map(id, updates)), ValueNumbers()
     by_element = defaultdict[object, list[ir.Update]](list)
     for stmt in body:
-        if isinstance(stmt, ir.Update) and id(stmt) in wanted:
-            if not any(var.mutable for var in variables(*stmt.indices)):
-                by_element[id(stmt.array), substitute(stmt.indices, same)].append(stmt)
+        if isinstance(stmt, ir.Assign | ir.Index):
+            numbers.define(stmt)
+        elif isinstance(stmt, ir.Update) and id(stmt) in wanted and is_steady(*stmt.indices):
+            by_element[id(stmt.array), *map(numbers.of, stmt.indices)].append(stmt)
     changes: dict[int, Body] = {}
     for *earlier, last in by_element.values():
         shares = [Var("share", last.operand.type) for _ in earlier]
         changes |= {id(x): (ir.Assign(share, x.operand),) for x, share in zip(earlier, shares, strict=True)}
         changes[id(last)] = (replace(last, operand=fold("add", shares, last.operand)),)
     return tuple(each for stmt in body for each in changes.get(id(stmt), (stmt,)))
-
-
-def _equal_indices(body: Body) -> dict[Var, Expr]:
-    """Value numbering: for each integer, the first that is defined in the same way."""
-    first: dict[tuple[Expr, ...], Var] = {}
-    same: dict[Var, Expr] = {}
-    for stmt in body:
-        if isinstance(stmt, ir.Assign | ir.Index) and stmt.target.type is Type.I64:
-            parts = (stmt.value,) if isinstance(stmt, ir.Assign) else (stmt.index, stmt.extent)
-            if not any(var.mutable for var in variables(stmt.target, *parts)):
-                same[stmt.target] = first.setdefault(substitute(parts, same), stmt.target)
-    return same
 
 
 def _stencils(loop: ir.For, body: Body) -> Iterator[list[list[ir.Update]]]:

@@ -49,7 +49,7 @@ from lightrt.compiler.ir.operations import (
     select,
     trip_count,
 )
-from lightrt.compiler.ir.traversal import variables
+from lightrt.compiler.ir.traversal import is_steady
 
 #: So far from overflow that a sum of them needs no care.
 _FEW = 1 << 20
@@ -292,7 +292,7 @@ def _trimmed(tx: Translator, view: View, position: int, start: Expr, stop: Expr 
     extent, cut = view.shape[position], start.value - (stop.value if stop else 0)
     match tx.definitions.get(extent) if isinstance(extent, Var) else None:
         case ir.Apply("max", (ir.Apply("sub", (whole, ir.Const(earlier))), ir.Const(0))) if 0 < earlier < _FEW:
-            if not any(var.mutable for var in variables(whole)):
+            if is_steady(whole):
                 extent, cut = whole, cut + earlier
     length = tx.let(apply("max", apply("sub", extent, cut), 0), "length") if cut else extent
     return _narrowed(view, position, start, replace(view.axes[position], extent=length))

@@ -2,31 +2,23 @@
 and LLVM cannot merge checks that fail with different messages."""
 
 from lightrt.compiler import ir
-from lightrt.compiler.ir import Body, Expr, Stmt, Var
-from lightrt.compiler.ir.traversal import variables, with_bodies
+from lightrt.compiler.analysis.value_numbers import ValueNumbers
+from lightrt.compiler.ir import Body, Stmt, Var
+from lightrt.compiler.ir.traversal import is_steady, with_bodies
 
 
 def merge_repeated_checks(body: Body) -> Body:
-    numbers: dict[object, int] = {}  # equal expressions have the same
-    named: dict[Var, int] = {}
+    numbers = ValueNumbers()
     checked: dict[tuple[int, int], Var] = {}  # on every path to here
-
-    def number_of(expr: Expr) -> int:
-        if isinstance(expr, Var) and expr in named:
-            return named[expr]
-        key: object = repr(expr) if isinstance(expr, ir.Const) else expr  # 0.0 equals -0.0, but is another number
-        if isinstance(expr, ir.Apply):
-            key = (expr.op, expr.type, *map(number_of, expr.args))
-        return numbers.setdefault(key, len(numbers))
 
     def visit(statements: Body) -> Body:
         known_before = len(checked)
         result: list[Stmt] = []
         for stmt in statements:
-            if isinstance(stmt, ir.Assign) and stmt.target.type is ir.Type.I64 and _is_steady(stmt.target, stmt.value):
-                named[stmt.target] = number_of(stmt.value)
-            elif isinstance(stmt, ir.Index) and stmt.site and _is_steady(stmt.target, stmt.index, stmt.extent):
-                first = checked.setdefault((number_of(stmt.index), number_of(stmt.extent)), stmt.target)
+            if isinstance(stmt, ir.Assign):
+                numbers.define(stmt)
+            elif isinstance(stmt, ir.Index) and stmt.site and is_steady(stmt.target, stmt.index, stmt.extent):
+                first = checked.setdefault((numbers.of(stmt.index), numbers.of(stmt.extent)), stmt.target)
                 stmt = stmt if first is stmt.target else ir.Assign(stmt.target, first)
             result.append(with_bodies(stmt, merge_repeated_checks if isinstance(stmt, ir.Stage) else visit))
         while len(checked) > known_before:
@@ -34,7 +26,3 @@ def merge_repeated_checks(body: Body) -> Body:
         return tuple(result)
 
     return visit(body)
-
-
-def _is_steady(*exprs: Expr) -> bool:
-    return not any(var.mutable for var in variables(*exprs))
